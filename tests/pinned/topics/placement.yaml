@@ -1,0 +1,41 @@
+cluster:
+  - {is: Node slotless, metadata: {labels: {pool: slotless}}, status: {allocatable: {pods: "0"}, capacity: {pods: "0"}}}
+  - {is: RuntimeClass heavy, overhead: {podFixed: {cpu: "5"}}}
+cases:
+  - {is: Pod fits, pod: {nodeSelector: {disk: ssd}}}
+  - {is: Pod value-typo, pod: {nodeSelector: {disk: sdd}}}
+  - {is: Pod value-case, pod: {nodeSelector: {pool: General}}}
+  - {is: Pod key-typo, pod: {nodeSelector: {dsik: ssd}}}
+  - {is: Pod key-prefix, pod: {nodeSelector: {zone: a}}}
+  - {is: Pod other-value, pod: {nodeSelector: {disk: optane}}}
+  - {is: Pod no-key, pod: {nodeSelector: {tenant: blue}}}
+  - {is: Pod two-labels, pod: {nodeSelector: {disk: hdd, topology.kubernetes.io/zone: b}}}
+  - {is: Pod two-edits, pod: {nodeSelector: {pool: gpuu}}}
+  - {is: Pod taint, pod: {nodeSelector: {pool: gpu}}}
+  - {is: Pod too-big, requests: {cpu: "8"}}
+  - {is: Pod device, limits: {example.com/fpga: "1"}}
+  - {is: Pod gpus, limits: {nvidia.com/gpu: "4"}, pod: {tolerations: [{key: dedicated, operator: Exists}]}}
+  - {is: Pod slots, pod: {nodeSelector: {pool: slotless}}}
+  - {is: Pod overhead, pod: {runtimeClassName: heavy}}
+  - {is: Pod term-typo, nodeTerms: [[{key: disk, operator: In, values: [sdd]}]]}
+  - {is: Pod term-part, nodeTerms: [[{key: disk, operator: Exists}, {key: tenant, operator: Exists}]]}
+  - {is: Pod terms, nodeTerms: [[{key: cores, operator: Gt, values: ["8"]}], [{key: tenant, operator: Exists}]]}
+  - {is: Pod near-key, near: {tenant: db}}
+  - {is: Pod near-typo, near: {topology.kubernetes.io/zones: db}}
+  - {is: Pod spread-key, spread: [{topologyKey: tenant}]}
+  - {is: Pod spread-domains, spread: [{topologyKey: tenant, minDomains: 2}]}
+  - {is: Pod gated, pod: {nodeSelector: {disk: sdd}, schedulingGates: [{name: later}]}}
+  - {is: Pod other-scheduler, pod: {nodeSelector: {disk: sdd}, schedulerName: batch}}
+  - {is: Pod skipped, pod: {nodeSelector: {disk: sdd}}, metadata: {annotations: {podfit.io/placement: skip}}}
+  - {is: Pod no-runtime, pod: {runtimeClassName: absent}}
+  - {is: Deployment no-priority, pod: {priorityClassName: absent}}
+  - {is: Deployment typo, replicas: 2, pod: {nodeSelector: {disk: sdd}}}
+  - {is: ReplicaSet typo, pod: {nodeSelector: {disk: sdd}}}
+  - {is: DaemonSet typo, pod: {nodeSelector: {disk: sdd}}}
+  - {is: Job typo, pod: {nodeSelector: {disk: sdd}}}
+  - {is: CronJob typo, pod: {nodeSelector: {disk: sdd}}}
+  - {is: Job suspended, spec: {suspend: true}, pod: {nodeSelector: {disk: sdd}}}
+reviews:
+  - {is: Pod new-operator, nodeTerms: [[{key: disk, operator: Resembles, values: [ssd]}]]}
+  - {is: Pod unreadable, requests: {cpu: lots}}
+  - {is: Pod mirror, pod: {nodeSelector: {disk: sdd}}, metadata: {annotations: {kubernetes.io/config.mirror: x}}}

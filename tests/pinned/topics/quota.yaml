@@ -1,0 +1,42 @@
+cluster:
+  - {is: Namespace shop}
+  - {is: ResourceQuota shop/compute, spec: {hard: {requests.cpu: "4", requests.memory: 8Gi, requests.nvidia.com/gpu: "0"}}}
+  - {is: ResourceQuota shop/storage, spec: {hard: {requests.storage: 10Gi, fast.storageclass.storage.k8s.io/persistentvolumeclaims: "0"}}}
+  - {is: ResourceQuota shop/counts, spec: {hard: {services.loadbalancers: "0", services.nodeports: "1", count/jobs.batch: "0"}}}
+  - {is: StatefulSet shop/db, replicas: 2, runsOn: [a1, b1], requests: {cpu: "1", memory: 1Gi}}
+  - {is: Namespace strict}
+  - {is: ResourceQuota strict/limits, spec: {hard: {limits.cpu: "2", count/replicasets.apps: "0"}}}
+  - {is: Namespace over}
+  - {is: ResourceQuota over/cpu, spec: {hard: {requests.cpu: "1"}}}
+  - {is: Deployment over/web, replicas: 3, runsOn: [a1, a2, b1], requests: {cpu: 500m}}
+  - {is: Namespace scoped}
+  - {is: ResourceQuota scoped/brief, spec: {hard: {pods: "0"}, scopes: [Terminating]}}
+manifests:
+  - {is: Namespace blog}
+  - {is: ResourceQuota blog/team, spec: {hard: {requests.cpu: "3"}}}
+  - {is: ConfigMap blog/settings}
+  - {is: Deployment blog/first, replicas: 4, requests: {cpu: 500m}}
+  - {is: Deployment blog/second, replicas: 4, requests: {cpu: 500m}}
+cases:
+  - {is: Pod shop/over, requests: {cpu: "3", memory: 7Gi}}
+  - {is: Pod shop/gpu, limits: {nvidia.com/gpu: "1"}, pod: {tolerations: [{operator: Exists}]}}
+  - {is: Pod strict/unstated, metadata: {annotations: {podfit.io/defaults: skip}}}
+  - {is: Pod scoped/brief, pod: {activeDeadlineSeconds: 60}}
+  - {is: Pod scoped/lasting}
+  - {is: PersistentVolumeClaim shop/large, spec: {storageClassName: fast, resources: {requests: {storage: 20Gi}}}}
+  - {is: Service shop/public, spec: {type: LoadBalancer, ports: [{name: a, port: 80}, {name: b, port: 81}]}}
+  - {is: Deployment shop/never, replicas: 10, requests: {cpu: 500m}}
+  - {is: Deployment shop/one, replicas: 1, requests: {memory: 9Gi}}
+  - {is: StatefulSet shop/claims, replicas: 3, spec: {volumeClaimTemplates: [{metadata: {name: data}, spec: {resources: {requests: {storage: 4Gi}}}}]}}
+  - {is: CronJob shop/nightly}
+  - {is: DaemonSet shop/agent, requests: {cpu: "2"}}
+  - {is: DaemonSet shop/nowhere, requests: {cpu: "20"}}
+  - {is: Deployment shop/waits, replicas: 6, requests: {cpu: 500m}}
+  - {is: Deployment strict/counted, limits: {cpu: 100m}}
+  - {is: Deployment over/web, pod: {hostname: v2}}
+reviews:
+  - {is: Pod shop/db-0, subresource: resize, requests: {cpu: "4", memory: 1Gi}, was: {requests: {cpu: "1"}}}
+  - {is: Pod shop/db-0, subresource: resize, requests: {cpu: "2", memory: 1Gi}, was: {requests: {cpu: "1"}}}
+  - {is: PersistentVolumeClaim shop/grown, spec: {resources: {requests: {storage: 20Gi}}}, was: {spec: {resources: {requests: {storage: 1Gi}}}}}
+  - {is: Service shop/opened, spec: {type: LoadBalancer, ports: [{port: 80}]}, was: {spec: {type: ClusterIP}}}
+  - {is: Deployment over/web, replicas: 4}

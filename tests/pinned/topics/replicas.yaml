@@ -1,0 +1,21 @@
+cluster:
+  - {is: Node small, metadata: {labels: {pool: small}}, status: {allocatable: {pods: "2"}}}
+cases:
+  - {is: Deployment fits, replicas: 6, spread: [{topologyKey: rack}]}
+  - {is: Deployment size, replicas: 9, requests: {cpu: "3"}}
+  - {is: Deployment slots, replicas: 3, pod: {nodeSelector: {pool: small}}}
+  - {is: Deployment ports, replicas: 9, hostPort: 80}
+  - {is: Deployment zones, replicas: 3, pod: {nodeSelector: {pool: general}}, away: {topology.kubernetes.io/zone: zones}}
+  - {is: Deployment one-zone, replicas: 2, pod: {nodeSelector: {disk: hdd}}, away: {topology.kubernetes.io/zone: one-zone}}
+  - {is: Deployment hosts, replicas: 9, away: {kubernetes.io/hostname: hosts}}
+  - {is: Deployment racks, replicas: 9, requests: {cpu: "2"}, away: {rack: racks}}
+  - {is: Deployment min-domains, replicas: 5, spread: [{topologyKey: rack, minDomains: 5}]}
+  - {is: Deployment taints, replicas: 5, spread: [{topologyKey: topology.kubernetes.io/zone}]}
+  - {is: Deployment affinity, replicas: 5, pod: {nodeSelector: {disk: ssd}}, spread: [{topologyKey: rack, nodeAffinityPolicy: Ignore}]}
+  - {is: Deployment both, replicas: 6, spread: [{topologyKey: topology.kubernetes.io/zone}, {topologyKey: kubernetes.io/hostname}]}
+  - {is: Deployment narrow, replicas: 9, spread: [{topologyKey: pool, nodeTaintsPolicy: Honor}]}
+  - {is: Deployment nested, replicas: 12, spread: [{topologyKey: topology.kubernetes.io/zone}, {topologyKey: rack}]}
+  - {is: Deployment order, replicas: 2, pod: {nodeSelector: {pool: general}}, away: {topology.kubernetes.io/zone: order, disk: order}}
+  - {is: Deployment luck, replicas: 2, nodeTerms: [[{key: rack, operator: Exists}]], away: {topology.kubernetes.io/zone: luck, disk: luck}}
+  - {is: Deployment together, replicas: 3, requests: {cpu: "2"}, near: {kubernetes.io/hostname: together}}
+  - {is: Job batch, replicas: 9, hostPort: 80}

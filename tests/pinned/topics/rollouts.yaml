@@ -1,0 +1,39 @@
+cluster:
+  - {is: Deployment repel, replicas: 2, runsOn: [a1, b1], pod: {nodeSelector: {disk: ssd}}, away: {kubernetes.io/hostname: repel}}
+  - {is: Deployment single, replicas: 1, runsOn: [a2], pod: {nodeSelector: {disk: hdd}}, away: {rack: single}}
+  - {is: Deployment port, replicas: 2, runsOn: [a1, b1], pod: {nodeSelector: {disk: ssd}}, hostPort: 80}
+  - {is: Deployment unready, replicas: 2, runsOn: [a1, b1], unready: 0, pod: {nodeSelector: {disk: ssd}}, hostPort: 81}
+  - {is: Deployment cordon, replicas: 3, runsOn: [a1, a2, b1], hostPort: 82}
+  - {is: Deployment size, replicas: 2, runsOn: [a1, b1], pod: {nodeSelector: {disk: ssd}}, requests: {memory: 10Gi}}
+  - {is: Deployment spread, replicas: 3, runsOn: [a1, a2, b1], spread: [{topologyKey: rack, minDomains: 4}]}
+  - {is: Deployment grows, replicas: 2, runsOn: [a1, b1], pod: {nodeSelector: {disk: ssd}}, hostPort: 83}
+  - {is: Namespace tight}
+  - {is: ResourceQuota tight/team, spec: {hard: {pods: "2"}}}
+  - {is: Deployment tight/web, replicas: 2, runsOn: [a1, a2]}
+  - {is: Namespace shared}
+  - {is: ResourceQuota shared/team, spec: {hard: {pods: "3"}}}
+  - {is: Deployment shared/web, replicas: 2, runsOn: [a1, a2]}
+  - {is: StatefulSet shared/other, replicas: 1, runsOn: [a1]}
+  - {is: Namespace slow}
+  - {is: ResourceQuota slow/team, spec: {hard: {pods: "4"}}}
+  - {is: Deployment slow/web, replicas: 4, runsOn: [a1, a1, a2, a2]}
+  - {is: Namespace fresh}
+  - {is: ResourceQuota fresh/team, spec: {hard: {pods: "2"}}}
+cases:
+  - {is: Deployment repel, pod: {hostname: v2}}
+  - {is: Deployment single, pod: {hostname: v2}}
+  - {is: Deployment port, pod: {hostname: v2}}
+  - {is: Deployment unready, pod: {hostname: v2}}
+  - {is: Deployment cordon, pod: {hostname: v2}}
+  - {is: Deployment size, pod: {hostname: v2}}
+  - {is: Deployment spread, pod: {hostname: v2}}
+  - {is: Deployment grows, replicas: 3, pod: {hostname: v2}}
+  - {is: Deployment tight/web, pod: {hostname: v2}}
+  - {is: Deployment shared/web, pod: {hostname: v2}}
+  - {is: Deployment slow/web, pod: {hostname: v2}}
+  - {is: Deployment fresh/web, replicas: 2}
+  - {is: Deployment next, replicas: 2, pod: {nodeSelector: {disk: ssd}}, hostPort: 90}
+reviews:
+  - {is: Deployment port, pod: {hostname: v2}, spec: {strategy: {rollingUpdate: {maxUnavailable: 0}}}}
+  - {is: Deployment port, pod: {hostname: v2}, spec: {strategy: {rollingUpdate: {maxUnavailable: 1}}}}
+  - {is: Deployment port, pod: {hostname: v2}, spec: {strategy: {type: Recreate}}}
