@@ -62,7 +62,7 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
 }
 
 pub fn run(args: ServeArgs) -> Result<ExitCode, Box<dyn Error>> {
-    args.log.install();
+    let _log = args.log.install();
     let settings = Settings::follow(args.config)?;
     let cluster = args.snapshot.as_deref().map(snapshot::load).transpose()?.unwrap_or_default();
     let cluster = Arc::new(RwLock::new(cluster));

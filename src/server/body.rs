@@ -9,19 +9,18 @@ use http_body_util::BodyExt;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::timeout;
 
-/// The API server takes 3 MiB objects.
-/// An update carries two, and escaping can make each six times larger.
+/// An update carries two objects of up to 3 MiB, and JSON escaping can make each six times larger.
 const LARGEST: usize = 40 << 20;
-/// Each class of size has a budget of its own, which larger bodies cannot use up.
+/// Each size class has its own limit on bytes in flight, so large bodies cannot starve small ones.
 const SMALL: usize = 32 << 10;
 const ORDINARY: usize = 256 << 10;
 /// An update of the largest object that etcd stores, with little to escape.
 const LARGE: usize = 4 << 20;
-const SMALL_BUDGET: usize = 32 << 20;
-const ORDINARY_BUDGET: usize = 16 << 20;
-const LARGE_BUDGET: usize = 16 << 20;
-const HUGE_BUDGET: usize = LARGEST;
-const PATIENCE: Duration = Duration::from_secs(10);
+const SMALL_IN_FLIGHT: usize = 32 << 20;
+const ORDINARY_IN_FLIGHT: usize = 16 << 20;
+const LARGE_IN_FLIGHT: usize = 16 << 20;
+const HUGE_IN_FLIGHT: usize = LARGEST;
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
@@ -46,52 +45,52 @@ impl Error {
     }
 }
 
-pub struct BodyBudget {
+pub struct BodyReader {
     small: Semaphore,
     ordinary: Semaphore,
     large: Semaphore,
     huge: Semaphore,
 }
 
-/// A body, which counts against the budget until it is dropped.
-pub struct Held<'a> {
+/// A body, which counts as in flight until it is dropped.
+pub struct Buffered<'a> {
     pub bytes: Bytes,
     _permit: Option<SemaphorePermit<'a>>,
 }
 
-impl Default for BodyBudget {
+impl Default for BodyReader {
     fn default() -> Self {
         Self {
-            small: Semaphore::new(SMALL_BUDGET),
-            ordinary: Semaphore::new(ORDINARY_BUDGET),
-            large: Semaphore::new(LARGE_BUDGET),
-            huge: Semaphore::new(HUGE_BUDGET),
+            small: Semaphore::new(SMALL_IN_FLIGHT),
+            ordinary: Semaphore::new(ORDINARY_IN_FLIGHT),
+            large: Semaphore::new(LARGE_IN_FLIGHT),
+            huge: Semaphore::new(HUGE_IN_FLIGHT),
         }
     }
 }
 
-impl BodyBudget {
-    pub async fn read(&self, mut body: Body) -> Result<Held<'_>, Error> {
+impl BodyReader {
+    pub async fn read(&self, mut body: Body) -> Result<Buffered<'_>, Error> {
         let read = self.read_within_bounds(&mut body).await;
         if let Err(Error::TooLarge | Error::Busy) = read {
             // Many clients read no answer until they have sent everything.
             let discard =
-                async { while let Ok(Some(Ok(_))) = timeout(PATIENCE / 10, body.frame()).await {} };
-            let _ = timeout(PATIENCE, discard).await;
+                async { while let Ok(Some(Ok(_))) = timeout(TIMEOUT / 10, body.frame()).await {} };
+            let _ = timeout(TIMEOUT, discard).await;
         }
         read
     }
 
-    async fn read_within_bounds(&self, body: &mut Body) -> Result<Held<'_>, Error> {
+    async fn read_within_bounds(&self, body: &mut Body) -> Result<Buffered<'_>, Error> {
         let declared =
             body.size_hint().exact().map(|length| usize::try_from(length).unwrap_or(usize::MAX));
         if declared > Some(LARGEST) {
             return Err(Error::TooLarge);
         }
-        let mut start = Held { bytes: Bytes::new(), _permit: None };
+        let mut start = Buffered { bytes: Bytes::new(), _permit: None };
         if declared <= Some(ORDINARY) {
             start =
-                timeout(PATIENCE, self.read_ordinary(body)).await.unwrap_or(Err(Error::TooSlow))?;
+                timeout(TIMEOUT, self.read_ordinary(body)).await.unwrap_or(Err(Error::TooSlow))?;
             if start.bytes.len() <= ORDINARY {
                 return Ok(start);
             }
@@ -99,8 +98,8 @@ impl BodyBudget {
 
         // The whole size is reserved at once, or two half-read bodies could wait for each other.
         let size = declared.unwrap_or(LARGEST);
-        let budget = if size <= LARGE { &self.large } else { &self.huge };
-        let permit = timeout(PATIENCE, budget.acquire_many(size as u32)).await;
+        let limit = if size <= LARGE { &self.large } else { &self.huge };
+        let permit = timeout(TIMEOUT, limit.acquire_many(size as u32)).await;
         let permit = permit.ok().and_then(Result::ok).ok_or(Error::Busy)?;
         let mut bytes = Vec::with_capacity(size);
         bytes.extend_from_slice(&start.bytes);
@@ -114,27 +113,27 @@ impl BodyBudget {
             }
             Ok(())
         };
-        timeout(PATIENCE, rest).await.unwrap_or(Err(Error::TooSlow))?;
-        Ok(Held { bytes: bytes.into(), _permit: Some(permit) })
+        timeout(TIMEOUT, rest).await.unwrap_or(Err(Error::TooSlow))?;
+        Ok(Buffered { bytes: bytes.into(), _permit: Some(permit) })
     }
 
-    /// Reads to the end, or to just past the ordinary size. It pays only for bytes that have come,
-    /// so a client that promises much and sends nothing holds nothing.
-    async fn read_ordinary(&self, body: &mut Body) -> Result<Held<'_>, Error> {
+    /// Reads to the end, or to just past the ordinary size. Only bytes that have arrived count as
+    /// in flight, so a client cannot use up the limit by declaring a length.
+    async fn read_ordinary(&self, body: &mut Body) -> Result<Buffered<'_>, Error> {
         let (mut bytes, mut held) = (Vec::new(), None::<SemaphorePermit>);
         while bytes.len() <= ORDINARY
             && let Some(data) = next_data(body).await?
         {
             let size = bytes.len() + data.len();
-            let budget = if size <= SMALL { &self.small } else { &self.ordinary };
+            let limit = if size <= SMALL { &self.small } else { &self.ordinary };
             drop(held.take());
-            held = Some(budget.try_acquire_many(size as u32).map_err(|_| Error::Busy)?);
+            held = Some(limit.try_acquire_many(size as u32).map_err(|_| Error::Busy)?);
             if bytes.is_empty() && body.is_end_stream() {
-                return Ok(Held { bytes: data, _permit: held });
+                return Ok(Buffered { bytes: data, _permit: held });
             }
             bytes.extend_from_slice(&data);
         }
-        Ok(Held { bytes: bytes.into(), _permit: held })
+        Ok(Buffered { bytes: bytes.into(), _permit: held })
     }
 }
 

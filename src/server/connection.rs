@@ -1,8 +1,8 @@
-//! Accepting connections, and ending those that are slow, idle, or still open at shutdown.
+//! Accepting connections, and closing them when idle, to make room, or at shutdown.
 
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use axum::Router;
@@ -12,18 +12,20 @@ use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
 use hyper_util::service::TowerToHyperService;
+use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::{Semaphore, watch};
-use tokio::time::{sleep, timeout};
+use tokio::sync::watch;
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_rustls::TlsAcceptor;
 
 use super::{Server, routes};
 
-const MOST_CONNECTIONS: usize = 4096;
+const MOST_CONNECTIONS: u64 = 4096;
 /// For the TLS handshake, and again for the first request's headers.
-const FIRST_WORD: Duration = Duration::from_secs(10);
-/// Longer than the API server's 90 s, so that it is never caught reusing a closing connection.
+const FIRST_REQUEST: Duration = Duration::from_secs(10);
+/// The API server drops an idle connection after 90 s. Closing sooner could race with its reuse.
 const IDLE: Duration = Duration::from_secs(100);
 const BUFFER: usize = 64 << 10;
 /// A Go client opens another HTTP/2 connection when it needs more.
@@ -35,28 +37,66 @@ pub enum Port {
     Metrics,
 }
 
+struct Activity {
+    idle_since: Mutex<Instant>,
+    has_had_request: AtomicBool,
+}
+
+impl Activity {
+    fn new() -> Arc<Self> {
+        Arc::new(Self { idle_since: Mutex::new(Instant::now()), has_had_request: false.into() })
+    }
+
+    /// A request counts as activity only for as long as a review may take, so that stalled
+    /// requests cannot keep new connections out.
+    async fn during<T>(&self, request: impl Future<Output = T>) -> T {
+        self.has_had_request.store(true, Ordering::Relaxed);
+        *self.idle_since.lock() = Instant::now() + routes::LONGEST_CONFIRMATION;
+        let response = request.await;
+        *self.idle_since.lock() = Instant::now();
+        response
+    }
+
+    async fn idle_timeout(&self) {
+        sleep(FIRST_REQUEST).await;
+        while self.has_had_request.load(Ordering::Relaxed) {
+            let deadline = *self.idle_since.lock() + IDLE;
+            if deadline <= Instant::now() {
+                return;
+            }
+            sleep_until(deadline).await;
+        }
+    }
+}
+
 pub async fn accept(
     server: Arc<Server>,
     listener: TcpListener,
     port: Port,
     mut stopped: watch::Receiver<()>,
 ) {
-    let places = Arc::new(Semaphore::new(MOST_CONNECTIONS));
-    let routers = match port {
-        Port::Webhook => [routes::webhook(&server), routes::without_client_certificate(&server)],
-        Port::Metrics => [routes::metrics(&server), Router::new()],
+    // The two ports together leave over a third of the file descriptors for watches and files.
+    let descriptors = rlimit::increase_nofile_limit(2 * MOST_CONNECTIONS).unwrap_or(1024);
+    let most = (descriptors / 2).min(MOST_CONNECTIONS) as usize;
+    let (most, routers) = match port {
+        Port::Webhook => {
+            (most, [routes::webhook(&server), routes::without_client_certificate(&server)])
+        }
+        Port::Metrics => (most / 8, [routes::metrics(&server), Router::new()]),
     };
+    let mut connections = Vec::new();
     loop {
-        let next = async { (Arc::clone(&places).acquire_owned().await, listener.accept().await) };
-        let (place, accepted) = tokio::select! {
-            next = next => next,
+        let accepted = tokio::select! {
+            accepted = listener.accept() => accepted,
             _ = stopped.changed() => return,
         };
         match accepted {
             Ok((socket, _)) => {
+                make_room(&mut connections, most).await;
+                let (server, activity) = (Arc::clone(&server), Activity::new());
                 let connection =
-                    open(Arc::clone(&server), socket, port, routers.clone(), stopped.clone());
-                tokio::spawn(async move { (connection.await, place) });
+                    open(server, socket, port, routers.clone(), activity.clone(), stopped.clone());
+                connections.push((activity, tokio::spawn(connection)));
             }
             Err(error) => {
                 // Usually file descriptors have run out, and the timeouts will free some.
@@ -67,47 +107,65 @@ pub async fn accept(
     }
 }
 
+/// Closes the connection that has been idle longest, if `most` are open.
+async fn make_room(connections: &mut Vec<(Arc<Activity>, JoinHandle<()>)>, most: usize) {
+    connections.retain(|(_, task)| !task.is_finished());
+    if connections.len() >= most
+        && let Some(at) =
+            (0..connections.len()).min_by_key(|at| *connections[*at].0.idle_since.lock())
+    {
+        let (_, task) = connections.swap_remove(at);
+        task.abort();
+        // Its file descriptor is free once the task has ended.
+        let _ = task.await;
+    }
+}
+
 async fn open(
     server: Arc<Server>,
     socket: TcpStream,
     port: Port,
     [open, closed]: [Router; 2],
+    activity: Arc<Activity>,
     mut stopped: watch::Receiver<()>,
 ) {
     // Without this, a reply in two segments waits for a delayed acknowledgement.
     let _ = socket.set_nodelay(true);
     if port == Port::Metrics {
-        return serve(server, socket, open, stopped).await;
+        return serve(server, socket, open, activity, stopped).await;
     }
     let handshake = TlsAcceptor::from(server.tls.server_config()).accept(socket);
     let handshake = tokio::select! {
-        handshake = timeout(FIRST_WORD, handshake) => handshake,
+        handshake = timeout(FIRST_REQUEST, handshake) => handshake,
         _ = stopped.changed() => return,
     };
     match handshake {
         Ok(Ok(stream)) => {
             let is_trusted = !server.tls.requires_client_certificate()
                 || stream.get_ref().1.peer_certificates().is_some();
-            serve(server, stream, if is_trusted { open } else { closed }, stopped).await;
+            serve(server, stream, if is_trusted { open } else { closed }, activity, stopped).await;
         }
         Ok(Err(error)) => tracing::debug!(%error, "a TLS handshake failed"),
         Err(_) => tracing::debug!("a TLS handshake timed out"),
     }
 }
 
-async fn serve<Io>(server: Arc<Server>, io: Io, router: Router, mut stopped: watch::Receiver<()>)
-where
+async fn serve<Io>(
+    server: Arc<Server>,
+    io: Io,
+    router: Router,
+    activity: Arc<Activity>,
+    mut stopped: watch::Receiver<()>,
+) where
     Io: AsyncRead + AsyncWrite + Unpin + Send + 'static,
 {
-    let requests = Arc::new(AtomicU64::new(0));
-    let (router, counted) = (TowerToHyperService::new(router), Arc::clone(&requests));
+    let (router, shared) = (TowerToHyperService::new(router), Arc::clone(&activity));
     let service = service_fn(move |request: http::Request<Incoming>| {
-        counted.fetch_add(1, Ordering::Relaxed);
         // Closing after a reply moves the caller to another replica with no call lost.
         let should_close = server.is_stopping() && request.version() <= http::Version::HTTP_11;
-        let reply = router.call(request);
+        let (reply, activity) = (router.call(request), Arc::clone(&shared));
         async move {
-            reply.await.map(|mut response| {
+            activity.during(reply).await.map(|mut response| {
                 if should_close {
                     response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
                 }
@@ -129,47 +187,35 @@ where
         biased;
         _ = connection.as_mut() => return,
         _ = stopped.changed() => {}
-        () = silence(&requests) => {}
+        () = activity.idle_timeout() => {}
     }
     connection.as_mut().graceful_shutdown();
     // A client that has never finished a request's headers has nothing to lose.
-    let grace = if requests.load(Ordering::Relaxed) == 0 { FIRST_WORD / 10 } else { FIRST_WORD };
+    let grace = if activity.has_had_request.load(Ordering::Relaxed) {
+        FIRST_REQUEST
+    } else {
+        FIRST_REQUEST / 10
+    };
     let _ = timeout(grace, connection).await;
-}
-
-/// Ends when no request has begun for too long. Each request has its own, shorter, timeouts.
-async fn silence(requests: &AtomicU64) {
-    let (mut seen, mut quiet) = (0, Duration::ZERO);
-    while quiet < if seen == 0 { FIRST_WORD } else { IDLE } {
-        sleep(FIRST_WORD).await;
-        let now = requests.load(Ordering::Relaxed);
-        quiet = if std::mem::replace(&mut seen, now) == now {
-            quiet + FIRST_WORD
-        } else {
-            Duration::ZERO
-        };
-    }
 }
 
 #[cfg(test)]
 mod tests {
-    use tokio::time::Instant;
-
     use super::*;
 
     /// How long after a request at each of these seconds a connection is found silent.
     async fn silent_after(requests_at: &[u64]) -> u64 {
-        let (requests, began) = (AtomicU64::new(0), Instant::now());
+        let (activity, began) = (Activity::new(), Instant::now());
         let client = async {
             for second in requests_at {
-                tokio::time::sleep_until(began + Duration::from_secs(*second)).await;
-                requests.fetch_add(1, Ordering::Relaxed);
+                sleep_until(began + Duration::from_secs(*second)).await;
+                activity.during(async {}).await;
             }
             std::future::pending::<()>().await;
         };
         tokio::select! {
             () = client => {}
-            () = silence(&requests) => {}
+            () = activity.idle_timeout() => {}
         }
         began.elapsed().as_secs()
     }
@@ -177,7 +223,7 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_used_connection_outlasts_the_api_servers_90_seconds_and_then_ends() {
         assert_eq!(silent_after(&[]).await, 10);
-        assert_eq!(silent_after(&[9]).await, 110);
-        assert_eq!(silent_after(&[1, 91, 181]).await, 290);
+        assert_eq!(silent_after(&[9]).await, 109);
+        assert_eq!(silent_after(&[1, 91, 181]).await, 281);
     }
 }

@@ -1,17 +1,22 @@
 //! Prometheus metrics. Every label value is a constant, so no request can add a series of its own.
 
+use std::sync::OnceLock;
 use std::time::Duration;
 
-use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::counter::{ConstCounter, Counter};
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
+use tracing_appender::non_blocking::ErrorCounter;
 
 use super::Server;
 use super::webhook::Webhook;
 use crate::admission::Decision;
 use crate::model::kind::Kind;
+
+/// Set when the log is installed, which happens once in a process.
+pub static DROPPED_LOG_LINES: OnceLock<ErrorCounter> = OnceLock::new();
 
 type Labels<const N: usize> = [(&'static str, &'static str); N];
 
@@ -131,6 +136,12 @@ impl Server {
             "confirmations",
             "Denials checked against the API server",
             metrics.confirmations.clone(),
+        );
+        let dropped = DROPPED_LOG_LINES.get().map_or(0, ErrorCounter::dropped_lines);
+        registry.register(
+            "log_lines_dropped",
+            "Log lines dropped because the log was not read in time",
+            ConstCounter::new(dropped as u64),
         );
 
         let mut gauges = |name, help, label, values: Vec<(&'static str, i64)>| {

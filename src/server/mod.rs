@@ -16,7 +16,8 @@ use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 
-use self::body::BodyBudget;
+use self::body::BodyReader;
+pub use self::metrics::DROPPED_LOG_LINES;
 use self::metrics::Metrics;
 use self::tls::Tls;
 use crate::checks::placement::growth::{self, HiddenGrowth};
@@ -48,7 +49,7 @@ pub struct Server {
     settings: Arc<Settings>,
     tls: Tls,
     metrics: Metrics,
-    bodies: BodyBudget,
+    bodies: BodyReader,
     is_stopping: AtomicBool,
 }
 
@@ -59,7 +60,7 @@ impl Server {
         settings: Arc<Settings>,
         tls: Tls,
     ) -> Arc<Self> {
-        let (metrics, bodies) = (Metrics::default(), BodyBudget::default());
+        let (metrics, bodies) = (Metrics::default(), BodyReader::default());
         Arc::new(Self {
             cluster,
             live,

@@ -14,7 +14,7 @@ use tokio::time::Instant;
 use super::Server;
 use super::webhook::Webhook;
 
-const LONGEST_CONFIRMATION: Duration = Duration::from_millis(1500);
+pub const LONGEST_CONFIRMATION: Duration = Duration::from_millis(1500);
 
 pub fn webhook(server: &Arc<Server>) -> Router {
     probes()

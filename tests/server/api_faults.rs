@@ -6,8 +6,8 @@ use serde_json::json;
 
 use crate::fixture::{cluster, disk_node, log_lines, metric, needing};
 use crate::scripted_api::{Fault, ScriptedApi, Verb};
+use crate::support::eventually;
 use crate::support::objects::merged;
-use crate::support::{assert_mentions, eventually};
 
 const NODES: &str = r#"podfit_index_objects{kind="Node"}"#;
 
@@ -23,7 +23,7 @@ fn a_list_that_hangs_is_given_up_and_tried_again() {
     assert!(answer.allowed && answer.verdict == "unknown", "{answer:?}");
 
     let podfit = podfit.ready();
-    assert_mentions(&podfit.log(), &["did not answer in time"]);
+    podfit.log_with("did not answer in time");
     eventually("denials begin", || !podfit.validate(&needing("tape")).allowed);
 }
 
@@ -77,7 +77,7 @@ fn an_event_that_makes_no_sense_brings_a_new_list() {
         assert_eq!(podfit.status("/readyz"), Some(200));
     }
     eventually("denials are back", || !podfit.validate(&needing("tape")).allowed);
-    assert_mentions(&podfit.log(), &["answer is not valid"]);
+    podfit.log_with("answer is not valid");
     assert!(!podfit.log().contains("s3cr3t"), "{}", podfit.log());
 }
 
@@ -101,6 +101,7 @@ fn unreadable_objects_stop_denials_but_not_the_sync_and_few_are_logged() {
     let podfit = api.podfit().ready();
     assert_eq!(metric(&podfit, r#"podfit_unreadable_objects{kind="Node"}"#), 50.0);
     assert_eq!(podfit.validate(&needing("tape")).verdict, "unknown");
+    podfit.log_with(" ready ");
     assert_eq!(log_lines(&podfit, "cannot read an object").len(), 10);
     assert!(!podfit.log().contains("s3cr3t"));
 

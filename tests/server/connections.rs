@@ -1,11 +1,15 @@
 //! Both versions of HTTP, and clients that are slow or silent.
 
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::process::Command;
+
 use futures::future::join_all;
 use serde_json::Value;
 
-use crate::clients::{Http2, promising, sending, tcp, until_closed};
-use crate::fixture::{bytes, metric, needing, serve};
-use crate::support::assert_mentions;
+use crate::clients::{Http2, Tls, promising, sending, tcp, until_closed};
+use crate::fixture::{bytes, cluster, metric, needing, serve};
+use crate::support::{Podfit, assert_mentions};
 
 #[test]
 fn one_http1_connection_carries_probes_and_reviews() {
@@ -86,4 +90,47 @@ fn hundreds_of_slow_and_idle_clients_time_out_and_block_no_one() {
     // The budget has come back.
     review.body["padding"] = " ".repeat(200 << 10).into();
     podfit.validate(&review).denied(&["disk=tape"]);
+}
+
+fn probe(mut stream: Tls) -> Tls {
+    stream.write_all(b"GET /healthz HTTP/1.1\r\nHost: a\r\n\r\n").unwrap();
+    let mut reply = [0; 1024];
+    let length = stream.read(&mut reply).unwrap();
+    assert!(reply[..length].starts_with(b"HTTP/1.1 200"));
+    stream
+}
+
+/// Opens `count` idle connections while another stays in use, then asks on new ones.
+fn survives_idle_connections(podfit: &Podfit, count: usize, open: fn(&Podfit) -> TcpStream) {
+    let (mut idle, mut in_use) = (Vec::new(), probe(sending(podfit, b"")));
+    for opened in 0..count {
+        idle.push(open(podfit));
+        if opened % 50 == 0 {
+            in_use = probe(in_use);
+        }
+    }
+    probe(sending(podfit, b""));
+    let review = bytes(&needing("tape"));
+    let reply = until_closed(sending(podfit, &[promising(review.len()), review].concat()));
+    assert_mentions(&reply, &["disk=tape"]);
+    until_closed(idle.swap_remove(0));
+}
+
+#[test]
+fn more_idle_connections_than_the_server_holds_block_no_one() {
+    assert!(rlimit::increase_nofile_limit(8192).unwrap() >= 8192, "this needs 8192 open files");
+    survives_idle_connections(&serve(), 4500, tcp);
+}
+
+#[test]
+fn idle_connections_of_any_sort_cannot_use_up_the_open_files() {
+    let podfit = Podfit::on_snapshot(&cluster(), "{}").restarted(|command| {
+        let mut limited = Command::new("sh");
+        limited.env_clear().args(["-c", r#"ulimit -n 256 && exec "$0" "$@" 2>/dev/null"#]);
+        limited.arg(command.get_program()).args(command.get_args());
+        *command = limited;
+    });
+    survives_idle_connections(&podfit, 300, |podfit| probe(sending(podfit, b"")).sock);
+    survives_idle_connections(&podfit, 300, |podfit| sending(podfit, b"").sock);
+    survives_idle_connections(&podfit, 300, tcp);
 }

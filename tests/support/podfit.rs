@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use ureq::Agent;
 
-use super::{Answer, Certs, ControlPlane, Daemon, Port, Review, User, agent, eventually};
+use super::{Answer, Certs, ControlPlane, Daemon, Port, Review, User, agent, eventually, wait_for};
 
 pub struct Podfit {
     pub process: Daemon,
@@ -48,6 +48,13 @@ impl Podfit {
     /// Starts the server without waiting for it. `flags` name its source of cluster state.
     pub fn spawn(flags: impl IntoIterator<Item = impl AsRef<OsStr>>, config: &str) -> Self {
         Self::spawn_in(new_folder(), flags, config)
+    }
+
+    /// Restarts it after `change` has set up its command further.
+    pub fn restarted(mut self, change: impl FnOnce(&mut Command)) -> Self {
+        change(&mut self.process.command);
+        self.process.restart();
+        self.ready()
     }
 
     fn spawn_in(
@@ -122,6 +129,14 @@ impl Podfit {
 
     pub fn log(&self) -> String {
         self.process.log()
+    }
+
+    /// The log once it holds `text`. Lines are written in order, but may trail the answer.
+    #[track_caller]
+    pub fn log_with(&self, text: &str) -> String {
+        wait_for(&format!("podfit logs {text:?}"), || {
+            Some(self.log()).filter(|log| log.contains(text))
+        })
     }
 
     pub fn metrics(&self) -> String {

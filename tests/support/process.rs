@@ -63,7 +63,7 @@ impl fmt::Display for Port {
 /// A server process that writes to a log file.
 /// Dropping it kills it, and shows the log's end if the test is failing.
 pub struct Daemon {
-    command: Command,
+    pub command: Command,
     child: Child,
     log: PathBuf,
 }

@@ -72,7 +72,10 @@ fn impossible_pods_are_refused_and_blocked_ones_wait() {
     let typo = r#"run typo --image=app:1 --overrides={"spec":{"nodeSelector":{"disk":"sdd"}}}"#;
     kubectl.run(typo).denied(&["3 current nodes", "nodeSelector", "disk=sdd", "disk=ssd"]);
     assert_eq!(api.get("/api/v1/namespaces/default/pods/typo").code, 404);
-    assert_eq!(stage.podfit.log().lines().filter(|line| line.contains("disk=sdd")).count(), 1);
+    assert_eq!(
+        stage.podfit.log_with("disk=sdd").lines().filter(|line| line.contains("disk=sdd")).count(),
+        1
+    );
 
     let huge = pod("default", "huge", requesting(json!({"cpu": "4001m"})));
     api.create(&huge).denied(&["cpu", "4001m"]);
