@@ -60,7 +60,7 @@ impl Bar {
         let (mut line, mut sum) = (Line::new(), 0.0);
         for (index, (amount, character, style)) in self.parts.iter().enumerate() {
             sum += amount;
-            // One node in 5,000 is not none: every part gets a cell, and so does what is left.
+            // Every part, and the remainder, gets at least one cell, so that 1 of 5,000 shows.
             let still_to_draw = self.parts.len() - index - 1 + usize::from(total < whole);
             let end = (sum / whole * CELLS as f64).round() as usize;
             let end = end.max(line.width() + 1).min(CELLS.saturating_sub(still_to_draw));

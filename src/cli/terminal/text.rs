@@ -3,8 +3,9 @@
 use std::fmt::{self, Display, Write};
 
 use anstyle::Style;
+use textwrap::{Options, WordSplitter};
 
-/// One line of output. All that goes in is escaped, so its only escapes are its own styles.
+/// One line of output. Control characters in the text are escaped as it is added.
 #[derive(Clone, Default)]
 pub struct Line {
     text: String,
@@ -28,7 +29,7 @@ impl Line {
         let _ = write!(self.text, "{style}");
         let start = self.text.len();
         for c in text.chars() {
-            match steers_the_terminal(c) {
+            match is_terminal_control(c) {
                 true => self.text.extend(c.escape_default()),
                 false => self.text.push(c),
             }
@@ -63,16 +64,11 @@ impl Display for Line {
 
 /// Breaks `text` between words, into lines of at most `width` characters where it can.
 pub fn wrapped(style: Style, text: &str, width: usize) -> Vec<Line> {
-    let mut lines: Vec<String> = Vec::new();
-    for word in text.split(' ').filter(|word| !word.is_empty()) {
-        match lines.last_mut() {
-            Some(line) if line.chars().count() + word.chars().count() < width => {
-                line.extend([" ", word]);
-            }
-            _ => lines.push(word.to_owned()),
-        }
-    }
-    lines.iter().map(|line| Line::new().with(style, line)).collect()
+    // A label key or a node name stays whole, so that it can be copied.
+    let options = Options::new(width).break_words(false).word_splitter(WordSplitter::NoHyphenation);
+    let text = text.split(' ').filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
+    let lines = textwrap::wrap(&text, options).into_iter();
+    lines.filter(|line| !line.is_empty()).map(|line| Line::new().with(style, line)).collect()
 }
 
 /// Escapes, in JSON text, what JSON allows raw but a terminal would act on.
@@ -80,7 +76,7 @@ pub fn escape_json(json: &str) -> String {
     let mut escaped = String::with_capacity(json.len());
     for c in json.chars() {
         // serde_json has escaped the rest in strings, so a line break here is layout.
-        if c != '\n' && steers_the_terminal(c) {
+        if c != '\n' && is_terminal_control(c) {
             let _ = write!(escaped, "\\u{:04x}", u32::from(c));
         } else {
             escaped.push(c);
@@ -90,7 +86,7 @@ pub fn escape_json(json: &str) -> String {
 }
 
 /// Control characters, line separators, and the marks that reorder text.
-fn steers_the_terminal(c: char) -> bool {
+fn is_terminal_control(c: char) -> bool {
     c.is_control()
         || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
@@ -111,7 +107,7 @@ mod tests {
     #[test]
     fn escaped_json_means_the_same() {
         let json = escape_json(&serde_json::to_string(HOSTILE).unwrap());
-        assert!(!json.contains(steers_the_terminal));
+        assert!(!json.contains(is_terminal_control));
         assert_eq!(serde_json::from_str::<String>(&json).unwrap(), HOSTILE);
     }
 }
