@@ -10,8 +10,8 @@ imagePullSecrets: []
 
 # podfit's configuration file, with its defaults.
 config:
-  # warn admits everything, and returns each denial as a warning. off does nothing. A namespace's
-  # podfit.io/mode label overrides this.
+  # audit changes nothing, and says what enforce would do: start there. warn mutates, and returns
+  # each denial as a warning. off does nothing. A namespace's podfit.io/mode label overrides this.
   mode: enforce
   # Each is deny, warn or off.
   checks:
@@ -29,6 +29,8 @@ config:
       limits: {cpu: "1", memory: 1Gi}
       # whenRequired (by a quota or LimitRange), or always.
       injectLimits: whenRequired
+      # leaveOut a request that would make pods wait, preempt or enter a quota, or keep it.
+      whenFull: leaveOut
   # Added by QoS class. Taint a node podfit.io/qos=<class>:NoSchedule to reserve it for that class.
   tolerations:
     guaranteed:
@@ -45,6 +47,8 @@ config:
   passingTaints: []
   # Extended resources that the scheduler does not account.
   ignoredResources: []
+  # Where cluster-autoscaler runs, if not in kube-system. Tenants must not be able to write there.
+  autoscalerNamespaces: []
   # auto looks for signs of an autoscaler. false: the nodes and pools are all there will be.
   otherNodesMayAppear: auto
   # Nodes that an autoscaler can add. Listing any makes auto mean false.

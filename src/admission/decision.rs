@@ -86,10 +86,8 @@ impl Case<'_> {
     /// Whether a finding counts against the object, before the mode and freshness have their say.
     pub(super) fn refuses(&self, finding: &Finding) -> bool {
         let is_refusal = finding.is_never() || finding.check == Check::BlockedByPods;
-        let is_provisional = || {
-            finding.assumes_known_nodes
-                && growth::hidden_growth(self.cx.cluster, self.cx.config).is_some()
-        };
+        let is_provisional =
+            || finding.assumes_known_nodes && growth::hidden_growth(self.cx).is_some();
         is_refusal
             && finding.waiver.is_none()
             && self.action(finding) == Action::Deny
@@ -98,7 +96,7 @@ impl Case<'_> {
 
     /// `read` are the kinds that it took to find nothing worse.
     pub(super) fn conclude(&self, mut findings: Vec<Finding>, read: Kinds) -> Decision {
-        let (cluster, config) = (self.cx.cluster, self.cx.config);
+        let cluster = self.cx.cluster;
         findings.retain(|finding| self.action(finding) != Action::Off);
         findings.sort_by_key(|finding| std::cmp::Reverse((self.refuses(finding), finding.verdict)));
         let mut decision = Decision::default();
@@ -111,8 +109,7 @@ impl Case<'_> {
             let rests_on =
                 if denies { finding.rests_on | Kind::Namespace } else { finding.rests_on };
             let doubts = rests_on & (stale | cluster.incomplete(&self.around.namespace.name));
-            let growth =
-                growth::hidden_growth(cluster, config).filter(|_| finding.assumes_known_nodes);
+            let growth = growth::hidden_growth(self.cx).filter(|_| finding.assumes_known_nodes);
             let caveat = match (growth, finding.waiver) {
                 (Some(_), _) if verdict == Verdict::Fits => continue,
                 (Some(growth), _) if finding.is_never() => {

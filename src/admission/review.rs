@@ -110,7 +110,8 @@ impl User {
     }
 
     fn is_autoscaler(&self) -> bool {
-        let names = ["scaler", "keda", "hpa", "kube-controller-manager"];
+        // GKE runs the HorizontalPodAutoscaler controller as vpa-recommender.
+        let names = ["scaler", "keda", "hpa", "vpa-recommender", "kube-controller-manager"];
         self.system_name().is_some_and(|name| names.iter().any(|part| name.contains(part)))
             || self.username.starts_with("system:serviceaccount:knative-serving:")
     }

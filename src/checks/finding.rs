@@ -64,7 +64,7 @@ impl Check {
 }
 
 /// The kinds that say which nodes there are and can be.
-const NODE_KINDS: Kinds = Kinds::of(&[Kind::Node, Kind::NodePool, Kind::ConfigMap]);
+const NODE_KINDS: Kinds = Kinds::of(&[Kind::Node, Kind::NodePool, Kind::ConfigMap, Kind::Lease]);
 
 pub struct Finding<'a> {
     pub check: Check,

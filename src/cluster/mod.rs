@@ -66,6 +66,7 @@ pub struct Cluster {
     device_classes: Table<Text>,
     pools: Table<Pool>,
     autoscaler_status: Table<()>,
+    autoscaler_leases: Table<()>,
     unreadable: BTreeSet<Key>,
     stale: Kinds,
 }
@@ -90,7 +91,8 @@ impl Cluster {
             Slim::StorageClass(class) => self.storage_classes.put(&key, class),
             Slim::DeviceClass(resource) => self.device_classes.put(&key, resource),
             Slim::Pool(pool) => self.pools.put(&key, pool),
-            Slim::AutoscalerStatus => self.autoscaler_status.put(&key, ()),
+            Slim::AutoscalerSign if key.kind == Kind::Lease => self.autoscaler_leases.put(&key, ()),
+            Slim::AutoscalerSign => self.autoscaler_status.put(&key, ()),
             Slim::Irrelevant => {}
             Slim::Unreadable => {
                 self.delete(&key);
@@ -131,6 +133,7 @@ impl Cluster {
             Kind::DeviceClass => self.device_classes.delete(key),
             Kind::NodePool => self.pools.delete(key),
             Kind::ConfigMap => self.autoscaler_status.delete(key),
+            Kind::Lease => self.autoscaler_leases.delete(key),
             workload => self.workloads.entry(workload).or_default().delete(key),
         }
     }
@@ -160,6 +163,7 @@ impl Cluster {
             Kind::DeviceClass => &self.device_classes,
             Kind::NodePool => &self.pools,
             Kind::ConfigMap => &self.autoscaler_status,
+            Kind::Lease => &self.autoscaler_leases,
             workload => self.workloads.get(&workload)?,
         })
     }
@@ -292,11 +296,21 @@ impl Cluster {
         self.pools.values("")
     }
 
-    /// Why nodes of unknown shape might appear.
-    pub fn growth_sign(&self) -> Option<GrowthSign> {
-        let autoscaler =
-            (self.autoscaler_status.len() > 0).then_some(GrowthSign::ClusterAutoscaler);
+    /// The namespaces that hold cluster-autoscaler's status ConfigMap or its Lease.
+    pub fn autoscaler_namespaces(&self) -> impl Iterator<Item = &Text> {
+        self.autoscaler_status.namespaces().chain(self.autoscaler_leases.namespaces())
+    }
+
+    /// What the nodes show of others, of unknown shape, that may appear.
+    pub fn growth_sign(&self, now: i64) -> Option<GrowthSign> {
+        const JOINING_SECONDS: i64 = 30 * 60;
         let is_hidden = |sign: &GrowthSign| *sign != GrowthSign::Karpenter || self.pools.len() == 0;
-        autoscaler.or_else(|| self.nodes.growth_sign().filter(is_hidden))
+        let awaits_workers = || {
+            let created = self.namespaces.get("", "kube-system").and_then(ObjectMeta::created);
+            created.is_none_or(|created| created >= now - JOINING_SECONDS)
+                && self.nodes.are_control_plane_since(now - JOINING_SECONDS)
+        };
+        let sign = self.nodes.growth_sign().filter(is_hidden);
+        sign.or_else(|| awaits_workers().then_some(GrowthSign::NewCluster))
     }
 }

@@ -18,7 +18,7 @@ use crate::model::map::Labelled;
 use crate::model::node::{Node, NodeStatus};
 use crate::model::pod::Port;
 use crate::model::taint::Taint;
-use crate::model::{Text, resources};
+use crate::model::{Text, label_keys, resources};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Size {
@@ -38,6 +38,8 @@ pub enum GrowthSign {
     Vcluster,
     /// Its nodes are there, and no NodePool of a version that podfit reads.
     Karpenter,
+    /// Add-ons are applied before the workers join.
+    NewCluster,
 }
 
 impl fmt::Display for GrowthSign {
@@ -49,6 +51,7 @@ impl fmt::Display for GrowthSign {
             Self::Fargate => "Fargate",
             Self::VirtualKubelet => "virtual-kubelet",
             Self::Vcluster => "vcluster",
+            Self::NewCluster => "a new cluster that has only control-plane nodes",
         })
     }
 }
@@ -73,6 +76,10 @@ impl SlimNode {
         let allocatable = if allocatable.is_empty() { capacity } else { allocatable };
         let mut healed = allocatable.clone();
         healed.raise_to(&devices);
+        // A device whose driver is still being installed counts as one that is listed at zero.
+        for name in node.unreported_devices() {
+            healed.or_insert(&name.into(), Default::default());
+        }
         let allocatable = Amounts::of(allocatable);
         Self {
             labels: LabelSet::of(&node.metadata.labels),
@@ -315,6 +322,18 @@ impl Nodes {
 
     pub fn created_since(&self, time: i64) -> impl Iterator<Item = NodeId> {
         self.by_creation.range((time, 0)..).map(|(_, id)| *id)
+    }
+
+    /// Whether there are nodes, all of the control plane and none older than `time`.
+    pub(super) fn are_control_plane_since(&self, time: i64) -> bool {
+        let is_control_plane = |id| {
+            let labels = self.labels(id).map(|(key, _)| key);
+            let mut keys = labels.chain(self.taints_of(id).iter().map(|taint| &taint.key));
+            keys.any(|key| label_keys::current(key) == label_keys::CONTROL_PLANE)
+        };
+        self.by_creation.first().is_some_and(|(oldest, _)| *oldest >= time)
+            && self.by_creation.len() == self.all.len()
+            && self.all.iter().all(is_control_plane)
     }
 
     pub(super) fn growth_sign(&self) -> Option<GrowthSign> {

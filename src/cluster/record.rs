@@ -5,7 +5,7 @@ use super::nodes::SlimNode;
 use super::shape::SlimPod;
 use crate::model::classes::{PriorityClass, RuntimeClass};
 use crate::model::digest::Digest;
-use crate::model::kind::{AUTOSCALER_STATUS, Kind};
+use crate::model::kind::Kind;
 use crate::model::limit_range::LimitRange;
 use crate::model::meta::ObjectMeta;
 use crate::model::object::{Body, Object};
@@ -66,7 +66,7 @@ pub(super) enum Slim {
     StorageClass(ObjectMeta),
     DeviceClass(Text),
     Pool(Pool),
-    AutoscalerStatus,
+    AutoscalerSign,
     Irrelevant,
     Unreadable,
 }
@@ -95,7 +95,7 @@ impl From<Object> for Record {
                     Slim::Namespace(bare.metadata)
                 }
                 Kind::StorageClass => Slim::StorageClass(bare.metadata),
-                _ if is_autoscaler_status(&bare.metadata) => Slim::AutoscalerStatus,
+                _ if kind.only_name() == Some(&key.name) => Slim::AutoscalerSign,
                 _ => Slim::Irrelevant,
             },
             Body::LimitRange(mut range) => {
@@ -126,13 +126,6 @@ impl From<Object> for Record {
         };
         Self { key, slim }
     }
-}
-
-/// cluster-autoscaler writes it wherever it is installed, and stamps it.
-fn is_autoscaler_status(config_map: &ObjectMeta) -> bool {
-    config_map.name == AUTOSCALER_STATUS
-        && (config_map.namespace == "kube-system"
-            || !config_map.annotations().autoscaler_updated.is_empty())
 }
 
 /// A volume's node affinity and zone labels, in one form.

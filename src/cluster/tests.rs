@@ -22,7 +22,7 @@ fn describe(cluster: &Cluster) -> Vec<String> {
     let mut lines = vec![
         format!("cordoned {:?}", names(nodes.cordoned().clone())),
         format!("young {:?}", names(nodes.created_since(1).collect())),
-        format!("sign {:?}", cluster.growth_sign()),
+        format!("sign {:?}", cluster.growth_sign(0)),
     ];
     for id in nodes.all().iter() {
         let ports: BTreeSet<_> = nodes.taken_ports(id).iter().map(|p| p.host_port).collect();

@@ -6,7 +6,7 @@
 use serde::Deserialize;
 use serde::de::value::{Error, StrDeserializer};
 
-use super::{Action, Checks, Config, DefaultsRule, InjectLimits, Mode, QosTolerations};
+use super::{Action, Checks, Config, DefaultsRule, InjectLimits, Mode, QosTolerations, WhenFull};
 use crate::model::Text;
 use crate::model::map::Labels;
 use crate::model::pool::Pool;
@@ -35,6 +35,7 @@ tables! {
         ignored_resources: Vec<Text>,
         other_nodes_may_appear: Checked<Growth>,
         node_pools: Vec<Checked<PoolEntry>>,
+        autoscaler_namespaces: Vec<Text>,
     }
     struct CheckActions {
         limit_range: Action,
@@ -49,6 +50,7 @@ tables! {
         requests: Resources,
         limits: Resources,
         inject_limits: InjectLimits,
+        when_full: WhenFull,
     }
     struct Selector {
         match_labels: Labels,
@@ -135,6 +137,7 @@ impl From<Settings> for Config {
             ignored_resources: file.ignored_resources.unwrap_or_default(),
             other_nodes_may_appear: file.other_nodes_may_appear.and_then(|checked| checked.0),
             node_pools: or_else(file.node_pools, Vec::new()),
+            autoscaler_namespaces: file.autoscaler_namespaces.unwrap_or_default(),
         }
     }
 }
@@ -162,7 +165,7 @@ impl TryFrom<Word> for Mode {
 
     fn try_from(word: Word) -> Result<Self, String> {
         Self::named(word.text())
-            .ok_or_else(|| format!("{:?} is not enforce, warn or off", word.text()))
+            .ok_or_else(|| format!("{:?} is not enforce, warn, audit or off", word.text()))
     }
 }
 
@@ -242,6 +245,7 @@ impl TryFrom<Rule> for DefaultsRule {
             requests,
             limits,
             inject_limits: rule.inject_limits.unwrap_or_default(),
+            when_full: rule.when_full.unwrap_or_default(),
         })
     }
 }

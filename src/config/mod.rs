@@ -25,13 +25,24 @@ pub struct Config {
     /// `None` leaves it to what the cluster shows.
     pub other_nodes_may_appear: Option<bool>,
     pub node_pools: Vec<Pool>,
+    pub autoscaler_namespaces: Vec<Text>,
+}
+
+impl Config {
+    /// Whether signs of cluster-autoscaler count in this namespace. Elsewhere a tenant could forge them.
+    pub fn trusts(&self, namespace: &Text) -> bool {
+        namespace == "kube-system" || self.autoscaler_namespaces.contains(namespace)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "file::Word")]
 pub enum Mode {
     Enforce,
+    /// Mutates, and sends denials as warnings.
     Warn,
+    /// Changes nothing, and says what `Enforce` would have done.
+    Audit,
     Off,
 }
 
@@ -40,6 +51,7 @@ impl Mode {
         match name {
             "enforce" => Some(Self::Enforce),
             "warn" => Some(Self::Warn),
+            "audit" => Some(Self::Audit),
             "off" => Some(Self::Off),
             _ => None,
         }
@@ -72,6 +84,16 @@ pub struct DefaultsRule {
     pub requests: Resources,
     pub limits: Resources,
     pub inject_limits: InjectLimits,
+    pub when_full: WhenFull,
+}
+
+/// What becomes of a default request that would make a pod wait, preempt or enter a quota.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum WhenFull {
+    #[default]
+    LeaveOut,
+    Keep,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -132,6 +154,7 @@ impl Default for Config {
                 requests: amounts(100, 128),
                 limits: amounts(1000, 1024),
                 inject_limits: InjectLimits::WhenRequired,
+                when_full: WhenFull::LeaveOut,
             }],
             tolerations: QosTolerations {
                 guaranteed: vec![reserved_for("guaranteed"), memory_pressure.clone()],
@@ -143,6 +166,7 @@ impl Default for Config {
             ignored_resources: Vec::new(),
             other_nodes_may_appear: None,
             node_pools: Vec::new(),
+            autoscaler_namespaces: Vec::new(),
         }
     }
 }

@@ -3,9 +3,6 @@
 use std::fmt;
 use std::ops::{BitAnd, BitOr, Sub};
 
-/// The one ConfigMap that matters: its presence shows that cluster-autoscaler runs.
-pub const AUTOSCALER_STATUS: &str = "cluster-autoscaler-status";
-
 macro_rules! kinds {
     ($($kind:ident $api_version:literal $plural:literal $namespaced:literal,)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -58,6 +55,7 @@ kinds! {
     StorageClass "storage.k8s.io/v1" "storageclasses" false,
     DeviceClass "resource.k8s.io/v1" "deviceclasses" false,
     NodePool "karpenter.sh/v1" "nodepools" false,
+    Lease "coordination.k8s.io/v1" "leases" true,
 }
 
 fn group_of(api_version: &str) -> &str {
@@ -99,6 +97,21 @@ impl Kind {
     /// Whether the webhook needs to know the existing objects of this kind.
     pub fn is_watched(self) -> bool {
         !matches!(self, Self::Service | Self::DaemonSet | Self::Job | Self::CronJob)
+    }
+
+    /// The one name that matters of this kind: these two show that cluster-autoscaler runs.
+    pub fn only_name(self) -> Option<&'static str> {
+        match self {
+            Self::ConfigMap => Some("cluster-autoscaler-status"),
+            Self::Lease => Some("cluster-autoscaler"),
+            _ => None,
+        }
+    }
+
+    /// Whether podfit goes on without this kind where it may not read it. Roles that were written
+    /// for an earlier release do not grant it.
+    pub fn is_optional(self) -> bool {
+        self == Self::Lease
     }
 
     /// Whether the quota name `name`, such as `pods` or `count/jobs.batch`, counts this kind.

@@ -10,6 +10,8 @@ pub const ZONE: &str = "topology.kubernetes.io/zone";
 pub const REGION: &str = "topology.kubernetes.io/region";
 pub const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
 
+pub const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
+
 pub const TEMPLATE_HASH: &str = "pod-template-hash";
 pub const REVISION_HASH: &str = "controller-revision-hash";
 
@@ -28,7 +30,7 @@ pub fn current(key: &str) -> &str {
         "beta.kubernetes.io/instance-type" => INSTANCE_TYPE,
         "beta.kubernetes.io/arch" => ARCH,
         "beta.kubernetes.io/os" => OS,
-        "node-role.kubernetes.io/master" => "node-role.kubernetes.io/control-plane",
+        "node-role.kubernetes.io/master" => CONTROL_PLANE,
         other => other,
     }
 }

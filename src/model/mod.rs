@@ -14,6 +14,7 @@ pub mod label_keys;
 pub mod limit_range;
 pub mod map;
 pub mod meta;
+pub mod near_miss;
 pub mod node;
 pub mod object;
 pub mod pod;

@@ -3,7 +3,7 @@
 use macro_rules_attribute::apply;
 
 use super::meta::ObjectMeta;
-use super::resources::Resources;
+use super::resources::{self, Resources};
 use super::taint::Taint;
 use super::wire::{List, api_object};
 
@@ -24,4 +24,29 @@ pub struct NodeSpec {
 pub struct NodeStatus {
     pub allocatable: Resources,
     pub capacity: Resources,
+}
+
+/// Labels by which a cloud or node-feature-discovery says that a node has an NVIDIA GPU.
+const NVIDIA_LABELS: [&str; 4] = [
+    "cloud.google.com/gke-accelerator",
+    "k8s.amazonaws.com/accelerator",
+    "kubernetes.azure.com/accelerator",
+    "feature.node.kubernetes.io/pci-10de.present",
+];
+
+impl Node {
+    /// The extended resources that the node's labels announce, as `nvidia.com/gpu.present` does,
+    /// and of whose vendor it reports nothing yet.
+    pub fn unreported_devices(&self) -> impl Iterator<Item = &str> {
+        let labels = self.metadata.labels.iter().filter(|(_, value)| *value != "false");
+        let announced = labels.filter_map(|(key, _)| match key.as_str() {
+            key if NVIDIA_LABELS.contains(&key) => Some("nvidia.com/gpu"),
+            key => key.strip_suffix(".present").or_else(|| key.strip_suffix(".deploy.driver")),
+        });
+        announced.filter(|name| {
+            let vendor = name.split_inclusive('/').next().unwrap_or(name);
+            let mut reported = self.status.capacity.keys().chain(self.status.allocatable.keys());
+            resources::is_extended(name) && !reported.any(|listed| listed.starts_with(vendor))
+        })
+    }
 }

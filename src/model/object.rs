@@ -69,7 +69,7 @@ macro_rules! objects {
 
 objects! {
     Node => Node(Node),
-    Namespace | ConfigMap | StorageClass => Bare(Bare),
+    Namespace | ConfigMap | Lease | StorageClass => Bare(Bare),
     Pod => Pod(Pod),
     LimitRange => LimitRange(LimitRange),
     ResourceQuota => Quota(Quota),

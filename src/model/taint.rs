@@ -15,7 +15,6 @@ pub const EVICTION_KEYS: [&str; 2] =
 
 /// Prefixes of the taints that nodes get while they start, drain or are unwell.
 const PASSING: [&str; 24] = [
-    "node.kubernetes.io/not-ready",
     "node.kubernetes.io/unreachable",
     UNSCHEDULABLE,
     MEMORY_PRESSURE,
@@ -37,7 +36,8 @@ const PASSING: [&str; 24] = [
     "cloud.google.com/impending-node-termination",
     "aws-node-termination-handler/",
     "NodeWithImpairedVolumes",
-    "cni.istio.io/not-ready",
+    "remediator.kubernetes.azure.com/",
+    "medik8s.io/",
     "node.cilium.io/",
 ];
 
@@ -72,9 +72,10 @@ impl Taint {
     }
 
     pub fn is_known_to_pass(&self) -> bool {
-        // CSI drivers name theirs `<driver>/agent-not-ready`.
-        PASSING.iter().any(|prefix| self.key.starts_with(prefix))
-            || self.key.ends_with("/agent-not-ready")
+        // Kubernetes, CSI drivers, Istio and Gardener all have such a key.
+        let says_not_ready = ["not-ready", "notready", "NotReady", "not_ready"];
+        says_not_ready.iter().any(|words| self.key.contains(words))
+            || PASSING.iter().any(|prefix| self.key.starts_with(prefix))
     }
 
     pub fn is_tolerated_by(&self, tolerations: &[Toleration]) -> bool {

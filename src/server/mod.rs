@@ -20,6 +20,7 @@ use self::body::BodyReader;
 pub use self::metrics::DROPPED_LOG_LINES;
 use self::metrics::Metrics;
 use self::tls::Tls;
+use crate::checks::Context;
 use crate::checks::placement::growth::{self, HiddenGrowth};
 use crate::source::SharedCluster;
 use crate::source::live::Live;
@@ -128,7 +129,8 @@ impl Server {
     }
 
     fn hidden_growth(&self) -> Option<HiddenGrowth> {
-        growth::hidden_growth(&self.cluster.read(), &self.settings.current())
+        let (cluster, config) = (self.cluster.read(), self.settings.current());
+        growth::hidden_growth(&Context::new(&cluster, &config, jiff::Timestamp::now().as_second()))
     }
 
     /// Logs the first sync, and each change in whether unseen nodes may appear.
@@ -139,8 +141,22 @@ impl Server {
         let [nodes, pods] = [crate::model::kind::Kind::Node, crate::model::kind::Kind::Pod]
             .map(|kind| self.cluster.read().count(kind));
         tracing::info!(nodes, pods, "ready");
-        let mut reported = None;
+        let (mut reported, mut has_named_sign) = (None, false);
         loop {
+            let config = self.settings.current();
+            let untrusted = self
+                .cluster
+                .read()
+                .autoscaler_namespaces()
+                .find(|name| !config.trusts(name))
+                .cloned();
+            if let Some(namespace) = untrusted.filter(|_| !has_named_sign) {
+                has_named_sign = true;
+                tracing::warn!(
+                    ?namespace,
+                    "ignoring signs of cluster-autoscaler; if it runs there, list the namespace under autoscalerNamespaces"
+                );
+            }
             let growth = self.hidden_growth();
             match growth {
                 _ if growth == reported => {}

@@ -30,8 +30,8 @@ pub fn role(kind: Kind) -> Role {
     match kind {
         Kind::Pod | Kind::PersistentVolumeClaim | Kind::Service => Role::Judged,
         _ if kind.is_workload() => Role::Judged,
-        // A manifest does not make a node, and the one ConfigMap that counts is the autoscaler's.
-        Kind::Node | Kind::ConfigMap => Role::PassedOver,
+        // A manifest does not make a node, and only the autoscaler's ConfigMap and Lease count.
+        Kind::Node | Kind::ConfigMap | Kind::Lease => Role::PassedOver,
         _ => Role::Applied,
     }
 }

@@ -93,7 +93,7 @@ impl<'a> Eligible<'a> {
 
     /// Whether a node that suits the pod may yet be added.
     pub fn may_grow(&self, cx: &Context) -> bool {
-        !self.pools.is_empty() || growth::hidden_growth(cx.cluster, cx.config).is_some()
+        !self.pools.is_empty() || growth::hidden_growth(cx).is_some()
     }
 }
 

@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use super::contradiction;
 use super::eligibility::taint_passes;
 use crate::checks::{Budgeted, Context, Subject};
-use crate::cluster::{Cluster, GrowthSign, NodeSet};
-use crate::config::Config;
+use crate::cluster::{GrowthSign, NodeSet};
 use crate::model::Text;
 use crate::model::amounts::Amounts;
 use crate::model::label_keys::{self, HOSTNAME};
@@ -22,10 +21,15 @@ pub enum HiddenGrowth {
     Detected(GrowthSign),
 }
 
-pub fn hidden_growth(cluster: &Cluster, config: &Config) -> Option<HiddenGrowth> {
+pub fn hidden_growth(cx: &Context) -> Option<HiddenGrowth> {
+    let Context { cluster, config, .. } = cx;
+    let detected = || {
+        let is_trusted = cluster.autoscaler_namespaces().any(|name| config.trusts(name));
+        is_trusted.then_some(GrowthSign::ClusterAutoscaler).or_else(|| cluster.growth_sign(cx.now))
+    };
     match config.other_nodes_may_appear {
         Some(may_appear) => may_appear.then_some(HiddenGrowth::Configured),
-        None if config.node_pools.is_empty() => cluster.growth_sign().map(HiddenGrowth::Detected),
+        None if config.node_pools.is_empty() => detected().map(HiddenGrowth::Detected),
         None => None,
     }
 }

@@ -1,31 +1,14 @@
 //! Near misses: what a mistyped label was probably meant to be.
 
-use std::cmp::Reverse;
-
 use crate::checks::Context;
 use crate::cluster::NodeSet;
 use crate::model::Text;
 use crate::model::label_keys;
+use crate::model::near_miss::closest;
 use crate::model::prose::Few;
 
 /// Hostnames run to thousands, and a typo in one is not worth the search.
 const MOST_COMPARED: usize = 256;
-
-pub fn closest<'a>(typed: &str, candidates: impl Iterator<Item = &'a Text>) -> Option<&'a Text> {
-    let allowed = match typed.len() {
-        0..3 => 0,
-        3..8 => 1,
-        8..320 => 2,
-        _ => return None,
-    };
-    let lower = typed.to_lowercase();
-    let similar = candidates.filter(|c| *c != typed && c.len().abs_diff(typed.len()) <= allowed);
-    // People seldom mistype the start of a word, so `sdd` is `ssd` rather than `hdd`.
-    let same_start = |c: &Text| typed.bytes().zip(c.bytes()).take_while(|(a, b)| a == b).count();
-    let scored = similar
-        .map(|c| (strsim::osa_distance(&lower, &c.to_lowercase()), Reverse(same_start(c)), c));
-    scored.filter(|(distance, ..)| *distance <= allowed).min().map(|(.., candidate)| candidate)
-}
 
 /// The values that `key` has on `nodes`, in order.
 pub fn values<'a>(cx: &Context<'a>, key: &str, nodes: &NodeSet) -> impl Iterator<Item = &'a Text> {

@@ -1,10 +1,10 @@
 //! Why no node pool suits a pod, told of the pool that comes nearest.
 
 use super::growth::{self, Needs};
-use super::hints;
 use crate::checks::{Budgeted, Context, Subject};
 use crate::model::amounts::Amounts;
 use crate::model::label_keys::HOSTNAME;
+use crate::model::near_miss;
 use crate::model::pod::PodSpec;
 use crate::model::pool::Pool;
 use crate::model::prose::Few;
@@ -48,7 +48,7 @@ pub fn nearest<'a>(cx: &Context<'a>, pod: &Subject) -> Budgeted<Option<Misfit<'a
 fn meant(pool: &Pool, typed: &Requirement) -> Option<Requirement> {
     let offered = pool.values(&typed.key);
     let offered = offered.listed().filter(|_| typed.operator == Operator::In)?;
-    let value = typed.values.iter().take(8).find_map(|v| hints::closest(v, offered.iter()))?;
+    let value = typed.values.iter().take(8).find_map(|v| near_miss::closest(v, offered.iter()))?;
     Some(Requirement::equals(&typed.key, value))
 }
 

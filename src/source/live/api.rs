@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::model::Text;
-use crate::model::kind::{AUTOSCALER_STATUS, Kind};
+use crate::model::kind::Kind;
 use crate::model::prose::one_line;
 use crate::model::wire::or_default;
 
@@ -121,18 +121,14 @@ pub struct Scope {
 impl Scope {
     /// All that matters of a kind.
     pub fn all(kind: Kind) -> Self {
-        Self {
-            kind,
-            namespace: None,
-            name: (kind == Kind::ConfigMap).then(|| AUTOSCALER_STATUS.into()),
-        }
+        Self { kind, namespace: None, name: kind.only_name().map(Text::new_static) }
     }
 
     /// What matters of a kind to a decision in `namespace`.
     pub fn around(kind: Kind, namespace: &Text) -> Self {
         match kind {
             Kind::Namespace => Self { name: Some(namespace.clone()), ..Self::all(kind) },
-            Kind::ConfigMap => Self::all(kind),
+            _ if kind.only_name().is_some() => Self::all(kind),
             _ => Self {
                 namespace: kind.is_namespaced().then(|| namespace.clone()),
                 ..Self::all(kind)

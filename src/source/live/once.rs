@@ -32,6 +32,7 @@ pub async fn list_once(
         match api.list(&scope, |json| each(read(kind, json))).await {
             Ok(_) => {}
             Err(Error::NotServed) if !kind.group().is_empty() => {}
+            Err(Error::Forbidden(_)) if kind.is_optional() => {}
             Err(Error::Forbidden(_)) if is_not_served(api, kind).await => {}
             Err(Error::Forbidden(_)) => refused.push(described(&scope)),
             Err(error) => return Err(error),
@@ -44,7 +45,7 @@ pub async fn list_once(
 }
 
 fn scopes(kind: Kind, namespaces: Option<&[Text]>) -> Vec<Scope> {
-    let is_local = kind.is_namespaced() && !matches!(kind, Kind::Pod | Kind::ConfigMap);
+    let is_local = kind.is_namespaced() && kind != Kind::Pod && kind.only_name().is_none();
     match namespaces.filter(|_| is_local) {
         Some(namespaces) => namespaces.iter().map(|name| Scope::around(kind, name)).collect(),
         None => vec![Scope::all(kind)],

@@ -105,11 +105,7 @@ fn signs_of_an_autoscaler_turn_a_denial_into_a_warning_that_says_how_to_get_it_b
     for (sign, name) in [
         (status, "cluster-autoscaler"),
         (
-            named(
-                "ConfigMap",
-                "cluster-autoscaler-status",
-                "metadata: {annotations: {cluster-autoscaler.kubernetes.io/last-updated: now}}",
-            ),
+            named("Lease", "cluster-autoscaler", "metadata: {namespace: kube-system}"),
             "cluster-autoscaler",
         ),
         (node("k", "karpenter.sh/nodepool: p", ""), "Karpenter"),
@@ -129,9 +125,63 @@ fn signs_of_an_autoscaler_turn_a_denial_into_a_warning_that_says_how_to_get_it_b
             .assert_denied("disk=tape");
         world().configured("nodePools: [{name: p}]").create(&impossible).assert_denied("disk=tape");
     }
-    with(&[named("ConfigMap", "cluster-autoscaler-status", "")])
-        .create(&impossible)
-        .assert_denied("disk=tape");
+}
+
+#[test]
+fn signs_of_cluster_autoscaler_count_only_where_tenants_cannot_forge_them() {
+    let stamped = "metadata: {annotations: {cluster-autoscaler.kubernetes.io/last-updated: now}}";
+    let impossible = pod("nodeSelector: {disk: tape}");
+    for sign in [
+        named("ConfigMap", "cluster-autoscaler-status", stamped),
+        named("Lease", "cluster-autoscaler", ""),
+    ] {
+        let world = with(&[sign]);
+        world.create(&impossible).assert_denied("disk=tape");
+        world
+            .configured("autoscalerNamespaces: [shop]")
+            .create(&impossible)
+            .assert_warned(Unknown, "cluster-autoscaler");
+    }
+}
+
+#[test]
+fn a_new_cluster_without_workers_denies_nothing_for_a_lack_of_nodes() {
+    let made = |at: &str| format!("metadata: {{creationTimestamp: '2026-01-01T{at}:00Z'}}");
+    let control = |name, at| node(name, "node-role.kubernetes.io/control-plane: ''", &made(at));
+    let create = |objects: &[Value]| World::of(objects).create(&pod("nodeSelector: {pool: apps}"));
+    create(&[control("a", "11:31"), control("b", "11:59")])
+        .assert_warned(Unknown, "only control-plane nodes");
+    create(&[control("a", "11:29"), control("b", "11:59")]).assert_denied("pool=apps");
+    create(&[control("a", "11:59"), node("worker", "", &made("11:59"))]).assert_denied("pool=apps");
+    create(&[control("a", "11:59"), named("Namespace", "kube-system", &made("01:00"))])
+        .assert_denied("pool=apps");
+}
+
+#[test]
+fn a_device_that_a_label_announces_may_yet_be_reported() {
+    let create = |labels, entries| {
+        World::of(&[node("g", labels, entries)]).create(&pod(&requesting("nvidia.com/gpu: 1")))
+    };
+    for label in ["nvidia.com/gpu.present: 'true'", "k8s.amazonaws.com/accelerator: t4"] {
+        create(label, "").assert_warned(Waits, "nvidia.com/gpu");
+        create(label, "status: {allocatable: {nvidia.com/mig-1g.5gb: 7}}")
+            .assert_denied("none has any");
+    }
+    create("nvidia.com/gpu.present: 'false'", "").assert_denied("none has any");
+}
+
+#[test]
+fn a_taint_that_its_owner_takes_off_again_passes() {
+    for key in [
+        "remediator.kubernetes.azure.com/unschedulable",
+        "medik8s.io/drain",
+        "a.io/node-not-ready",
+        "a.io/CniNotReady",
+    ] {
+        let tainted =
+            node("n", "", &format!("spec: {{taints: [{{key: {key}, effect: NoSchedule}}]}}"));
+        World::of(&[tainted]).create(&pod("")).assert_warned(Waits, key);
+    }
 }
 
 #[test]
