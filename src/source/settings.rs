@@ -13,7 +13,7 @@ use crate::config::Config;
 
 /// Polling follows the kubelet's symlink swap, which a watch on the file would miss.
 const POLL: Duration = Duration::from_millis(250);
-/// Far more than a ConfigMap holds.
+/// Only this many bytes are compared to detect a change. A ConfigMap holds at most 1 MiB.
 const MOST_COMPARED: u64 = 16 << 20;
 
 pub fn load(path: Option<&Path>) -> Result<Config, Error> {
@@ -27,7 +27,7 @@ fn content(path: &Path) -> Option<Vec<u8>> {
     file.take(MOST_COMPARED).read_to_end(&mut bytes).ok().map(|_| bytes)
 }
 
-/// `command > file` leaves the file empty for a while, and the defaults enforce.
+/// Refuses an empty file: `command > file` leaves one for a moment, and the default mode denies.
 fn reread(path: &Path, content: Option<&[u8]>) -> Result<Config, Error> {
     if content.is_some_and(<[u8]>::is_empty) {
         let file = Location::file(&path.to_string_lossy());
@@ -55,8 +55,7 @@ impl Settings {
             let mut previous = applied.clone();
             while let Some(settings) = weak.upgrade() {
                 let current = content(&path);
-                // Half a file can be valid, and mean something else.
-                // So wait until it stays the same.
+                // A half-written file can be valid, so wait until two reads agree.
                 if current == previous && current != applied {
                     let loaded = reread(&path, current.as_deref());
                     if content(&path) == current {

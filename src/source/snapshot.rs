@@ -68,7 +68,7 @@ fn labels_without_value(node: &Document) -> impl Iterator<Item = Text> {
     labels.filter_map(|(key, value)| value.is_none().then_some(key))
 }
 
-/// A node written as `kind: node` must not go missing in silence.
+/// Refuses a known kind in the wrong case, such as `kind: node`, which would be skipped.
 fn expect_foreign(document: &Document) -> Result<(), Error> {
     let is_meant = |kind: &&Kind| {
         kind.api_version() == document.api_version()

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
+use serde::de::{self, DeserializeOwned};
 use serde_json::value::RawValue;
+use serde_value::ValueDeserializer;
 
-use super::error::{Error, Location, nearest};
+use super::error::{Error, Location};
+use crate::model::near_miss::closest;
 
 /// One object, as JSON text that breaks its lines where the file does.
 #[derive(Clone, Debug)]
@@ -54,27 +56,51 @@ impl Document {
     }
 
     /// Deserializes the object. An error names the field, its line and the cause.
-    pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> Result<T, Error> {
-        serde_json::from_str(&self.json).map_err(|error| {
-            // Tracking the path allocates for every key, so only a second, failing pass does it.
-            let mut json = serde_json::Deserializer::from_str(&self.json);
-            match serde_path_to_error::deserialize::<_, T>(&mut json) {
-                Err(traced) if error.is_data() && traced.path().iter().len() > 0 => {
-                    let path = traced.path().to_string();
-                    Error::at(self.location_of(&path), format_args!("{path}: {}", cause(&error)))
-                }
-                _ if error.is_data() => Error::at(self.location(), cause(&error)),
-                _ => {
-                    let location = self.start.lines_down(error.line().saturating_sub(1));
-                    Error::at(location, format_args!("invalid JSON: {}", cause(&error)))
-                }
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        serde_json::from_str(&self.json).or_else(|_| {
+            // Tracking the path is slow, so it is done only to explain a failure.
+            let tree = serde_json::from_str(&self.json).map(ValueDeserializer::<Cause>::new);
+            if let Ok(Err(error)) = tree.map(serde_path_to_error::deserialize::<_, T>) {
+                let (path, cause) = (error.path().to_string(), error.inner());
+                return Err(match error.path().iter().len() {
+                    0 => Error::at(self.location(), cause),
+                    _ => Error::at(self.location_of(&path), format_args!("{path}: {cause}")),
+                });
             }
+            // With these line breaks in front, serde_json counts lines as the file does.
+            let in_place = "\n".repeat(self.start.line.saturating_sub(1)) + &self.json;
+            serde_json::from_str(&in_place).map_err(|error| {
+                Error::at(self.start.on_line(error.line()), format_args!("invalid JSON: {error}"))
+            })
         })
+    }
+
+    /// The elements of the `items` field. `None` unless that is a list or null.
+    pub(super) fn items(&self) -> Option<Vec<Self>> {
+        let items: Option<Vec<&RawValue>> =
+            serde_json::from_str(step(&self.json, "items")?.0).ok()?;
+        let (mut start, mut rest) = (self.location(), self.json.as_str());
+        let locate = |item: &RawValue| {
+            let (lines, from_item) = lines_before(item.get(), rest);
+            (start, rest) = (start.lines_down(lines), from_item);
+            Self::new(item.get().to_owned(), start.clone())
+        };
+        Some(items.into_iter().flatten().map(locate).collect())
+    }
+
+    pub(super) fn expect_mapping(&self, expected: &str) -> Result<(), Error> {
+        let found = match self.json.trim_start().chars().next() {
+            Some('{') => return Ok(()),
+            Some('[') => "a list",
+            Some('"') => "plain text",
+            _ => "a single value",
+        };
+        Err(Error::at(self.location(), format_args!("expected {expected}, found {found}")))
     }
 }
 
 /// The number of line breaks in `whole` before `part`, a slice of it, and the text from there on.
-pub(super) fn lines_before<'a>(part: &str, whole: &'a str) -> (usize, &'a str) {
+fn lines_before<'a>(part: &str, whole: &'a str) -> (usize, &'a str) {
     let offset = part.as_ptr().addr().saturating_sub(whole.as_ptr().addr());
     let (before, rest) = whole.split_at_checked(offset).unwrap_or(("", whole));
     (memchr::memchr_iter(b'\n', before.as_bytes()).count(), rest)
@@ -96,21 +122,30 @@ fn step<'j, 'p>(json: &'j str, path: &'p str) -> Option<(&'j str, &'p str)> {
     })
 }
 
-/// serde's message without its position in the JSON text, and with a hint for a mistyped name.
-pub(super) fn cause(error: &serde_json::Error) -> String {
-    let message = error.to_string();
-    let position = format!(" at line {} column {}", error.line(), error.column());
-    let message = message.strip_suffix(&position).unwrap_or(&message);
-    with_hint(message).unwrap_or_else(|| message.to_owned())
+/// A serde error that suggests the name that was probably meant.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Cause(String);
+
+impl Cause {
+    fn unknown(what: &str, typed: &str, names: &[&str]) -> Self {
+        Self(match closest(typed, names.iter().copied()) {
+            Some(name) => format!("unknown {what}. Did you mean {name}?"),
+            None => format!("unknown {what}. Use one of {}.", names.join(", ")),
+        })
+    }
 }
 
-fn with_hint(message: &str) -> Option<String> {
-    let (unknown, expected) = message.rsplit_once("`, expected ")?;
-    let (what, typed) = unknown.split_once(" `")?;
-    let name = nearest(typed, expected.split('`').skip(1).step_by(2))?;
-    match what {
-        "unknown field" => Some(format!("unknown field. Did you mean {name}?")),
-        "unknown variant" => Some(format!("unknown value {typed:?}. Did you mean {name}?")),
-        _ => None,
+impl de::Error for Cause {
+    fn custom<T: std::fmt::Display>(message: T) -> Self {
+        Self(message.to_string())
+    }
+
+    fn unknown_field(typed: &str, names: &'static [&'static str]) -> Self {
+        Self::unknown("field", typed, names)
+    }
+
+    fn unknown_variant(typed: &str, names: &'static [&'static str]) -> Self {
+        Self::unknown(&format!("value {typed:?}"), typed, names)
     }
 }

@@ -9,17 +9,13 @@ use super::{MAX_DEPTH, MAX_OBJECT_BYTES};
 pub struct Location {
     file: Arc<str>,
     /// Counted from 1; 0 means the file as a whole.
-    line: usize,
+    pub(super) line: usize,
 }
 
 impl Location {
     /// A file as a whole.
     pub fn file(name: &str) -> Self {
         Self { file: name.into(), line: 0 }
-    }
-
-    pub(super) fn line(&self) -> usize {
-        self.line
     }
 
     pub(super) fn on_line(&self, line: usize) -> Self {
@@ -70,7 +66,7 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-/// Cuts the middle out of a message that quotes a huge value: the cause is at its ends.
+/// Cuts the middle out of a message that quotes a huge value, and keeps the field and the cause.
 fn shortened(mut message: String) -> String {
     const KEPT_AT_EACH_END: usize = 400;
     if message.len() > 2 * KEPT_AT_EACH_END {
@@ -86,19 +82,4 @@ fn write_on_one_line(f: &mut fmt::Formatter<'_>, text: &str) -> fmt::Result {
         true => write!(f, "{}", c.escape_default()),
         false => f.write_char(c),
     })
-}
-
-/// The name that `typed` is most likely a slip for, if any is close.
-pub fn nearest<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    const LONGEST_NAME: usize = 100;
-    if typed.len() > LONGEST_NAME {
-        return None;
-    }
-    let typed = typed.to_lowercase();
-    names
-        .into_iter()
-        .map(|name| (strsim::normalized_damerau_levenshtein(&typed, &name.to_lowercase()), name))
-        .filter(|(likeness, _)| *likeness >= 0.6)
-        .max_by(|a, b| a.0.total_cmp(&b.0))
-        .map(|(_, name)| name)
 }

@@ -1,17 +1,16 @@
 //! Finds the files that a path stands for.
 
-use std::{
-    collections::HashSet,
-    fmt::Display,
-    fs::{self, File},
-    io,
-    path::{Path, PathBuf},
-};
+use std::collections::HashSet;
+use std::fmt::Display;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use walkdir::{DirEntry, WalkDir};
 
 use super::{Error, Location};
 
 pub fn open(path: &Path) -> Result<File, Error> {
-    File::open(path).map_err(|error| unreadable(path, &error))
+    File::open(path).map_err(|error| about(path, format_args!("cannot be read: {error}")))
 }
 
 /// The path itself, or for a folder the YAML and JSON files in and below it, sorted by name.
@@ -19,21 +18,25 @@ pub fn below(path: &Path) -> Result<Vec<PathBuf>, Error> {
     if !path.is_dir() {
         return Ok(vec![path.to_owned()]);
     }
-    let mut files = Vec::new();
+    // Two links may lead to one file or folder.
     let mut seen = HashSet::new();
-    let mut to_visit = vec![path.to_owned()];
-    while let Some(path) = to_visit.pop() {
-        // Links may loop, or lead to one file twice.
-        if !seen.insert(path.canonicalize().map_err(|error| unreadable(&path, &error))?) {
-            continue;
-        }
-        if path.is_dir() {
-            let entries = entries(&path).map_err(|error| unreadable(&path, &error))?;
-            to_visit.extend(entries.into_iter().rev());
-        } else if path.is_file() {
-            files.push(path);
-        } else {
-            return Err(about(&path, "is not a regular file"));
+    let mut is_new = |path: &Path| seen.insert(path.canonicalize().unwrap_or(path.to_owned()));
+    let mut files = Vec::new();
+    let walk = WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
+    let keep =
+        |entry: &DirEntry| (entry.depth() == 0 || is_wanted(entry.path())) && is_new(entry.path());
+    for entry in walk.filter_entry(keep) {
+        match entry {
+            Ok(entry) if entry.file_type().is_dir() => {}
+            Ok(entry) if entry.file_type().is_file() => files.push(entry.into_path()),
+            Ok(entry) => return Err(about(entry.path(), "is not a regular file")),
+            // A link that loops has no I/O error, and an unwanted link may be broken.
+            Err(error) => {
+                let at = error.path().unwrap_or(path);
+                if let Some(cause) = error.io_error().filter(|_| at == path || is_wanted(at)) {
+                    return Err(about(at, format_args!("cannot be read: {cause}")));
+                }
+            }
         }
     }
     if files.is_empty() {
@@ -42,29 +45,12 @@ pub fn below(path: &Path) -> Result<Vec<PathBuf>, Error> {
     Ok(files)
 }
 
-/// Hidden entries are left out: `.git`, editors' lock files, and the `..data` folders behind the
-/// links in a mounted ConfigMap.
-fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    let mut paths = Vec::new();
-    for entry in fs::read_dir(folder)? {
-        let entry = entry?;
-        let path = entry.path();
-        let hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
-        if !hidden && (has_manifest_extension(&path) || path.is_dir()) {
-            paths.push(path);
-        }
-    }
-    paths.sort();
-    Ok(paths)
-}
-
-fn has_manifest_extension(path: &Path) -> bool {
+/// Hidden entries are left out: `.git`, editors' lock files, and a mounted ConfigMap's `..data`.
+fn is_wanted(path: &Path) -> bool {
     let extension = path.extension().unwrap_or_default();
-    ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
-}
-
-fn unreadable(path: &Path, error: &io::Error) -> Error {
-    about(path, format_args!("cannot be read: {error}"))
+    let is_manifest = ["yaml", "yml", "json"].iter().any(|e| extension.eq_ignore_ascii_case(e));
+    let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    !is_hidden && (is_manifest || path.is_dir())
 }
 
 fn about(path: &Path, message: impl Display) -> Error {

@@ -1,101 +1,87 @@
 //! Cuts JSON text into documents and List items. serde_json checks the syntax inside them later.
+//!
+//! serde_json cannot do the cutting: on a stream it reports neither where a value starts nor how
+//! large it has grown, and errors and the size limit need both.
 
 use serde::de::IgnoredAny;
 
-use super::{Document, Error, MAX_DEPTH, MAX_OBJECT_BYTES, Sink, Text};
+use super::input::{Input, WINDOW_BYTES};
+use super::{Document, Error, MAX_DEPTH, Part, Sink};
+
+/// Byte order marks count as blanks, because joining files leaves them between the documents.
+const BLANKS: [char; 5] = [' ', '\t', '\r', '\n', '\u{feff}'];
 
 /// Whether a JSON object comes next, rather than YAML, which may start with a brace too.
-pub fn comes_next(text: &mut Text) -> Result<bool, Error> {
+pub fn comes_next(input: &mut Input) -> Result<bool, Error> {
     // Indentation matters to YAML, so nothing is consumed before the answer is known.
-    let ahead = text.peek_far()?.trim_start_matches(is_blank);
-    if !ahead.starts_with('{') {
-        return Ok(false);
-    }
-    let first = serde_json::Deserializer::from_str(ahead).into_iter::<IgnoredAny>().next();
-    Ok(!matches!(first, Some(Err(error)) if error.is_syntax()))
+    let ahead = input.peek(WINDOW_BYTES)?.trim_start_matches(BLANKS);
+    let first = || serde_json::Deserializer::from_str(ahead).into_iter::<IgnoredAny>().next();
+    Ok(ahead.starts_with('{') && !matches!(first(), Some(Err(error)) if error.is_syntax()))
 }
 
 /// Reads the object that comes next.
-pub fn read_document(text: &mut Text, sink: &mut dyn Sink) -> Result<(), Error> {
-    skip_blanks(text)?;
-    let mut document = Document::new(String::new(), text.location());
-    if copy(text, &mut document, 0, sink.splits_lists())? == Stop::End {
-        return sink.document(document);
+pub fn read_document(input: &mut Input, sink: Sink) -> Result<(), Error> {
+    skip_blanks(input)?;
+    let mut document = cut(input, Part::Whole)?;
+    if !document.json.ends_with('[') {
+        return sink(Part::Whole, document);
     }
     document.json.push_str("]}");
-    sink.list_head(document)?;
-    read_items(text, sink)?;
-    let mut tail = Document::new(r#"{"items":[]"#.to_owned(), text.location());
-    copy(text, &mut tail, 1, false)?;
-    sink.list_tail(tail)
-}
-
-/// Reads from after the `[` of a List's items to after their `]`.
-fn read_items(text: &mut Text, sink: &mut dyn Sink) -> Result<(), Error> {
-    let mut next = skip_blanks(text)?;
-    let mut capacity = 0;
-    while next != Some(']') {
-        if next != Some('{') {
-            return Err(unexpected(text, next, "an object in the List's items"));
-        }
-        let mut item = Document::new(String::with_capacity(capacity), text.location());
-        copy(text, &mut item, 0, false)?;
-        capacity = item.json.len();
-        sink.item(item)?;
-
-        next = skip_blanks(text)?;
-        match next {
+    sink(Part::ListHead, document)?;
+    while skip_blanks(input)? == Some('{') {
+        sink(Part::Item, cut(input, Part::Item)?)?;
+        match skip_blanks(input)? {
+            Some(',') => input.consume(1),
             Some(']') => {}
-            Some(',') => {
-                text.consume(1);
-                next = skip_blanks(text)?;
-            }
-            _ => return Err(unexpected(text, next, "`,` or `]` after an item")),
+            other => return Err(unexpected(input, other, "`,` or `]` after an item")),
         }
     }
-    text.consume(1);
-    Ok(())
+    match skip_blanks(input)? {
+        Some(']') => input.consume(1),
+        other => return Err(unexpected(input, other, "an object in the List's items")),
+    }
+    sink(Part::ListTail, cut(input, Part::ListTail)?)
 }
 
-#[derive(PartialEq)]
-enum Stop {
-    /// After the bracket that closes the object.
-    End,
-    /// After the `[` of the object's own `items`.
-    Items,
-}
-
-/// Moves text to `document`, which has `depth` brackets open, until they are all closed.
-fn copy(
-    text: &mut Text,
-    document: &mut Document,
-    depth: usize,
-    stop_at_items: bool,
-) -> Result<Stop, Error> {
-    let mut brackets = Brackets { depth, ..Brackets::default() };
-    let mut decimal_points = Vec::new();
+/// Takes the text up to the end of an object. A whole document stops at the `[` of its `items`.
+fn cut(input: &mut Input, part: Part) -> Result<Document, Error> {
+    let (opening, mut depth) = if part == Part::ListTail { (r#"{"items":[]"#, 1) } else { ("", 0) };
+    let mut document = Document::new(opening.to_owned(), input.location.clone());
+    input.begin_object(document.location());
+    let (mut in_string, mut escaped, mut points) = (false, false, Vec::new());
     loop {
-        let ahead = text.peek()?;
+        let ahead = input.peek(1)?;
         if ahead.is_empty() {
             // A lost quote or bracket further up is the likelier cause, and serde_json finds it.
             document.parse::<IgnoredAny>()?;
-            return Err(unexpected(text, None, "the end of the object"));
+            return Err(unexpected(input, None, "the end of the object"));
         }
-        let length = brackets.scan(ahead.as_bytes());
+        let mut length = ahead.len();
+        for (index, &byte) in ahead.as_bytes().iter().enumerate() {
+            if in_string {
+                (in_string, escaped) = (escaped || byte != b'"', !escaped && byte == b'\\');
+                continue;
+            }
+            match byte {
+                b'"' => in_string = true,
+                b'.' => points.push(document.json.len() + index),
+                b'{' | b'[' => depth += 1,
+                b'}' | b']' => depth -= 1,
+                _ => continue,
+            }
+            if depth == 0 || depth > MAX_DEPTH || (depth == 2 && byte == b'[') {
+                length = index + 1;
+                break;
+            }
+        }
         document.json.push_str(ahead.get(..length).unwrap_or_default());
-        text.consume(length);
-
-        if document.json.len() > MAX_OBJECT_BYTES {
-            return Err(Error::too_large(document.location()));
-        } else if brackets.depth > MAX_DEPTH {
-            return Err(Error::too_deep(text.location()));
-        } else if !brackets.in_string && document.json.ends_with('.') {
-            decimal_points.push(document.json.len() - 1);
-        } else if brackets.depth == 0 {
-            decimal_points.iter().for_each(|at| blank_zero_fraction(&mut document.json, *at));
-            return Ok(Stop::End);
-        } else if stop_at_items && brackets.depth == 2 && ends_with_items(&document.json) {
-            return Ok(Stop::Items);
+        input.consume(length);
+        if depth > MAX_DEPTH {
+            return Err(Error::too_deep(input.location.clone()));
+        }
+        if depth == 0 || (part == Part::Whole && depth == 2 && opens_items(&document.json)) {
+            points.iter().for_each(|at| blank_zero_fraction(&mut document.json, *at));
+            return Ok(document);
         }
     }
 }
@@ -110,70 +96,26 @@ fn blank_zero_fraction(json: &mut String, point: usize) {
     }
 }
 
-fn ends_with_items(json: &str) -> bool {
+fn opens_items(json: &str) -> bool {
     let key = json.strip_suffix('[').and_then(|json| json.trim_end().strip_suffix(':'));
     key.is_some_and(|key| key.trim_end().ends_with(r#""items""#))
 }
 
-/// Counts the open brackets outside strings, across windows of text.
-#[derive(Default)]
-struct Brackets {
-    depth: usize,
-    in_string: bool,
-    escaped: bool,
-}
-
-impl Brackets {
-    /// Scans up to a character that the caller must look at, and returns the number
-    /// of bytes passed.
-    fn scan(&mut self, bytes: &[u8]) -> usize {
-        for (index, byte) in bytes.iter().enumerate() {
-            if self.in_string {
-                self.in_string = self.escaped || *byte != b'"';
-                self.escaped = !self.escaped && *byte == b'\\';
-                continue;
-            }
-            match byte {
-                b'"' => self.in_string = true,
-                b'.' => return index + 1,
-                b'{' | b'[' => {
-                    self.depth += 1;
-                    if self.depth == 2 || self.depth > MAX_DEPTH {
-                        return index + 1;
-                    }
-                }
-                b'}' | b']' => {
-                    self.depth = self.depth.saturating_sub(1);
-                    if self.depth == 0 {
-                        return index + 1;
-                    }
-                }
-                _ => {}
-            }
-        }
-        bytes.len()
-    }
-}
-
 /// Consumes blanks, and returns the character after them.
-fn skip_blanks(text: &mut Text) -> Result<Option<char>, Error> {
+fn skip_blanks(input: &mut Input) -> Result<Option<char>, Error> {
     loop {
-        let ahead = text.peek()?;
-        let rest = ahead.trim_start_matches(is_blank);
+        let ahead = input.peek(1)?;
+        let rest = ahead.trim_start_matches(BLANKS);
         let (blanks, next) = (ahead.len() - rest.len(), rest.chars().next());
-        text.consume(blanks);
+        input.consume(blanks);
         if next.is_some() || blanks == 0 {
             return Ok(next);
         }
     }
 }
 
-/// Byte order marks count: joining files leaves them between the documents.
-fn is_blank(c: char) -> bool {
-    matches!(c, ' ' | '\t' | '\r' | '\n' | '\u{feff}')
-}
-
-fn unexpected(text: &Text, found: Option<char>, expected: &str) -> Error {
+fn unexpected(input: &Input, found: Option<char>, expected: &str) -> Error {
     let found = found.map_or("the end of the file".to_owned(), |c| format!("`{c}`"));
-    Error::at(text.location(), format_args!("invalid JSON: expected {expected}, found {found}"))
+    let message = format_args!("invalid JSON: expected {expected}, found {found}");
+    Error::at(input.location.clone(), message)
 }

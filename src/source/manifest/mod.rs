@@ -1,8 +1,8 @@
 //! Reads manifests, snapshots and settings as people save them.
 //!
 //! ```text
-//! files ─▶ text ─▶ json ─┬─▶ objects ─▶ Document
-//!               └▶ yaml ─┘
+//! files ─▶ input ─▶ json ─┬─▶ objects ─▶ Document
+//!                └▶ yaml ─┘
 //! ```
 //!
 //! Everything streams: only one object is in memory at a time, also inside a List, so the limits
@@ -13,10 +13,10 @@
 mod document;
 mod error;
 mod files;
+mod input;
 mod json;
 mod objects;
 mod strict;
-mod text;
 mod yaml;
 
 #[cfg(test)]
@@ -29,9 +29,9 @@ use std::{
 
 pub use document::Document;
 pub use error::{Error, Location};
-use objects::{Objects, Settings, Sink};
+use input::Input;
+pub use input::decoded;
 pub use strict::mistakes;
-use text::Text;
 
 /// The API server stops at 3 MiB; the rest is room for indentation and comments.
 const MAX_OBJECT_BYTES: usize = 16 << 20;
@@ -42,6 +42,19 @@ const MAX_DEPTH: usize = 100;
 /// Receives each object that is read. An error stops the reading.
 pub type Each<'a> = &'a mut dyn FnMut(Document) -> Result<(), Error>;
 
+/// A document with a list of `items` is read in parts, so that it need not fit in memory.
+#[derive(Clone, Copy, PartialEq)]
+enum Part {
+    Whole,
+    /// The fields before the items.
+    ListHead,
+    Item,
+    /// The fields after the items.
+    ListTail,
+}
+
+type Sink<'a> = &'a mut dyn FnMut(Part, Document) -> Result<(), Error>;
+
 /// Reads the Kubernetes objects in a file, or in a folder and those below it. Lists are flattened.
 pub fn read_path(path: &Path, each: Each) -> Result<(), Error> {
     for file in files::below(path)? {
@@ -51,15 +64,27 @@ pub fn read_path(path: &Path, each: Each) -> Result<(), Error> {
 }
 
 /// Reads the Kubernetes objects in a stream, which errors call `name`. Lists are flattened.
-pub fn read_stream(name: &str, mut stream: impl Read, each: Each) -> Result<(), Error> {
-    read(Text::new(name, &mut stream), &mut Objects::new(each))
+pub fn read_stream(name: &str, stream: impl Read, each: Each) -> Result<(), Error> {
+    let mut list = objects::List::default();
+    read(Input::new(name, stream), &mut |part, document| list.take(part, document, each))
 }
 
 /// Reads a file of one document that need not have a kind. `None` if it holds only comments.
 pub fn read_settings(path: &Path) -> Result<Option<Document>, Error> {
-    let mut settings = Settings::default();
-    read(Text::new(&path.to_string_lossy(), &mut files::open(path)?), &mut settings)?;
-    Ok(settings.into_document())
+    let mut settings = None;
+    read(Input::new(&path.to_string_lossy(), files::open(path)?), &mut |part, document| {
+        document.expect_mapping("settings")?;
+        if part != Part::Whole {
+            return Err(Error::at(document.location(), "expected settings, found a List"));
+        } else if settings.is_some() {
+            return Err(Error::at(document.location(), "expected one document, found a second"));
+        } else if let Some((location, key)) = document.repeated_keys.first() {
+            return Err(Error::at(location.clone(), format_args!("{key} is given twice")));
+        }
+        settings = Some(document);
+        Ok(())
+    })?;
+    Ok(settings)
 }
 
 /// Whether a file, or every file of a folder, holds nothing but comments and empty documents.
@@ -68,10 +93,10 @@ pub fn is_blank(path: &Path) -> bool {
     files::below(path).is_ok_and(|files| files.iter().all(is_blank))
 }
 
-fn read(mut text: Text, sink: &mut dyn Sink) -> Result<(), Error> {
+fn read(mut input: Input, sink: Sink) -> Result<(), Error> {
     // Like kubectl, take it as JSON for as long as it is JSON, and the rest as YAML.
-    while json::comes_next(&mut text)? {
-        json::read_document(&mut text, sink)?;
+    while json::comes_next(&mut input)? {
+        json::read_document(&mut input, sink)?;
     }
-    yaml::read(text, sink)
+    yaml::read(input, sink)
 }

@@ -49,7 +49,6 @@ fn every_way_of_saving_a_file_gives_the_same_object() {
             marked.clone().into(),
             utf16(&marked, u16::to_le_bytes),
             utf16(&marked, u16::to_be_bytes),
-            utf16(clean, u16::to_le_bytes),
             format!("# a\n---\n---\n# b\n---\n{clean}\n...\n---\n").into(),
             format!("{clean}\n---\n# only a comment").into(),
             [b"# caf\xe9 in Latin-1\n", clean.as_bytes()].concat(),
@@ -91,6 +90,8 @@ fn anchors_and_merge_keys_are_expanded_and_the_last_key_wins() {
         ("\n  <<:\n  - *b\n  - *a\n", json!({"p": 1, "q": 2, "r": 2})),
         ("\n  p: 1\n  <<: {}\n", json!({"p": 1})),
         ("{p: 1, q: 2, p: 3}", json!({"p": 3, "q": 2})),
+        ("{<<: [{<<: [*a, *b], r: 3}, {s: 4, p: 4}]}", json!({"p": 1, "q": 1, "r": 3, "s": 4})),
+        ("[&c [&d {x: *b}, *d], *c]", json!(vec![vec![json!({"x": {"q": 2, "r": 2}}); 2]; 2])),
         ("{&k p: 1, q: *k}", json!({"p": 1, "q": "p"})),
     ] {
         assert_eq!(data(&format!("{anchors}data: {yaml}")), expected, "{yaml}");
@@ -122,6 +123,19 @@ fn json_documents_may_follow_each_other_and_give_way_to_yaml() {
 fn joined_files_may_each_bring_a_byte_order_mark() {
     let lines = outline(&format!("\u{feff}{POD}\u{feff}---\n{POD}---\n\u{feff}{POD}"));
     assert_eq!(lines, [1, 6, 11].map(|line| format!("v1 Pod in:{line}")));
+}
+
+#[test]
+fn characters_and_byte_order_marks_survive_any_split_between_reads() {
+    struct ByteByByte<'a>(&'a [u8]);
+    impl Read for ByteByByte<'_> {
+        fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+            (&mut self.0).take(1).read(buffer)
+        }
+    }
+    let text = format!("\u{feff}{POD}---\n").repeat(2000);
+    let found = documents(ByteByByte(text.as_bytes())).unwrap();
+    assert_eq!(found.iter().filter(|pod| pod.json().contains("café")).count(), 2000);
 }
 
 #[test]
@@ -189,6 +203,7 @@ fn mistakes_are_named_with_their_line() {
         ("a: 1\nb: {{ .Values.b }}\n", "in:2: a key must be text. Is this a {{ template }}"),
         ("a: 1\n<<: 2\n", "in:2: << needs a mapping"),
         ("a: 1\n\0b: 2\n", "in:2: found a NUL byte"),
+        ("a\0:\0 \0", "in:1: found a NUL byte: save this as UTF-8, or as UTF-16 with a"),
         ("---\nError: no chart\n", "in:2: not a Kubernetes object: apiVersion and kind are"),
         ("apiVersion: v1\nkind: 3\n", "in:2: kind: invalid type"),
         ("apiVersion: v1\nkind: Pod.\n", "in:2: kind: \"Pod.\" cannot have '.' in it"),
@@ -226,7 +241,7 @@ fn settings_are_one_document_and_errors_name_the_field() {
     #[derive(Debug, Deserialize, PartialEq)]
     #[serde(deny_unknown_fields)]
     struct Limits {
-        items: Vec<u8>,
+        sizes: Vec<u8>,
     }
     let folder = tempfile::tempdir().unwrap();
     let read = |text: &str| {
@@ -236,13 +251,18 @@ fn settings_are_one_document_and_errors_name_the_field() {
         parsed.map_err(|error| error.to_string().split_once("/s:").unwrap().1.to_owned())
     };
     assert_eq!(read("# nothing\n---\n"), Ok(None));
-    assert_eq!(read("items: [1]"), Ok(Some(Limits { items: vec![1] })));
+    assert_eq!(read("sizes: [1]"), Ok(Some(Limits { sizes: vec![1] })));
     for (text, expected) in [
-        ("\nitmes: []", "2: itmes: unknown field. Did you mean items?"),
-        ("items:\n- 1\n- a\n", "3: items[1]: invalid type: string \"a\", expected u8"),
-        ("items: []\nitems: []", "2: \"items\" is given twice"),
-        ("items: []\n---\nitems: []", "3: expected one document, found a second"),
-        ("\"\\e[2J\\n\": 1", "1: \\u{1b}[2J\\n: unknown field `\\u{1b}[2J\\n`, expected `items`"),
+        ("\nsiezs: []", "2: siezs: unknown field. Did you mean sizes?"),
+        ("sizes:\n- 1\n- a\n", "3: sizes[1]: invalid type: string \"a\", expected u8"),
+        ("sizes: []\nsizes: []", "2: \"sizes\" is given twice"),
+        ("sizes: []\n---\nsizes: []", "3: expected one document, found a second"),
+        ("\"\\e[2J\\n\": 1", "1: \\u{1b}[2J\\n: unknown field. Use one of sizes."),
+        ("items: []", "1: expected settings, found a List"),
+        (
+            "\n{\"sizes\": [],\n\"sizes\": []}",
+            "3: invalid JSON: duplicate field `sizes` at line 3 column 7",
+        ),
     ] {
         assert_eq!(read(text).unwrap_err(), expected);
     }
@@ -261,6 +281,8 @@ fn folders_are_read_in_order_and_each_file_once() {
     symlink("..2026_01_01", path("..data")).unwrap();
     symlink("..data/a.yaml", path("a.yaml")).unwrap();
     symlink("..", path("b/loop")).unwrap();
+    symlink("b", path("twice")).unwrap();
+    symlink("nowhere", path(".#c.json")).unwrap();
 
     let mut found = Vec::new();
     let mut note = |document: Document| {

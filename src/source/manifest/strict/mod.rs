@@ -24,6 +24,7 @@ use serde::de::DeserializeOwned;
 
 use self::schema::Schema;
 use super::{Document, Error};
+use crate::model::near_miss::closest;
 
 /// What is wrong with a manifest.
 #[derive(Debug, Default)]
@@ -88,7 +89,7 @@ pub fn mistakes(document: &Document) -> Mistakes {
     }
 }
 
-/// A slip in `kind` or `apiVersion` must not make a workload pass as some other kind.
+/// Reports a mistyped `kind` or `apiVersion`, which would otherwise be passed over unchecked.
 fn misnamed(document: &Document) -> Option<Error> {
     let (api_version, name) = (document.api_version(), document.kind());
     // Custom resources reuse names such as Service, but their groups always have a dot.
@@ -105,14 +106,11 @@ fn misnamed(document: &Document) -> Option<Error> {
         return Some(Error::at(document.location_of("apiVersion"), message));
     }
     let lower = name.to_lowercase();
-    let is_slip = |kind: &&Kind| {
-        let slips = if kind.name.len() > 4 { 2 } else { 1 };
-        lower.len().abs_diff(kind.name.len()) <= slips
-            && strsim::osa_distance(&lower, &kind.name.to_lowercase()) <= slips
-    };
+    let near = closest(name, KINDS.iter().filter(built_in).map(|kind| kind.name));
     // kubectl takes these on its command line, and not in a file.
     let is_short = |kind: &&Kind| SHORT_NAMES.contains(&(&lower, kind.name));
-    let meant = KINDS.iter().filter(built_in).find(|kind| is_short(kind) || is_slip(kind))?;
+    let meant =
+        KINDS.iter().filter(built_in).find(|kind| is_short(kind) || near == Some(kind.name))?;
     let meant = match meant.api_version {
         same if same == api_version => meant.name.to_owned(),
         other => format!("{} of {other}", meant.name),

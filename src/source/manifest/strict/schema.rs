@@ -14,8 +14,8 @@ pub enum Schema {
     Any,
     Bool,
     Integer,
-    IntegerOrText,
-    Text,
+    IntOrString,
+    String,
     Quantity,
     List(Box<Schema>),
     Map(Box<Schema>),
@@ -31,14 +31,14 @@ impl Schema {
     }
 }
 
-/// Writes down what is asked for, and answers with a value that will do.
+/// A deserializer that records the type that is asked for, and returns a dummy value of it.
 struct Tracer<'a>(&'a mut Schema);
 
 impl<'de> Deserializer<'de> for Tracer<'_> {
     type Error = Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        *self.0 = Schema::IntegerOrText;
+        *self.0 = Schema::IntOrString;
         visitor.visit_i32(0)
     }
 
@@ -57,8 +57,8 @@ impl<'de> Deserializer<'de> for Tracer<'_> {
     }
 
     fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        *self.0 = Schema::Text;
-        // Timestamps are text too, and the only text that is picky.
+        *self.0 = Schema::String;
+        // A timestamp field accepts only this format, and any other string field accepts it too.
         visitor.visit_str("1970-01-01T00:00:00Z")
     }
 
@@ -79,7 +79,7 @@ impl<'de> Deserializer<'de> for Tracer<'_> {
         let value = visitor.visit_newtype_struct(Tracer(&mut inner));
         *self.0 = match (name, inner) {
             ("Quantity", _) => Schema::Quantity,
-            (_, Schema::Text) => Schema::Text,
+            (_, Schema::String) => Schema::String,
             _ => Schema::Any,
         };
         value
@@ -106,7 +106,7 @@ impl<'de> Deserializer<'de> for Tracer<'_> {
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Error> {
-        let mut fields: Vec<_> = fields.iter().map(|field| (*field, Schema::Text)).collect();
+        let mut fields: Vec<_> = fields.iter().map(|field| (*field, Schema::String)).collect();
         // These two are always text, and a resource takes only its own values for them.
         let left = fields.iter_mut().filter(|(field, _)| !matches!(*field, "apiVersion" | "kind"));
         let value = visitor.visit_map(Entries { left, value: None });

@@ -6,11 +6,11 @@ use serde_json::{Map, Value};
 
 use super::{Mistakes, relations, rules, schema::Schema};
 use crate::{
-    model::{quantity::Quantity, workload::Share},
-    source::manifest::{Document, Error, document::cause, error::nearest},
+    model::{near_miss::closest, quantity::Quantity, workload::Share},
+    source::manifest::{Document, Error},
 };
 
-/// Per object. Finding a line costs a pass over the object, and nobody reads more.
+/// Per object, because finding the line of each mistake costs a pass over the object.
 const MAX_MISTAKES: usize = 20;
 
 type Fields = [(&'static str, Schema)];
@@ -49,21 +49,21 @@ impl Walk<'_> {
     fn value(&mut self, value: &Value, schema: &Schema, place: Place) {
         match (schema, value) {
             (Schema::Any, _) | (_, Value::Null) | (Schema::Bool, Value::Bool(_)) => {}
-            (Schema::IntegerOrText, Value::String(text)) => {
+            (Schema::IntOrString, Value::String(text)) => {
                 let is_share =
                     matches!(place.owner, "RollingUpdateDeployment" | "PodDisruptionBudgetSpec");
                 if is_share && Share::Percent(text.into()).rounded_up(1).is_none() {
                     self.error(format_args!("expected a number or a percentage, found {value}"));
                 }
             }
-            (Schema::Integer | Schema::IntegerOrText, Value::Number(n)) if n.is_i64() => {
+            (Schema::Integer | Schema::IntOrString, Value::Number(n)) if n.is_i64() => {
                 if let Some(least) =
                     rules::least(place.name).filter(|least| n.as_i64() < Some(*least))
                 {
                     self.error(format_args!("must be at least {least}"));
                 }
             }
-            (Schema::Text, Value::String(text)) => self.text(text, place),
+            (Schema::String, Value::String(text)) => self.text(text, place),
             (Schema::Quantity, Value::String(_) | Value::Number(_)) => self.quantity(value, place),
             (Schema::List(element), Value::Array(values)) => {
                 for (index, value) in values.iter().enumerate() {
@@ -126,6 +126,8 @@ impl Walk<'_> {
         let hint = if name == "nodeAntiAffinity" {
             // The nearest name, podAntiAffinity, means something else.
             " Did you mean nodeAffinity, with the operator NotIn or DoesNotExist?".to_owned()
+        } else if let Some(field) = same_scheduling_phase(name, fields) {
+            format!(" Did you mean {field}?")
         } else if let Some(parent) = parent_of(name, fields) {
             format!(" Does it belong under {parent}?")
         } else {
@@ -149,7 +151,7 @@ impl Walk<'_> {
     fn resource_name(&mut self, Place { owner, name }: Place) {
         let Some(known) = rules::resource_names(owner) else { return };
         if !known.contains(&name) && !name.contains('/') && !name.contains("hugepages-") {
-            // One letter from cpu, and no slip for it.
+            // `gpu` is one letter from `cpu`, but is never a typo for it.
             let slip = did_you_mean(name, known.iter().copied()).filter(|_| !name.contains("gpu"));
             let hint = slip.unwrap_or_else(|| {
                 " An extended resource needs its domain, as in nvidia.com/gpu.".to_owned()
@@ -160,7 +162,7 @@ impl Walk<'_> {
 
     fn quantity(&mut self, value: &Value, place: Place) {
         match <Quantity as serde::Deserialize>::deserialize(value) {
-            Err(error) => return self.error(cause(&error)),
+            Err(error) => return self.error(error),
             Ok(amount) if amount < Quantity::ZERO => return self.error("must not be negative"),
             Ok(_) => {}
         }
@@ -209,7 +211,16 @@ fn schema_of<'a>(name: &str, fields: &'a Fields) -> Option<&'a Schema> {
     fields.iter().find(|(field, _)| *field == name).map(|(_, schema)| schema)
 }
 
-/// Where a field that is indented too little belongs: the one nearest place below that has it.
+/// The long names of affinity are misremembered by whole words, which is more than a near miss.
+fn same_scheduling_phase(name: &str, fields: &Fields) -> Option<&'static str> {
+    let (phase, _) = name.split_once("During")?;
+    fields
+        .iter()
+        .map(|(field, _)| *field)
+        .find(|field| field.split_once("During").is_some_and(|(own, _)| own == phase))
+}
+
+/// Where a field that is indented too little belongs, if just one nearest place below has it.
 fn parent_of(name: &str, fields: &Fields) -> Option<String> {
     const LEVELS: usize = 3;
     let mut level = vec![(String::new(), fields)];
@@ -225,7 +236,7 @@ fn parent_of(name: &str, fields: &Fields) -> Option<String> {
 
 fn children<'a>(path: &str, fields: &'a Fields) -> impl Iterator<Item = (String, &'a Fields)> {
     fields.iter().filter_map(move |(field, schema)| match (*field, schema) {
-        // Nearly any name is somewhere in these, and is never the one meant.
+        // These hold so many field names that a match in them would be a coincidence.
         ("status" | "ephemeralContainers" | "initContainers" | "volumes", _) => None,
         (_, Schema::Struct(_, fields)) => Some((format!("{path}.{field}"), fields.as_slice())),
         (_, Schema::List(element)) => match &**element {
@@ -237,22 +248,24 @@ fn children<'a>(path: &str, fields: &'a Fields) -> impl Iterator<Item = (String,
 }
 
 fn did_you_mean<'a>(typed: &str, names: impl Iterator<Item = &'a str>) -> Option<String> {
-    nearest(typed, names).map(|name| format!(" Did you mean {name}?"))
+    closest(typed, names).map(|name| format!(" Did you mean {name}?"))
 }
 
 fn wrong_type(schema: &Schema, value: &Value) -> String {
     let expected = match schema {
         Schema::Bool => "true or false",
         Schema::Integer => "a whole number",
-        Schema::IntegerOrText => "a whole number or text",
-        Schema::Text => "text",
+        Schema::IntOrString => "a whole number or text",
+        Schema::String => "text",
         Schema::Quantity => "a quantity such as 500m or 2Gi",
         Schema::List(_) => "a list",
         Schema::Any | Schema::Map(_) | Schema::Struct(..) => "a mapping",
     };
     let found = match (schema, value) {
         (Schema::List(_), Value::Object(_)) => "a mapping. Is a dash missing?".to_owned(),
-        (Schema::Text, Value::Bool(_) | Value::Number(_)) => format!("{value}. Put it in quotes."),
+        (Schema::String, Value::Bool(_) | Value::Number(_)) => {
+            format!("{value}. Put it in quotes.")
+        }
         (_, Value::Object(_)) => "a mapping".to_owned(),
         (_, Value::Array(_)) => "a list".to_owned(),
         _ => value.to_string(),

@@ -1,81 +1,188 @@
-//! The YAML parser's events, with this module's locations, errors and size limit.
+//! The YAML parser's events, each with its line, and with aliases replaced by what they name.
 
-use std::{cell::RefCell, rc::Rc};
+use std::cell::{Cell, RefCell};
+use std::ops::Range;
 
+use foldhash::HashMap;
 use granit_parser::{ErrorKind, Event, FallibleBufferedInput, Parser, ScanError};
 
-use crate::source::manifest::{Error, Location, MAX_DEPTH, MAX_OBJECT_BYTES, Text};
+use crate::source::manifest::{Error, Input, Location, MAX_DEPTH};
 
-pub struct Events<'a> {
-    parser: Parser<'static, FallibleBufferedInput<Chars<'a>>>,
-    progress: Rc<RefCell<Progress>>,
+/// Aliases may repeat this much, plus [`ALIAS_FACTOR`] times the text read so far.
+const ALIAS_BYTES: usize = 4 << 20;
+const ALIAS_FACTOR: usize = 50;
+/// The most that the anchors of one document may hold.
+const MAX_ANCHORED_BYTES: usize = 64 << 20;
+
+/// The parser owns its iterator of characters, so what both sides need is shared.
+pub struct Source<'a> {
+    pub input: RefCell<Input<'a>>,
+    pub failure: Cell<Option<Error>>,
+}
+
+struct Chars<'s, 'a> {
+    source: &'s Source<'a>,
+    window: String,
+    offset: usize,
+}
+
+impl Chars<'_, '_> {
+    #[cold]
+    fn refill(&mut self) -> Result<(), Error> {
+        let mut input = self.source.input.borrow_mut();
+        let text = input.peek(1)?;
+        let length = text.len();
+        // Joining files leaves their byte order marks at the start of a line.
+        let text =
+            text.strip_prefix('\u{feff}').filter(|_| self.window.ends_with('\n')).unwrap_or(text);
+        (self.window, self.offset) = (text.replace("\n\u{feff}", "\n"), 0);
+        input.consume(length);
+        if self.window.is_empty() && length > 0 {
+            drop(input);
+            return self.refill();
+        }
+        Ok(())
+    }
+}
+
+impl Iterator for Chars<'_, '_> {
+    type Item = Result<char, ErrorKind>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.offset == self.window.len()
+            && let Err(failure) = self.refill()
+        {
+            self.source.failure.set(Some(failure));
+            return Some(Err(ErrorKind::UnexpectedEof));
+        }
+        let next = self.window.get(self.offset..)?.chars().next()?;
+        self.offset += next.len_utf8();
+        Some(Ok(next))
+    }
+}
+
+pub struct Events<'s, 'a> {
+    parser: Parser<'static, FallibleBufferedInput<Chars<'s, 'a>>>,
+    source: &'s Source<'a>,
     /// Where the parser's line 1 is: JSON documents may have come first.
     origin: Location,
+    /// The line of the parser's last event, and the number of characters before it.
+    pub line: usize,
+    offset: usize,
+    anchors: Anchors,
+    /// What is left to repeat for each alias that is being expanded, innermost last.
+    replays: Vec<Range<usize>>,
+    replayed_bytes: usize,
 }
 
-/// Shared with the input, because the parser collects a scalar of any size before its event.
-struct Progress {
-    bytes_read: usize,
-    object_offset: usize,
-    object_start: Location,
-    failure: Option<Error>,
+/// The anchored nodes of one document, as ranges of `events`.
+#[derive(Default)]
+struct Anchors {
+    events: Vec<Event<'static>>,
+    bytes: usize,
+    closed: HashMap<usize, Range<usize>>,
+    /// The id, first event and depth of each anchored node that has not ended yet.
+    open: Vec<(usize, usize, usize)>,
+    depth: usize,
 }
 
-impl<'a> Events<'a> {
-    pub fn new(text: Text<'a>) -> Self {
-        let origin = text.location();
-        let progress = Rc::new(RefCell::new(Progress {
-            bytes_read: 0,
-            object_offset: 0,
-            object_start: origin.clone(),
-            failure: None,
-        }));
-        let chars = Chars { text, window: String::new(), offset: 0, progress: progress.clone() };
+impl Anchors {
+    fn record(&mut self, event: &Event<'static>) {
+        self.open.extend(event.anchor_id().map(|id| (id, self.events.len(), self.depth)));
+        if self.open.is_empty() {
+            return;
+        }
+        match event {
+            Event::MappingStart(..) | Event::SequenceStart(..) => self.depth += 1,
+            Event::MappingEnd | Event::SequenceEnd => self.depth -= 1,
+            _ => {}
+        }
+        self.bytes += size_of::<Event>() + text_bytes(event);
+        self.events.push(event.clone());
+        if let Some((id, start, _)) = self.open.pop_if(|(.., depth)| *depth == self.depth) {
+            self.closed.insert(id, start..self.events.len());
+        }
+    }
+}
+
+fn text_bytes(event: &Event) -> usize {
+    if let Event::Scalar(text, ..) = event { text.len() + 2 } else { 2 }
+}
+
+impl<'s, 'a> Events<'s, 'a> {
+    pub fn new(source: &'s Source<'a>) -> Self {
         let options = granit_parser::options! {
             emit_comments: false,
             block_scalar_eof_without_line_feed: true,
             flow_nesting_limit: 2 * MAX_DEPTH,
         };
-        Self {
-            parser: Parser::new_from_fallible_iter_with_options(chars, options),
-            progress,
-            origin,
+        let chars = Chars { source, window: String::new(), offset: 0 };
+        let parser = Parser::new_from_fallible_iter_with_options(chars, options);
+        let origin = source.input.borrow().location.clone();
+        let (line, offset, anchors, replays, replayed_bytes) = Default::default();
+        Self { parser, source, origin, line, offset, anchors, replays, replayed_bytes }
+    }
+
+    pub fn next(&mut self) -> Result<Event<'static>, Error> {
+        loop {
+            let event = match self.replays.last_mut().map(Range::next) {
+                Some(Some(index)) => self.replay(index)?,
+                Some(None) => {
+                    self.replays.pop();
+                    continue;
+                }
+                None => self.parse()?,
+            };
+            let Event::Alias(id) = event else { return Ok(event) };
+            let node = self.anchors.closed.get(&id).cloned();
+            self.replays.push(node.ok_or_else(|| self.error("an alias is inside its own anchor"))?);
         }
     }
 
-    /// The next event and its line.
-    pub fn next(&mut self) -> Result<(Event<'static>, usize), Error> {
-        match self.parser.next_event() {
-            Some(Ok((event, span))) => Ok((event, self.line(span.start.line()))),
-            Some(Err(error)) => Err(self.explain(&error)),
-            None => Ok((Event::StreamEnd, 0)),
+    fn parse(&mut self) -> Result<Event<'static>, Error> {
+        let Some(next) = self.parser.next_event() else { return Ok(Event::StreamEnd) };
+        let (event, span) = next.map_err(|error| self.explain(&error))?;
+        self.line = self.origin.line + span.start.line().saturating_sub(1);
+        self.offset = span.start.index();
+        match event {
+            Event::DocumentEnd => self.anchors = Anchors::default(),
+            _ => self.anchors.record(&event),
         }
+        if self.anchors.bytes > MAX_ANCHORED_BYTES {
+            let limit = MAX_ANCHORED_BYTES >> 20;
+            return Err(self.error(&format!("anchors hold more than the limit of {limit} MiB")));
+        }
+        Ok(event)
     }
 
-    /// Starts the size limit afresh, for an object on this line.
-    pub fn begin_object(&mut self, line: usize) {
-        let mut progress = self.progress.borrow_mut();
-        progress.object_offset = progress.bytes_read;
-        progress.object_start = self.location(line);
+    fn replay(&mut self, index: usize) -> Result<Event<'static>, Error> {
+        let event = self.anchors.events.get(index).cloned().unwrap_or(Event::StreamEnd);
+        self.replayed_bytes += text_bytes(&event);
+        if self.replayed_bytes > ALIAS_BYTES + ALIAS_FACTOR * self.offset {
+            return Err(self.error(&format!(
+                "aliases expand past the limit of {} MiB plus {ALIAS_FACTOR} times the file's size",
+                ALIAS_BYTES >> 20
+            )));
+        }
+        Ok(event)
     }
 
-    pub fn bytes_read(&self) -> usize {
-        self.progress.borrow().bytes_read
+    pub fn location(&self) -> Location {
+        self.origin.on_line(self.line)
     }
 
-    pub fn location(&self, line: usize) -> Location {
-        self.origin.on_line(line)
+    pub fn error(&self, message: &str) -> Error {
+        Error::at(self.location(), message)
     }
 
-    fn line(&self, parser_line: usize) -> usize {
-        self.origin.line() + parser_line.saturating_sub(1)
+    /// Restarts the size limit, for an object that begins at the last event.
+    pub fn begin_object(&self) {
+        self.source.input.borrow_mut().begin_object(self.location());
     }
 
     fn explain(&self, error: &ScanError) -> Error {
-        if let Some(failure) = self.progress.borrow_mut().failure.take() {
-            return failure;
-        }
-        let location = self.location(self.line(error.marker().line()));
+        let location = self.origin.lines_down(error.marker().line().saturating_sub(1));
         let hint = match error.kind() {
             ErrorKind::RecursionLimitExceeded => return Error::too_deep(location),
             ErrorKind::ExpectedBlockMappingKey
@@ -86,54 +193,7 @@ impl<'a> Events<'a> {
             }
             _ => "",
         };
-        Error::at(location, format_args!("invalid YAML: {}{hint}", error.info()))
-    }
-}
-
-struct Chars<'a> {
-    text: Text<'a>,
-    window: String,
-    offset: usize,
-    progress: Rc<RefCell<Progress>>,
-}
-
-impl Chars<'_> {
-    fn next_in_window(&mut self) -> Option<char> {
-        let c = self.window.get(self.offset..)?.chars().next()?;
-        self.offset += c.len_utf8();
-        Some(c)
-    }
-
-    #[cold]
-    fn refill(&mut self) -> Result<(), Error> {
-        let mut progress = self.progress.borrow_mut();
-        if progress.bytes_read - progress.object_offset > MAX_OBJECT_BYTES {
-            return Err(Error::too_large(progress.object_start.clone()));
-        }
-        let after_line_break = self.window.ends_with('\n');
-        let text = self.text.peek_far()?;
-        let length = text.len();
-        // Joining files leaves their byte order marks at the start of a line.
-        let text = text.strip_prefix('\u{feff}').filter(|_| after_line_break).unwrap_or(text);
-        self.window = text.replace("\n\u{feff}", "\n");
-        self.text.consume(length);
-        self.offset = 0;
-        progress.bytes_read += length;
-        Ok(())
-    }
-}
-
-impl Iterator for Chars<'_> {
-    type Item = Result<char, ErrorKind>;
-
-    #[inline]
-    fn next(&mut self) -> Option<Self::Item> {
-        if self.offset == self.window.len()
-            && let Err(failure) = self.refill()
-        {
-            self.progress.borrow_mut().failure = Some(failure);
-            return Some(Err(ErrorKind::UnexpectedEof));
-        }
-        self.next_in_window().map(Ok)
+        let syntax = Error::at(location, format_args!("invalid YAML: {}{hint}", error.info()));
+        self.source.failure.take().unwrap_or(syntax)
     }
 }

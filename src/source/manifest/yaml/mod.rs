@@ -1,298 +1,235 @@
 //! Rewrites YAML as JSON, one document or List item at a time, with the meaning kubectl gives it.
+//!
+//! serde-saphyr, on the same parser, is not used: it takes nearly twice as long, cannot limit one
+//! object's size, and differs from kubectl on `yEs`, on keys such as `on`, and on a `<<` that
+//! follows a key.
 
 mod events;
-mod output;
 mod scalar;
 
-use std::{borrow::Cow, collections::BTreeMap};
+use std::ops::Range;
 
-use foldhash::HashMap;
-use granit_parser::{Event, ScalarStyle, Tag};
-use serde_json::value::RawValue;
+use granit_parser::{Event, ScalarStyle};
 
-use self::{events::Events, output::Output, scalar::Scalar};
-use super::{Error, MAX_DEPTH, Sink, Text};
+use self::events::{Events, Source};
+use super::{Document, Error, Input, Location, MAX_DEPTH, MAX_OBJECT_BYTES, Part, Sink};
 
-/// Anchors and aliases may copy this much, plus [`ALIAS_FACTOR`] times the text read so far.
-const ALIAS_BYTES: usize = 4 << 20;
-const ALIAS_FACTOR: usize = 50;
-
-/// The most that the anchors of one document may hold.
-const MAX_ANCHORED_BYTES: usize = 64 << 20;
-
-/// The parser's anchor number for a node that has none.
-const NO_ANCHOR: usize = 0;
-
-/// Reads documents up to the end of the text.
-pub fn read(text: Text, sink: &mut dyn Sink) -> Result<(), Error> {
-    let mut reader = Reader {
-        events: Events::new(text),
-        anchors: HashMap::default(),
-        anchored_bytes: 0,
-        copied_bytes: 0,
-    };
+/// Reads documents up to the end of the input.
+pub fn read(input: Input, sink: Sink) -> Result<(), Error> {
+    let start = input.location.clone();
+    let source = Source { input: input.into(), failure: None.into() };
+    let (json, line, members, repeated_keys) = Default::default();
+    let events = Events::new(&source);
+    let mut writer = Writer { events, json, start, line, members, repeated_keys };
     loop {
-        match reader.events.next()? {
-            (Event::StreamEnd, _) => return Ok(()),
-            (event, line) if event.is_node() => reader.document(event, line, sink)?,
+        match writer.events.next()? {
+            Event::StreamEnd => return Ok(()),
+            event if event.is_node() => writer.document(event, sink)?,
             _ => {}
         }
     }
 }
 
-struct Reader<'a> {
-    events: Events<'a>,
-    anchors: HashMap<usize, Anchored>,
-    anchored_bytes: usize,
-    copied_bytes: usize,
-}
-
-struct Anchored {
+struct Writer<'s, 'a> {
+    events: Events<'s, 'a>,
+    /// The current object, the place where it starts and the line that its text has reached.
     json: Vec<u8>,
-    height: usize,
+    start: Location,
+    line: usize,
+    /// The members of every mapping that is still open, outermost first.
+    members: Vec<Member>,
+    repeated_keys: Vec<(Location, String)>,
 }
 
-impl Reader<'_> {
-    fn document(&mut self, event: Event, line: usize, sink: &mut dyn Sink) -> Result<(), Error> {
-        self.anchors.clear();
-        self.anchored_bytes = 0;
-        let mut out = self.begin_object(line);
-        if matches!(event, Event::MappingStart(_, NO_ANCHOR, _)) && sink.splits_lists() {
-            return self.object_or_list(out, sink);
+/// One `"key":value,` in the JSON text.
+struct Member {
+    key: Range<usize>,
+    end: usize,
+    /// `None` if a merge key brought it, in which case overriding it is no mistake.
+    line: Option<usize>,
+}
+
+impl Writer<'_, '_> {
+    fn document(&mut self, event: Event, sink: Sink) -> Result<(), Error> {
+        self.begin_object();
+        if !matches!(event, Event::MappingStart(..)) {
+            self.node(event, 0)?;
+            return if self.json == b"null" { Ok(()) } else { sink(Part::Whole, self.finish()?) };
         }
-        self.node(event, line, 0, &mut out)?;
-        if out.json == b"null" { Ok(()) } else { sink.document(out.finish()?) }
-    }
-
-    fn begin_object(&mut self, line: usize) -> Output {
-        self.events.begin_object(line);
-        Output::new(self.events.location(line))
-    }
-
-    /// Reads a document's outermost mapping, and passes on its `items` one by one.
-    fn object_or_list(&mut self, mut out: Output, sink: &mut dyn Sink) -> Result<(), Error> {
-        let mut mapping = out.open_mapping();
-        let mut is_list = false;
-        while let Some((key, line)) = self.key()? {
-            let (value, _) = self.events.next()?;
-            if key.is("items") && matches!(value, Event::SequenceStart(_, NO_ANCHOR, _)) {
-                out.close_mapping(mapping);
-                sink.list_head(out.finish()?)?;
-                out = self.items(sink)?;
-                mapping = out.open_mapping();
-                is_list = true;
-            } else {
-                self.member(&key, value, line, 1, &mut out)?;
+        let mut part = Part::Whole;
+        self.json.push(b'{');
+        while let Some((key, line, value)) = self.entry()? {
+            let is_items = matches!(&key, Event::Scalar(name, ..) if name == "items");
+            if !is_items || !matches!(value, Event::SequenceStart(..)) {
+                self.member(key, line, value, 1)?;
+                continue;
             }
-        }
-        out.close_mapping(mapping);
-        if is_list { sink.list_tail(out.finish()?) } else { sink.document(out.finish()?) }
-    }
-
-    /// Passes on a List's items, and returns the output for what follows them.
-    fn items(&mut self, sink: &mut dyn Sink) -> Result<Output, Error> {
-        loop {
-            let (event, line) = self.events.next()?;
-            let mut out = self.begin_object(line);
-            if matches!(event, Event::SequenceEnd) {
-                return Ok(out);
+            self.close_mapping(0);
+            sink(Part::ListHead, self.finish()?)?;
+            while let Some(item) = self.element()? {
+                self.begin_object();
+                self.node(item, 0)?;
+                sink(Part::Item, self.finish()?)?;
             }
-            self.node(event, line, 0, &mut out)?;
-            sink.item(out.finish()?)?;
+            self.begin_object();
+            self.json.push(b'{');
+            part = Part::ListTail;
         }
+        self.close_mapping(0);
+        sink(part, self.finish()?)
     }
 
-    /// Writes the node that `event` starts, inside `depth` collections, and returns its height.
-    fn node(
-        &mut self,
-        event: Event,
-        line: usize,
-        depth: usize,
-        out: &mut Output,
-    ) -> Result<usize, Error> {
-        let (offset, anchor) = (out.json.len(), event.anchor_id());
-        let height = match event {
+    fn begin_object(&mut self) {
+        self.events.begin_object();
+        (self.start, self.line) = (self.events.location(), self.events.line);
+        self.json.clear();
+    }
+
+    fn finish(&mut self) -> Result<Document, Error> {
+        let json = str::from_utf8(&self.json).map_err(|e| Error::at(self.start.clone(), e))?;
+        let repeated_keys = std::mem::take(&mut self.repeated_keys);
+        Ok(Document { repeated_keys, ..Document::new(json.to_owned(), self.start.clone()) })
+    }
+
+    /// The first event of the next node in a collection, or `None` at the collection's end.
+    fn element(&mut self) -> Result<Option<Event<'static>>, Error> {
+        let event = self.events.next()?;
+        Ok((!matches!(event, Event::SequenceEnd | Event::MappingEnd)).then_some(event))
+    }
+
+    /// The next key of a mapping, its line and the first event of its value.
+    fn entry(&mut self) -> Result<Option<(Event<'static>, usize, Event<'static>)>, Error> {
+        let Some(key) = self.element()? else { return Ok(None) };
+        Ok(Some((key, self.events.line, self.events.next()?)))
+    }
+
+    /// Writes the node that `event` starts, inside `depth` collections.
+    fn node(&mut self, event: Event, depth: usize) -> Result<(), Error> {
+        match event {
             Event::Scalar(text, style, _, tag) => {
-                resolve(&text, style, tag.as_deref()).write(&mut out.json);
-                0
+                let literal = scalar::literal(&text, style, tag.as_deref());
+                match literal {
+                    Some(literal) => self.json.extend_from_slice(literal.as_bytes()),
+                    None => self.string(&text),
+                }
             }
-            Event::Alias(anchor) => {
-                let anchored = self.expand(anchor, line)?;
-                out.json.extend_from_slice(&anchored.json);
-                anchored.height
+            _ if depth >= MAX_DEPTH => return Err(Error::too_deep(self.events.location())),
+            Event::SequenceStart(..) => {
+                self.json.push(b'[');
+                while let Some(event) = self.element()? {
+                    self.go_to_line(self.events.line);
+                    self.node(event, depth + 1)?;
+                    self.json.push(b',');
+                }
+                self.close(b']');
             }
-            _ if depth >= MAX_DEPTH => 1,
-            Event::SequenceStart(..) => 1 + self.sequence(depth + 1, out)?,
-            Event::MappingStart(..) => 1 + self.mapping(depth + 1, out)?,
-            _ => return Err(self.error(line, "invalid YAML: expected a value")),
-        };
-        if depth + height > MAX_DEPTH {
-            return Err(Error::too_deep(self.events.location(line)));
+            Event::MappingStart(..) => {
+                let first = self.members.len();
+                self.json.push(b'{');
+                while let Some((key, line, value)) = self.entry()? {
+                    self.member(key, line, value, depth + 1)?;
+                }
+                self.close_mapping(first);
+            }
+            _ => return Err(self.events.error("invalid YAML: expected a value")),
         }
-        out.check_size()?;
-        if let Some(anchor) = anchor {
-            self.remember(anchor, Anchored { json: out.copy_from(offset), height }, line)?;
+        if self.json.len() > MAX_OBJECT_BYTES {
+            return Err(Error::too_large(self.start.clone()));
         }
-        Ok(height)
+        Ok(())
     }
 
-    fn sequence(&mut self, depth: usize, out: &mut Output) -> Result<usize, Error> {
-        out.json.push(b'[');
-        let mut height = 0;
-        loop {
-            let (event, line) = self.events.next()?;
-            if matches!(event, Event::SequenceEnd) {
-                out.close(b']');
-                return Ok(height);
-            }
-            out.go_to_line(line);
-            height = height.max(self.node(event, line, depth, out)?);
-            out.json.push(b',');
-        }
-    }
-
-    fn mapping(&mut self, depth: usize, out: &mut Output) -> Result<usize, Error> {
-        let mapping = out.open_mapping();
-        let mut height = 0;
-        while let Some((key, line)) = self.key()? {
-            let (value, _) = self.events.next()?;
-            height = height.max(self.member(&key, value, line, depth, out)?);
-        }
-        out.close_mapping(mapping);
-        Ok(height)
-    }
-
-    /// The next key of a mapping and its line, or `None` at the mapping's end.
-    fn key(&mut self) -> Result<Option<(Key, usize)>, Error> {
-        let (event, line) = self.events.next()?;
-        let name = match event {
-            Event::MappingEnd => return Ok(None),
+    fn member(&mut self, key: Event, line: usize, value: Event, depth: usize) -> Result<(), Error> {
+        self.go_to_line(line);
+        let start = self.json.len();
+        match key {
             Event::Scalar(text, ScalarStyle::Plain, ..) if text == "<<" => {
-                return Ok(Some((Key::Merge, line)));
+                return self.merge(value, depth + 1, true);
             }
-            Event::Scalar(text, style, anchor, tag) => {
-                let scalar = resolve(&text, style, tag.as_deref());
-                if anchor != NO_ANCHOR {
-                    let mut json = Vec::new();
-                    scalar.write(&mut json);
-                    self.remember(anchor, Anchored { json, height: 0 }, line)?;
+            Event::Scalar(text, style, _, tag) => {
+                match scalar::literal(&text, style, tag.as_deref()) {
+                    Some(null) if null == "null" => {
+                        return Err(self.events.error("a key must be text"));
+                    }
+                    literal => self.string(literal.as_deref().unwrap_or(&text)),
                 }
-                match scalar {
-                    Scalar::Text(_) => Some(text),
-                    Scalar::Null => None,
-                    other => Some(other.to_string().into()),
-                }
-            }
-            Event::Alias(anchor) => {
-                serde_json::from_slice::<String>(&self.expand(anchor, line)?.json)
-                    .ok()
-                    .map(Cow::Owned)
             }
             Event::MappingStart(..) => {
                 let message = "a key must be text. Is this a {{ template }} that was not rendered?";
-                return Err(self.error(line, message));
+                return Err(self.events.error(message));
             }
-            _ => None,
-        };
-        let name = name.ok_or_else(|| self.error(line, "a key must be text"))?;
-        Ok(Some((Key::Name(name), line)))
-    }
-
-    fn member(
-        &mut self,
-        key: &Key,
-        value: Event,
-        line: usize,
-        depth: usize,
-        out: &mut Output,
-    ) -> Result<usize, Error> {
-        out.go_to_line(line);
-        let Key::Name(name) = key else { return self.merge(value, line, depth, out) };
-        let member = out.open_member(name, Some(line));
-        let height = self.node(value, line, depth, out)?;
-        out.close_member(member);
-        Ok(height)
-    }
-
-    /// Writes the members of the mapping, or list of mappings, that a `<<` key names.
-    fn merge(
-        &mut self,
-        value: Event,
-        line: usize,
-        depth: usize,
-        out: &mut Output,
-    ) -> Result<usize, Error> {
-        type Members<'a> = BTreeMap<String, &'a RawValue>;
-
-        let offset = out.json.len();
-        let height = self.node(value, line, depth, out)?;
-        let json = out.cut_from(offset);
-        self.count_copy(json.len(), line)?;
-        let sources = serde_json::from_slice::<Members>(&json)
-            .map(|only| vec![only])
-            .or_else(|_| serde_json::from_slice(&json))
-            .map_err(|_| self.error(line, "<< needs a mapping, or a list of mappings"))?;
-        // The first source has the last word.
-        for (name, value) in sources.iter().rev().flatten() {
-            let member = out.open_member(name, None);
-            out.json.extend_from_slice(value.get().as_bytes());
-            out.close_member(member);
+            _ => return Err(self.events.error("a key must be text")),
         }
-        Ok(height)
-    }
-
-    fn remember(&mut self, anchor: usize, anchored: Anchored, line: usize) -> Result<(), Error> {
-        self.anchored_bytes += anchored.json.len() + size_of::<Anchored>();
-        if self.anchored_bytes > MAX_ANCHORED_BYTES {
-            let limit = MAX_ANCHORED_BYTES >> 20;
-            return Err(
-                self.error(line, &format!("anchors hold more than the limit of {limit} MiB"))
-            );
-        }
-        self.count_copy(anchored.json.len(), line)?;
-        self.anchors.insert(anchor, anchored);
+        let key = start..self.json.len();
+        self.json.push(b':');
+        self.node(value, depth)?;
+        self.json.push(b',');
+        self.members.push(Member { key, end: self.json.len(), line: Some(line) });
         Ok(())
     }
 
-    fn expand(&mut self, anchor: usize, line: usize) -> Result<&Anchored, Error> {
-        self.count_copy(self.anchors.get(&anchor).map_or(0, |found| found.json.len()), line)?;
-        self.anchors
-            .get(&anchor)
-            .ok_or_else(|| self.error(line, "an alias is inside its own anchor"))
-    }
-
-    fn count_copy(&mut self, bytes: usize, line: usize) -> Result<(), Error> {
-        self.copied_bytes += bytes;
-        if self.copied_bytes > ALIAS_BYTES + ALIAS_FACTOR * self.events.bytes_read() {
-            let message = format!(
-                "aliases expand past the limit of {} MiB plus {ALIAS_FACTOR} times the file's size",
-                ALIAS_BYTES >> 20
-            );
-            return Err(self.error(line, &message));
+    /// Adds the members of the mapping, or list of mappings, that a `<<` key names.
+    fn merge(&mut self, source: Event, depth: usize, may_be_list: bool) -> Result<(), Error> {
+        let first = self.members.len();
+        match source {
+            _ if depth > MAX_DEPTH => return Err(Error::too_deep(self.events.location())),
+            Event::MappingStart(..) => {
+                while let Some((key, line, value)) = self.entry()? {
+                    self.member(key, line, value, depth)?;
+                }
+                self.members[first..].iter_mut().for_each(|member| member.line = None);
+            }
+            Event::SequenceStart(..) if may_be_list => {
+                // The first source wins, so the sources go in last to first.
+                let mut sources = Vec::new();
+                while let Some(source) = self.element()? {
+                    self.merge(source, depth, false)?;
+                    sources.push(self.members.split_off(first));
+                }
+                self.members.extend(sources.into_iter().rev().flatten());
+            }
+            _ => return Err(self.events.error("<< needs a mapping, or a list of mappings")),
         }
         Ok(())
     }
 
-    fn error(&self, line: usize, message: &str) -> Error {
-        Error::at(self.events.location(line), message)
+    /// Of the members from `first` on that share a key, the last one stays, as in kubectl.
+    fn close_mapping(&mut self, first: usize) {
+        let members = &mut self.members[first..];
+        members.sort_by_key(|member| &self.json[member.key.clone()]);
+        for [earlier, later] in members.array_windows() {
+            let key = &self.json[later.key.clone()];
+            if self.json[earlier.key.clone()] != *key {
+                continue;
+            }
+            if let (Some(_), Some(line)) = (earlier.line, later.line) {
+                let key = String::from_utf8_lossy(key).into_owned();
+                self.repeated_keys.push((self.start.on_line(line), key));
+            }
+            // Blanking it out leaves every other member at its offset and on its line.
+            let overridden = self.json[earlier.key.start..earlier.end].iter_mut();
+            overridden.filter(|byte| **byte != b'\n').for_each(|byte| *byte = b' ');
+        }
+        self.members.truncate(first);
+        self.close(b'}');
     }
-}
 
-enum Key {
-    Name(Cow<'static, str>),
-    Merge,
-}
-
-impl Key {
-    fn is(&self, wanted: &str) -> bool {
-        matches!(self, Self::Name(name) if name == wanted)
+    /// Writes a closing bracket, and blanks out the comma before it.
+    fn close(&mut self, bracket: u8) {
+        let last = self.json.iter_mut().rfind(|byte| !byte.is_ascii_whitespace());
+        if let Some(comma @ b',') = last {
+            *comma = b' ';
+        }
+        self.json.push(bracket);
     }
-}
 
-fn resolve<'a>(text: &'a str, style: ScalarStyle, tag: Option<&Tag>) -> Scalar<'a> {
-    let typed = match tag {
-        Some(tag) => tag.core_suffix().is_some_and(|suffix| suffix != "str"),
-        None => style == ScalarStyle::Plain,
-    };
-    if typed { Scalar::resolve(text) } else { Scalar::Text(text) }
+    fn string(&mut self, text: &str) {
+        // Writing to a vector cannot fail.
+        let _ = serde_json::to_writer(&mut self.json, text);
+    }
+
+    fn go_to_line(&mut self, line: usize) {
+        self.json.resize(self.json.len() + line.saturating_sub(self.line), b'\n');
+        self.line = self.line.max(line);
+    }
 }

@@ -1,62 +1,35 @@
-//! What an unquoted YAML scalar means to kubectl, which follows YAML 1.1.
+//! What a YAML scalar means to kubectl, which follows YAML 1.1.
 
-use std::fmt;
+use std::borrow::Cow;
 
-#[derive(Debug, PartialEq)]
-pub enum Scalar<'a> {
-    Null,
-    Bool(bool),
-    Integer(i128),
-    Float(f64),
-    Text(&'a str),
-}
+use granit_parser::{ScalarStyle, Tag};
 
-impl<'a> Scalar<'a> {
-    pub fn resolve(text: &'a str) -> Self {
-        match text {
-            "" | "~" | "null" | "Null" | "NULL" => Self::Null,
-            "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" => Self::Bool(true),
-            "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" => Self::Bool(false),
-            "true" | "True" | "TRUE" => Self::Bool(true),
-            "false" | "False" | "FALSE" => Self::Bool(false),
-            _ if text.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c)) => {
-                number(text).unwrap_or(Self::Text(text))
-            }
-            _ => Self::Text(text),
+/// The JSON for a null, a boolean or a number. `None` for a string.
+pub fn literal(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Option<Cow<'static, str>> {
+    let is_typed = match tag {
+        Some(tag) => tag.core_suffix().is_some_and(|suffix| suffix != "str"),
+        None => style == ScalarStyle::Plain,
+    };
+    Some(Cow::Borrowed(match text {
+        _ if !is_typed => return None,
+        "" | "~" | "null" | "Null" | "NULL" => "null",
+        "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => "true",
+        "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" => "false",
+        "false" | "False" | "FALSE" => "false",
+        _ if text.starts_with(|c: char| c.is_ascii_digit() || matches!(c, '+' | '-' | '.')) => {
+            return number(&text.replace('_', "")).map(Cow::Owned);
         }
-    }
-
-    /// Appends the value as JSON.
-    pub fn write(&self, json: &mut Vec<u8>) {
-        use std::io::Write;
-        // Writing to a vector cannot fail.
-        let _ = match self {
-            Self::Text(text) => serde_json::to_writer(json, text).map_err(Into::into),
-            other => write!(json, "{other}"),
-        };
-    }
+        _ => return None,
+    }))
 }
 
-impl fmt::Display for Scalar<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Null => f.write_str("null"),
-            Self::Bool(value) => value.fmt(f),
-            Self::Integer(value) => value.fmt(f),
-            // As in Go, 1.0 and 1e3 come out as integers, so they suit integer fields.
-            Self::Float(value) if value.abs() < 1e21 => value.fmt(f),
-            Self::Float(value) => write!(f, "{value:e}"),
-            Self::Text(text) => f.write_str(text),
-        }
+fn number(text: &str) -> Option<String> {
+    if let Some(integer) = integer(text) {
+        return Some(integer.to_string());
     }
-}
-
-fn number(text: &str) -> Option<Scalar<'static>> {
-    if text.contains('_') {
-        return number(&text.replace('_', ""));
-    }
-    let float = || text.parse().ok().filter(|value: &f64| value.is_finite());
-    integer(text).map(Scalar::Integer).or_else(|| float().map(Scalar::Float))
+    let float: f64 = text.parse().ok().filter(|float: &f64| float.is_finite())?;
+    // As in Go, 1.0 and 1e3 come out as integers, so they suit integer fields.
+    Some(if float.abs() < 1e21 { float.to_string() } else { format!("{float:e}") })
 }
 
 fn integer(text: &str) -> Option<i128> {
