@@ -64,7 +64,7 @@ fn bad_certificates_and_flags_stop_start_up_with_the_cause() {
 
     for (flags, cause) in [
         ("--tls-cert none.crt --tls-key a/tls.key", "none.crt: No such file"),
-        ("--tls-cert cut.crt --tls-key a/tls.key", "cut.crt: line 2: this PEM block is cut short"),
+        ("--tls-cert cut.crt --tls-key a/tls.key", "cut.crt: certificate 1 is cut short"),
         (
             "--tls-cert old.crt --tls-key a/tls.key",
             "old.crt: the first certificate expired at 2020",

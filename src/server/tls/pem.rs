@@ -1,8 +1,12 @@
-//! Certificates and keys as PEM text, with errors that say which block is wrong.
+//! Certificates and keys as PEM text.
 
-use base64::{Engine, prelude::BASE64_STANDARD};
+use std::io::{BufRead, BufReader};
+
 use jiff::Timestamp;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
+use rustls::pki_types::pem::{self as reader, PemObject};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+
+use crate::source::manifest::decoded;
 
 /// A certificate that parses, with the dates that it states.
 #[derive(Clone, Debug, PartialEq)]
@@ -17,49 +21,47 @@ pub struct Certificate {
 pub enum Error {
     #[error("no {0} found; expected PEM text, which starts with -----BEGIN")]
     Missing(&'static str),
-    #[error("line {0}: this PEM block is cut short or is not base64")]
-    Damaged(usize),
-    #[error("line {0}: this PEM block is not an X.509 certificate")]
+    #[error("{0} is cut short or is not base64")]
+    Damaged(String),
+    #[error("certificate {0} is not an X.509 certificate")]
     NotX509(usize),
-    #[error("line {0}: this key is encrypted; decrypt it with `openssl pkey`")]
-    Encrypted(usize),
+    #[error("the key is encrypted; decrypt it with `openssl pkey`")]
+    Encrypted,
 }
 
 /// Every certificate in `text`, in order. There is at least one.
 pub fn certificates(text: &[u8]) -> Result<Vec<Certificate>, Error> {
-    let found: Vec<_> = blocks(text)
-        .iter()
-        .filter(|block| block.text.starts_with("-----BEGIN CERTIFICATE-----"))
-        .map(|block| Certificate::parse(block.decode()?).ok_or(Error::NotX509(block.line)))
-        .collect::<Result<_, _>>()?;
+    let parse = |(der, number): (Result<_, _>, _)| {
+        let der = der.map_err(|_| Error::Damaged(format!("certificate {number}")))?;
+        Certificate::parse(der).ok_or(Error::NotX509(number))
+    };
+    let text = unindented(text);
+    let found = CertificateDer::pem_slice_iter(text.as_bytes()).zip(1..).map(parse);
+    let found: Vec<_> = found.collect::<Result<_, _>>()?;
     if found.is_empty() { Err(Error::Missing("certificate")) } else { Ok(found) }
 }
 
 /// The first private key in `text`: PKCS#8, PKCS#1 or SEC1.
 pub fn private_key(text: &[u8]) -> Result<PrivateKeyDer<'static>, Error> {
-    let block = blocks(text)
-        .into_iter()
-        .find(|block| block.text.lines().next().is_some_and(|head| head.contains("PRIVATE KEY")))
-        .ok_or(Error::Missing("private key"))?;
-    if block.text.lines().take(2).any(|line| line.contains("ENCRYPTED")) {
-        return Err(Error::Encrypted(block.line));
-    }
-    block.decode()
+    let text = unindented(text);
+    PrivateKeyDer::from_pem_slice(text.as_bytes()).map_err(|error| match error {
+        _ if text.contains("ENCRYPTED") => Error::Encrypted,
+        reader::Error::NoItemsFound => Error::Missing("private key"),
+        _ => Error::Damaged("a PEM block".into()),
+    })
+}
+
+/// PEM that was copied out of YAML is indented, and rustls does not accept that.
+fn unindented(text: &[u8]) -> String {
+    let lines = BufReader::new(decoded(text)).lines().map_while(Result::ok);
+    lines.map(|line| format!("{}\n", line.trim())).collect()
 }
 
 /// The PEM text of `certificates`. Equal lists give equal text.
 pub fn encode(certificates: &[Certificate]) -> String {
-    const BYTES_PER_LINE: usize = 48;
-    let mut text = String::new();
-    for certificate in certificates {
-        text.push_str("-----BEGIN CERTIFICATE-----\n");
-        for line in certificate.der.chunks(BYTES_PER_LINE) {
-            BASE64_STANDARD.encode_string(line, &mut text);
-            text.push('\n');
-        }
-        text.push_str("-----END CERTIFICATE-----\n");
-    }
-    text
+    let config = pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF);
+    let blocks = certificates.iter().map(|one| pem::Pem::new("CERTIFICATE", one.der.to_vec()));
+    blocks.map(|block| pem::encode_config(&block, config)).collect()
 }
 
 impl Certificate {
@@ -71,32 +73,6 @@ impl Certificate {
         let expires = at(parsed.validity().not_after.timestamp());
         Some(Self { der, starts, expires })
     }
-}
-
-/// The text from one `-----BEGIN` to the next.
-struct Block {
-    line: usize,
-    text: String,
-}
-
-impl Block {
-    fn decode<T: PemObject>(&self) -> Result<T, Error> {
-        T::from_pem_slice(self.text.as_bytes()).map_err(|_| Error::Damaged(self.line))
-    }
-}
-
-fn blocks(text: &[u8]) -> Vec<Block> {
-    let text = String::from_utf8_lossy(text);
-    let mut blocks = Vec::new();
-    for (line, number) in text.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1..) {
-        if line.starts_with("-----BEGIN ") {
-            blocks.push(Block { line: number, text: String::new() });
-        }
-        if let Some(block) = blocks.last_mut() {
-            block.text.extend([line, "\n"]);
-        }
-    }
-    blocks
 }
 
 #[cfg(test)]
@@ -111,7 +87,7 @@ mod tests {
     #[test]
     fn one_file_from_windows_may_hold_key_and_chain() {
         let (cert, key) = pair();
-        let text = format!("\u{feff}{key}subject=localhost\n{cert}{cert}").replace('\n', "\r\n");
+        let text = format!("\u{feff}{key}subject=localhost\n{cert}{cert}").replace('\n', "\r\n  ");
         let chain = certificates(text.as_bytes()).unwrap();
         assert_eq!(encode(&chain), format!("{cert}{cert}"));
         assert_eq!(private_key(text.as_bytes()), private_key(key.as_bytes()));
@@ -120,13 +96,12 @@ mod tests {
     #[test]
     fn errors_point_at_the_bad_block() {
         let (cert, key) = pair();
-        let next = cert.lines().count() + 1;
         let after_good = |bad: &str| certificates(format!("{cert}{bad}").as_bytes());
-        assert_eq!(after_good(&cert[..200]), Err(Error::Damaged(next)));
+        assert_eq!(after_good(&cert[..200]), Err(Error::Damaged("certificate 2".into())));
         let mislabelled = key.replace("PRIVATE KEY", "CERTIFICATE");
-        assert_eq!(after_good(&mislabelled), Err(Error::NotX509(next)));
+        assert_eq!(after_good(&mislabelled), Err(Error::NotX509(2)));
         let encrypted = key.replace("PRIVATE KEY", "ENCRYPTED PRIVATE KEY");
-        assert_eq!(private_key(encrypted.as_bytes()), Err(Error::Encrypted(1)));
+        assert_eq!(private_key(encrypted.as_bytes()), Err(Error::Encrypted));
         assert_eq!(certificates(key.as_bytes()), Err(Error::Missing("certificate")));
         assert_eq!(private_key(cert.as_bytes()), Err(Error::Missing("private key")));
     }
