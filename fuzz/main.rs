@@ -24,22 +24,28 @@ mod source;
 
 use std::sync::LazyLock;
 
-use fuzzing::{Mutator, Target};
+use fuzzing::{Target, edit};
+use proptest::strategy::{Strategy, ValueTree};
+use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 static TARGET: LazyLock<Target> = LazyLock::new(|| {
     let name = std::env::var("FUZZ_TARGET").unwrap_or_default();
     let target = fuzzing::TARGETS.into_iter().find(|target| target.name == name);
     target.expect("FUZZ_TARGET is quantity, review or manifest")
 });
-static MUTATOR: LazyLock<Mutator> = LazyLock::new(|| Mutator::learn(&TARGET.seeds()));
+static DONORS: LazyLock<Vec<(String, serde_json::Value)>> =
+    LazyLock::new(|| TARGET.seeds().iter().flat_map(|seed| edit::fields(seed)).collect());
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     (TARGET.run)(input);
 });
 
 libfuzzer_sys::fuzz_mutator!(|input: &mut [u8], size: usize, most: usize, seed: u32| {
-    let mut rng = fastrand::Rng::with_seed(seed.into());
-    let mutated = rng.bool().then(|| MUTATOR.mutated(&mut rng, &input[..size]));
+    let mut runner =
+        TestRunner::new(Config { rng_seed: RngSeed::Fixed(seed.into()), ..Config::default() });
+    let edit =
+        seed.is_multiple_of(2).then(|| edit::any_edit().new_tree(&mut runner).ok()).flatten();
+    let mutated = edit.map(|edit| edit.current().apply(&input[..size], &DONORS));
     match mutated.filter(|mutated| mutated.len() <= most) {
         Some(mutated) => {
             input[..mutated.len()].copy_from_slice(&mutated);

@@ -1,14 +1,13 @@
 //! What must hold for any bytes at all.
 //! The unit tests try some thousands, and `make fuzz` many more.
 
-mod mutator;
+pub mod edit;
 
 use std::path::Path;
 use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
-pub use self::mutator::Mutator;
 use crate::admission::response::Response;
 use crate::admission::review::Review;
 use crate::admission::{Decision, Judge};
@@ -46,7 +45,7 @@ impl Target {
 fn quantity(input: &[u8]) -> Option<()> {
     let quantity: Quantity = std::str::from_utf8(input).ok()?.trim().parse().ok()?;
     for derived in [quantity, quantity + quantity, Quantity::ZERO - quantity, quantity.times(7)] {
-        // The least of all has no positive twin, and is written as its neighbour is read.
+        // The smallest value cannot be negated, so subtraction clamps it to one that reads back.
         let derived = derived - Quantity::ZERO;
         assert_eq!(derived.to_string().parse(), Ok(derived));
     }
@@ -132,22 +131,42 @@ fn assert_one_line(text: &impl ToString) {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use std::cell::Cell;
+
+    use proptest::collection::vec;
+    use proptest::sample::Index;
+    use proptest::strategy::Strategy;
+    use proptest::test_runner::{Config, RngSeed, TestRunner};
+
+    use super::{TARGETS, Target, edit};
 
     fn try_mutations(target: Target, rounds: u64) {
         let seeds = target.seeds();
         assert!(seeds.iter().all(|seed| (target.run)(seed).is_some()), "a seed is turned down");
-        let (mutator, mut taken) = (Mutator::learn(&seeds), 0);
-        let rounds = crate::testing::seeds(rounds);
-        for mut rng in rounds.clone().map(fastrand::Rng::with_seed) {
-            let seed = seeds[rng.usize(..seeds.len())].clone();
-            let input =
-                (0..rng.usize(1..4)).fold(seed, |input, _| mutator.mutated(&mut rng, &input));
-            let outcome = std::panic::catch_unwind(|| (target.run)(&input));
-            let outcome = outcome.unwrap_or_else(|_| panic!("on {}", input.escape_ascii()));
-            taken += u64::from(outcome.is_some());
+        let donors: Vec<_> = seeds.iter().flat_map(|seed| edit::fields(seed)).collect();
+        let cases = crate::testing::seeds(rounds).end.try_into().unwrap();
+        let config = Config {
+            cases,
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Config::default()
+        };
+        let inputs = (proptest::arbitrary::any::<Index>(), vec(edit::any_edit(), 1..4));
+        let inputs = inputs.prop_map(|(seed, edits)| {
+            edits.iter().fold(seed.get(&seeds).clone(), |input, edit| edit.apply(&input, &donors))
+        });
+        let taken = Cell::new(0);
+        let outcome = TestRunner::new(config).run(&inputs, |input| {
+            taken.set(taken.get() + u32::from((target.run)(&input).is_some()));
+            Ok(())
+        });
+        if let Err(proptest::test_runner::TestError::Fail(why, input)) = &outcome {
+            panic!("{why} on {}", input.escape_ascii());
         }
-        assert!((rounds.end / 20..rounds.end).contains(&taken), "{taken} inputs were taken");
+        assert!(
+            outcome.is_ok() && (cases / 20..cases).contains(&taken.get()),
+            "{taken:?} were taken"
+        );
     }
 
     #[test]
