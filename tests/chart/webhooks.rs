@@ -111,3 +111,34 @@ fn what_podfit_judges_is_sent_and_needless_calls_are_not() {
     assert!(was_sent(api.post(&path, &binding)));
     assert!(!was_sent(api.impersonating("system:kube-scheduler").post(&path, &binding)));
 }
+
+#[test]
+#[ignore = "needs K8S_BIN"]
+fn aks_leaves_the_selectors_alone_and_they_spare_kube_system_whatever_the_values() {
+    let name = "kubernetes.io/metadata.name";
+    let only_kube_system = json!({"matchLabels": {name: "kube-system"},
+        "matchExpressions": [{"key": name, "operator": "In", "values": ["kube-system"]}]});
+    for flags in [
+        "",
+        EVERYTHING,
+        "--set webhook.excludedNamespaces={shop}",
+        "--set webhook.excludedNamespaces=null --set webhook.annotations=null",
+        &format!("--set-json webhook.namespaceSelector={only_kube_system}"),
+    ] {
+        for configuration in Release::render(flags).configurations() {
+            let annotations = &configuration["metadata"]["annotations"];
+            assert_eq!(annotations["admissions.enforcer/disabled"], "true", "{flags}");
+            for webhook in configuration["webhooks"].as_array().unwrap() {
+                let selector = &webhook["namespaceSelector"];
+                let excludes = |term: &Value| {
+                    let values = term["values"].as_array();
+                    (term["key"] == name && term["operator"] == "NotIn")
+                        && values.is_some_and(|values| values.contains(&json!("kube-system")))
+                };
+                let terms = selector["matchExpressions"].as_array();
+                let is_spared = terms.is_some_and(|terms| terms.iter().any(excludes));
+                assert!(is_spared || selector["matchLabels"][name] == "system", "{flags}");
+            }
+        }
+    }
+}

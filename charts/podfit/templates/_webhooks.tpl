@@ -8,10 +8,10 @@ labels:
 {{- if eq .Values.tls.mode "certManager" }}
 {{- $_ := set $annotations "cert-manager.io/inject-ca-from" (printf "%s/%s" .Release.Namespace (include "podfit.name" .)) }}
 {{- end }}
-{{- with $annotations }}
+{{- /* Without this, AKS rewrites namespaceSelector, and the next server-side apply conflicts. */}}
+{{- $_ := set $annotations "admissions.enforcer/disabled" "true" }}
 annotations:
-  {{- toYaml . | nindent 2 }}
-{{- end }}
+  {{- toYaml $annotations | nindent 2 }}
 {{- end }}
 
 {{/*
