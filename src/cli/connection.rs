@@ -27,8 +27,8 @@ pub struct Connection {
 impl ConnectionArgs {
     pub fn connect(&self) -> Result<Connection, Box<dyn Error>> {
         let runtime = Builder::new_current_thread().enable_all().build()?;
-        let api =
-            runtime.block_on(live::connect(self.kubeconfig.as_deref(), self.context.as_deref()))?;
+        let _entered = runtime.enter();
+        let api = live::connect(self.kubeconfig.as_deref(), self.context.as_deref())?;
         Ok(Connection { api, runtime })
     }
 }

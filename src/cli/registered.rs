@@ -1,7 +1,7 @@
 //! `podfit registered`, which the pod of `helm test` runs.
 //!
-//! That pod can be created only if the API server reaches podfit, or if the webhooks are gone.
-//! This rules out the second.
+//! Creating that pod shows that the API server reaches podfit, unless the webhook configurations
+//! are missing. This command checks that they exist.
 
 use std::error::Error;
 use std::process::ExitCode;
@@ -19,7 +19,7 @@ pub struct RegisteredArgs {
 
 #[tokio::main(flavor = "current_thread")]
 pub async fn run(RegisteredArgs { name }: RegisteredArgs) -> Result<ExitCode, Box<dyn Error>> {
-    let client = live::connect(None, None).await?.client;
+    let client = live::connect(None, None)?.client;
     for resource in webhook_kinds() {
         let api = Api::<DynamicObject>::all_with(client.clone(), &resource);
         if api.get_opt(&name).await?.is_none() {

@@ -77,7 +77,7 @@ pub fn run(args: ServeArgs) -> Result<ExitCode, Box<dyn Error>> {
         Builder::new_multi_thread().worker_threads(1).thread_name("watch").enable_all().build()?;
 
     let (tls, is_live) = (args.tls.into_options(), args.snapshot.is_none());
-    let connect = || watching.block_on(live::connect(args.kubeconfig.as_deref(), None));
+    let connect = || watching.block_on(async { live::connect(args.kubeconfig.as_deref(), None) });
     let api = (is_live || tls.needs_cluster()).then(connect).transpose()?;
     let tls = watching.block_on(Tls::start(tls, api.as_ref().map(|api| api.client.clone())))?;
     let live =

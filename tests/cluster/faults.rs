@@ -192,7 +192,7 @@ fn an_unreadable_node_pool_stops_denials_until_it_is_mended() {
 
 #[test]
 #[ignore = "needs K8S_BIN"]
-fn denials_are_confirmed_among_more_nodes_than_are_listed() {
+fn denials_are_confirmed_among_many_nodes() {
     let (mut cluster, podfit) = denying(260);
     for round in 0..100 {
         relabel_and_await_fit(&cluster, &podfit, &format!("d{round}"));

@@ -7,3 +7,4 @@ mod control_plane;
 mod differential;
 mod end_to_end;
 mod faults;
+mod late_watch;

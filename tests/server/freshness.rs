@@ -1,6 +1,7 @@
 //! A watch that has fallen behind must never cause a denial.
 
 use std::thread;
+use std::time::Instant;
 
 use serde_json::json;
 
@@ -10,9 +11,9 @@ use crate::scripted_api::{Fault, ScriptedApi, Verb};
 use crate::support::{Podfit, eventually};
 
 const STALE: &[&str] = &["view of nodes", "may be out of date"];
-/// Up to 250 nodes are confirmed by a list, and more by a second watch.
+/// A few nodes are listed at once. Among many, the cluster's version is read first.
 const FEW: usize = 3;
-const MANY: usize = 260;
+const MANY: usize = 1100;
 
 fn denying(nodes: usize) -> (ScriptedApi, Podfit) {
     let nodes = (0..nodes).map(|i| disk_node(&format!("m{i}"), "hdd"));
@@ -26,7 +27,7 @@ fn await_denial(podfit: &Podfit, disk: &str) {
     eventually("the pod is denied", || !podfit.validate(&needing(disk)).allowed);
 }
 
-/// Gives the node `m1` another disk, of which the long watch does not tell.
+/// Gives the node `m1` another disk, of which the watch does not tell.
 fn relabel_unseen(api: &ScriptedApi, disk: &str) {
     api.change(|state| {
         state.is_lagging = true;
@@ -36,7 +37,7 @@ fn relabel_unseen(api: &ScriptedApi, disk: &str) {
 
 #[test]
 fn a_denial_waits_for_the_watch_and_is_then_overturned() {
-    for (nodes, read) in [(FEW, Verb::Confirm), (MANY, Verb::Replay)] {
+    for (nodes, read) in [(FEW, Verb::Confirm), (MANY, Verb::Version)] {
         let (api, podfit) = denying(nodes);
         let mut round = 0;
         // On a busy machine, a round may end as unknown instead.
@@ -74,26 +75,50 @@ fn a_change_or_deletion_that_never_arrives_makes_it_unknown() {
 }
 
 #[test]
-fn a_replay_that_fails_ends_or_freezes_confirms_nothing() {
+fn a_read_that_fails_ends_or_freezes_confirms_nothing() {
     let (api, podfit) = denying(MANY);
-    relabel_unseen(&api, "tape");
-    let scripts: [fn(Verb) -> Option<Fault>; 3] = [
-        |verb| (verb == Verb::Replay).then(|| Fault::Reply(429, String::new())),
-        |verb| (verb == Verb::Replay).then(|| Fault::Reply(200, String::new())),
-        |verb| match verb {
-            Verb::Replay => Some(Fault::Silence),
-            Verb::Ping => Some(Fault::Hang),
-            _ => None,
-        },
-    ];
-    for script in scripts {
-        api.change(|state| state.misbehave(script));
+    let faults: [fn() -> Fault; 3] =
+        [|| Fault::Reply(500, String::new()), || Fault::Reply(200, String::new()), || Fault::Hang];
+    for (read, fault) in [Verb::Version, Verb::Confirm]
+        .into_iter()
+        .flat_map(|read| faults.map(|fault| (read, fault)))
+    {
+        api.change(|state| {
+            state.version += 1;
+            state.misbehave(move |verb| (verb == read).then(fault));
+        });
         assert_unknown(&podfit.validate(&needing("tape")), STALE);
     }
 }
 
 #[test]
-fn a_new_node_is_missed_by_its_count_even_if_both_watches_lag() {
+fn many_nodes_are_listed_only_when_the_cluster_has_moved_past_their_watch() {
+    let (api, podfit) = denying(MANY);
+    assert_eq!(api.calls(Verb::Confirm).len(), 0);
+    // Some other kind has changed.
+    api.change(|state| state.version += 1);
+    await_denial(&podfit, "tape");
+    let pages = api.calls(Verb::Confirm).len();
+    assert!(pages >= 2);
+    await_denial(&podfit, "paper");
+    assert_eq!(api.calls(Verb::Confirm).len(), pages);
+}
+
+#[test]
+fn a_repeated_denial_is_still_denied_and_its_reads_are_rate_limited() {
+    let (api, podfit) = denying(FEW);
+    let (before, began) = (api.calls(Verb::Confirm).len(), Instant::now());
+    for _ in 0..400 {
+        podfit.validate(&needing("tape")).denied(&["disk=tape"]);
+    }
+    // A busy machine can only lower the rate.
+    let allowed = 201.0 + 40.0 * began.elapsed().as_secs_f64();
+    let reads = api.calls(Verb::Confirm).len() - before;
+    assert!(reads as f64 <= allowed, "{reads} reads");
+}
+
+#[test]
+fn a_new_node_whose_event_is_lost_makes_it_unknown() {
     let (api, podfit) = denying(MANY);
     api.change(|state| {
         state.put(&disk_node("new", "tape"));

@@ -9,6 +9,7 @@ mod clients;
 mod connections;
 mod fixture;
 mod freshness;
+mod kubeconfig;
 mod large_bodies;
 mod lifecycle;
 mod logs;

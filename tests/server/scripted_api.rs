@@ -2,17 +2,16 @@
 //! one cannot be made to.
 
 use std::collections::BTreeMap;
-use std::io::{self, BufRead, BufReader, Write};
-use std::net::{TcpListener, TcpStream};
+use std::io::{self, Write};
+use std::net::{SocketAddr, TcpStream};
 use std::sync::Arc;
-use std::thread;
 use std::time::Instant;
 
 use parking_lot::{Condvar, Mutex};
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
-use crate::support::{Podfit, collection_path};
+use crate::support::{Listener, Podfit, collection_path, read_head};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verb {
@@ -20,16 +19,15 @@ pub enum Verb {
     Watch,
     /// The metadata list that confirms a denial.
     Confirm,
-    /// The short watch that confirms a denial in a large collection.
-    Replay,
-    Ping,
+    /// The list of one object that gives the cluster's version.
+    Version,
 }
 
 pub enum Fault {
     /// Reads the request and never answers.
     Hang,
-    /// Answers 200 and sends nothing more.
-    Silence,
+    /// Answers 429 with this `Retry-After`.
+    TooManyRequests(u32),
     Reply(u16, String),
 }
 
@@ -42,9 +40,9 @@ pub struct State {
     objects: BTreeMap<String, BTreeMap<String, Value>>,
     /// Each line of the nodes' watch, with its version.
     events: Vec<(usize, String)>,
-    /// While set, the long watch sends nothing.
+    /// While set, the watch sends nothing.
     pub is_lagging: bool,
-    /// The calls about nodes, and pings. Only these misbehave.
+    /// The calls about nodes. Only these misbehave.
     calls: Vec<(Verb, Instant)>,
     script: Option<Script>,
     is_closed: bool,
@@ -120,14 +118,16 @@ struct Shared {
 /// It serves any objects, and changes to nodes.
 pub struct ScriptedApi {
     shared: Arc<Shared>,
-    address: String,
+    listener: Listener,
     kubeconfig: NamedTempFile,
 }
 
 impl ScriptedApi {
     pub fn start(objects: &[Value]) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let address = listener.local_addr().unwrap().to_string();
+        let shared = Arc::<Shared>::default();
+        let served = Arc::clone(&shared);
+        let listener = Listener::start(move |socket| served.answer(&socket));
+        let address = listener.address;
         let kubeconfig = NamedTempFile::new().unwrap();
         let config = json!({"apiVersion": "v1", "kind": "Config", "current-context": "a",
             "clusters": [{"name": "a", "cluster": {"server": format!("http://{address}")}}],
@@ -135,18 +135,13 @@ impl ScriptedApi {
             "contexts": [{"name": "a", "context": {"cluster": "a", "user": "a"}}]});
         std::fs::write(&kubeconfig, config.to_string()).unwrap();
 
-        let api = Self { shared: Arc::default(), address, kubeconfig };
+        let api = Self { shared, listener, kubeconfig };
         api.change(|state| objects.iter().for_each(|object| state.put(object)));
-        let shared = Arc::clone(&api.shared);
-        thread::spawn(move || {
-            for socket in
-                listener.incoming().flatten().take_while(|_| !shared.state.lock().is_closed)
-            {
-                let shared = Arc::clone(&shared);
-                thread::spawn(move || shared.answer(&socket));
-            }
-        });
         api
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.listener.address
     }
 
     /// Starts a server that watches this one, without waiting for it.
@@ -169,38 +164,39 @@ impl ScriptedApi {
 impl Drop for ScriptedApi {
     fn drop(&mut self) {
         self.change(|state| state.is_closed = true);
-        // This wakes the listener, which then ends.
-        let _ = TcpStream::connect(&self.address);
     }
 }
 
 impl Shared {
     fn answer(&self, mut socket: &TcpStream) -> io::Result<()> {
-        let lines = BufReader::new(socket).lines().map_while(Result::ok);
-        let head = lines.take_while(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
+        let head = read_head(&mut socket)?;
         let target = head.split(' ').nth(1).unwrap_or_default();
         let (path, query) = target.split_once('?').unwrap_or((target, ""));
         let query: BTreeMap<_, _> =
             query.split('&').filter_map(|pair| pair.split_once('=')).collect();
         let resource = path.rsplit('/').next().unwrap_or_default();
         let verb = match number(&query, "timeoutSeconds") {
-            0 if resource == "version" => Verb::Ping,
+            0 if number(&query, "limit") == 1 => Verb::Version,
             0 if head.contains("PartialObjectMetadata") => Verb::Confirm,
             0 => Verb::List,
-            1..10 => Verb::Replay,
             _ => Verb::Watch,
         };
 
         let mut state = self.state.lock();
         let mut fault = None;
-        if resource == "nodes" || verb == Verb::Ping {
+        if resource == "nodes" {
             state.calls.push((verb, Instant::now()));
             fault = state.script.as_mut().and_then(|script| script(verb));
         }
         let (status, body) = match (fault, verb) {
             (Some(Fault::Reply(status, body)), _) => (status, body),
-            (None, Verb::Ping) => (200, String::new()),
-            (None, Verb::List | Verb::Confirm) => {
+            (Some(Fault::TooManyRequests(seconds)), _) => {
+                return write!(
+                    socket,
+                    "HTTP/1.1 429 Scripted\r\nRetry-After: {seconds}\r\nConnection: close\r\n\r\n"
+                );
+            }
+            (None, Verb::List | Verb::Confirm | Verb::Version) => {
                 (200, state.page(resource, &query, verb == Verb::List))
             }
             (fault, _) => {
@@ -210,18 +206,18 @@ impl Shared {
                 }
                 let is_live = fault.is_none() && resource == "nodes";
                 let from = if is_live { number(&query, "resourceVersion") } else { usize::MAX };
-                return self.stream(socket, from, verb);
+                return self.stream(socket, from);
             }
         };
         drop(state);
         write!(socket, "HTTP/1.1 {status} Scripted\r\nConnection: close\r\n\r\n{body}")
     }
 
-    fn stream(&self, mut socket: &TcpStream, mut sent: usize, verb: Verb) -> io::Result<()> {
+    fn stream(&self, mut socket: &TcpStream, mut sent: usize) -> io::Result<()> {
         let mut state = self.state.lock();
         while !state.is_closed {
             let next = state.events.iter().find(|event| event.0 > sent);
-            match next.filter(|_| verb == Verb::Replay || !state.is_lagging) {
+            match next.filter(|_| !state.is_lagging) {
                 Some((version, line)) => {
                     sent = *version;
                     writeln!(socket, "{line}")?;

@@ -1,12 +1,11 @@
 //! List and watch calls that hand over raw JSON, so that one bad object cannot fail the rest.
 
-use std::fmt::Write;
-use std::path::Path;
 use std::time::Duration;
 
 use http_body_util::BodyExt;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
+use kube::api::{ListParams, WatchParams};
 use kube::client::Body;
-use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -15,16 +14,13 @@ use crate::model::kind::Kind;
 use crate::model::prose::one_line;
 use crate::model::wire::or_default;
 
-/// Half of kubectl's: every kind is listed at once, and each holds a page.
-const PAGE_SIZE: usize = 250;
-const PAGE_DEADLINE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 /// A page with more bytes than this is asked for again, with fewer objects.
 const LARGEST_PAGE: usize = 16 << 20;
-/// For what cannot be split: one event, or the smallest page.
+/// For what cannot be split: one event, or a page of one object.
 const LARGEST_PIECE: usize = 64 << 20;
-const WHOLE: &str = "application/json";
-const METADATA_LIST: &str =
-    "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+
+type Request = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -55,8 +51,8 @@ impl From<serde_json::Error> for Error {
     }
 }
 
-/// The error with each of its causes that adds something.
-fn explained(error: &dyn std::error::Error) -> String {
+/// The error followed by its causes, leaving out those that it already quotes.
+pub fn explained(error: &dyn std::error::Error) -> String {
     let mut text = error.to_string();
     for cause in
         std::iter::successors(error.source(), |error| error.source()).map(ToString::to_string)
@@ -87,29 +83,6 @@ impl Error {
     }
 }
 
-/// Connects by kubectl's rules, or else as the pod's service account. It needs a Tokio runtime.
-pub async fn connect(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Api, Error> {
-    let failed = |error: &dyn std::error::Error| Error::Config(explained(error));
-    let options =
-        KubeConfigOptions { context: context.map(str::to_owned), ..KubeConfigOptions::default() };
-    let mut config = match (kubeconfig, context) {
-        (Some(path), _) => {
-            let failed =
-                |error| Error::Config(format!("{}: {}", path.display(), explained(&error)));
-            let file = Kubeconfig::read_from(path).map_err(failed)?;
-            kube::Config::from_custom_kubeconfig(file, &options).await.map_err(failed)?
-        }
-        (None, Some(_)) => {
-            kube::Config::from_kubeconfig(&options).await.map_err(|error| failed(&error))?
-        }
-        (None, None) => kube::Config::infer().await.map_err(|error| failed(&error))?,
-    };
-    config.connect_timeout = Some(Duration::from_secs(5));
-    config.default_retry = false;
-    let url = config.cluster_url.clone();
-    Ok(Api { url, client: config.try_into().map_err(|error: kube::Error| failed(&error))? })
-}
-
 /// Which objects a call is about.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Scope {
@@ -119,12 +92,12 @@ pub struct Scope {
 }
 
 impl Scope {
-    /// All that matters of a kind.
+    /// The objects of a kind that podfit watches.
     pub fn all(kind: Kind) -> Self {
         Self { kind, namespace: None, name: kind.only_name().map(Text::new_static) }
     }
 
-    /// What matters of a kind to a decision in `namespace`.
+    /// The objects of a kind that a decision in `namespace` can depend on.
     pub fn around(kind: Kind, namespace: &Text) -> Self {
         match kind {
             Kind::Namespace => Self { name: Some(namespace.clone()), ..Self::all(kind) },
@@ -136,55 +109,55 @@ impl Scope {
         }
     }
 
-    fn url(&self, query: &str) -> String {
+    fn collection(&self) -> kube::core::Request {
         let root = if self.kind.group().is_empty() { "api" } else { "apis" };
+        // The namespace comes from a review or a manifest, and must stay one segment of the path.
+        let escaped = |name: &str| form_urlencoded::byte_serialize(name.as_bytes()).collect();
+        let namespace = self.namespace.as_deref().map(escaped);
         let namespace =
-            self.namespace.as_ref().map(|name| format!("/namespaces/{}", escaped(name)));
-        let name = self
-            .name
-            .as_ref()
-            .map(|name| format!("&fieldSelector=metadata.name%3D{}", escaped(name)));
+            namespace.map_or(String::new(), |name: String| format!("/namespaces/{name}"));
         let (version, plural) = (self.kind.api_version(), self.kind.plural());
-        format!(
-            "/{root}/{version}{}/{plural}?{query}{}",
-            namespace.unwrap_or_default(),
-            name.unwrap_or_default()
-        )
+        kube::core::Request::new(format!("/{root}/{version}{namespace}/{plural}"))
+    }
+
+    fn field_selector(&self) -> Option<String> {
+        self.name.as_ref().map(|name| format!("metadata.name={name}"))
+    }
+
+    /// With no resource version, a list is a consistent read: it shows every finished write.
+    fn page(&self, detail: Detail, limit: u32, continue_token: Option<String>) -> Request {
+        let (field_selector, limit) = (self.field_selector(), Some(limit));
+        let params = ListParams { field_selector, limit, continue_token, ..ListParams::default() };
+        match detail {
+            Detail::Whole => self.collection().list(&params),
+            Detail::Metadata => self.collection().list_metadata(&params),
+        }
     }
 }
 
-fn escaped(text: &str) -> String {
-    text.bytes().fold(String::new(), |mut url, byte| {
-        if byte.is_ascii_alphanumeric() || byte == b'-' {
-            url.push(byte.into());
-        } else {
-            let _ = write!(url, "%{byte:02X}");
-        }
-        url
-    })
+/// How much of each object a list returns.
+#[derive(Clone, Copy)]
+pub enum Detail {
+    Whole,
+    Metadata,
 }
 
-/// What identifies one version of an object, or of a list.
-#[derive(Debug, Default, Deserialize)]
+/// The part of an object's metadata that identifies one version of it.
+#[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Stamp {
+pub struct Identity {
     pub name: Text,
     pub namespace: Text,
     pub resource_version: Text,
-    #[serde(rename = "continue", deserialize_with = "or_default")]
-    pub next_page: String,
-    pub remaining_item_count: Option<usize>,
 }
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct Stamped {
-    pub metadata: Stamp,
-}
-
-/// The stamp of an object, which may be unreadable otherwise. It is empty if there is none.
-pub fn stamp(json: &str) -> Stamp {
-    serde_json::from_str::<Stamped>(json).unwrap_or_default().metadata
+/// Works on an object that is unreadable otherwise. The fields are empty if even this fails.
+pub fn identity(json: &str) -> Identity {
+    #[derive(Deserialize)]
+    struct Object {
+        metadata: Identity,
+    }
+    serde_json::from_str(json).map(|object: Object| object.metadata).unwrap_or_default()
 }
 
 /// Resource versions of one kind are increasing integers.
@@ -193,11 +166,10 @@ pub fn ordinal(version: &str) -> u64 {
 }
 
 #[derive(Deserialize)]
-#[serde(bound = "T: Deserialize<'de>")]
-pub struct Page<T> {
-    pub metadata: Stamp,
-    #[serde(default, deserialize_with = "or_default")]
-    pub items: Vec<T>,
+struct Page<'a> {
+    metadata: ListMeta,
+    #[serde(borrow, default, deserialize_with = "or_default")]
+    items: Vec<&'a RawValue>,
 }
 
 #[derive(Clone)]
@@ -207,15 +179,10 @@ pub struct Api {
 }
 
 impl Api {
-    async fn get(&self, url: String, accept: &str) -> Result<Body, Error> {
-        let request =
-            http::Request::get(url).header(http::header::ACCEPT, accept).body(Body::empty());
+    async fn send(&self, request: Request) -> Result<Body, Error> {
         let request = request.map_err(|error| Error::Unreachable(explained(&error)))?;
-        let response = self
-            .client
-            .send(request)
-            .await
-            .map_err(|error| Error::Unreachable(explained(&error)))?;
+        let response = self.client.send(request.map(Body::from)).await;
+        let response = response.map_err(|error| Error::Unreachable(explained(&error)))?;
         let status = response.status();
         if status.is_success() {
             return Ok(response.into_body());
@@ -225,29 +192,29 @@ impl Api {
         Err(Error::of_status(status.as_u16(), &json))
     }
 
-    async fn read(
-        &self,
-        url: String,
-        accept: &str,
-        into: &mut Vec<u8>,
-        most: usize,
-    ) -> Result<(), Error> {
+    async fn read(&self, request: Request, into: &mut Vec<u8>, most: usize) -> Result<(), Error> {
         into.clear();
         let read = async {
-            let mut body = self.get(url, accept).await?;
+            let mut body = self.send(request).await?;
             while read_more(&mut body, into, most).await? {}
             Ok(())
         };
-        tokio::time::timeout(PAGE_DEADLINE, read).await.unwrap_or(Err(Error::TimedOut))
+        tokio::time::timeout(TIMEOUT, read).await.unwrap_or(Err(Error::TimedOut))
     }
 
     /// Calls `each` with the JSON of every object, page by page. Returns the list's version.
-    pub async fn list(&self, scope: &Scope, mut each: impl FnMut(&str)) -> Result<Text, Error> {
-        let (mut buffer, mut from, mut limit) = (Vec::new(), String::new(), PAGE_SIZE);
+    pub async fn list(
+        &self,
+        scope: &Scope,
+        detail: Detail,
+        mut each: impl FnMut(&str),
+    ) -> Result<Text, Error> {
+        // Pages are small, because every kind is listed at once and each holds one in memory.
+        let page_size = if matches!(detail, Detail::Whole) { 250 } else { 1000 };
+        let (mut buffer, mut from, mut limit) = (Vec::new(), None, page_size);
         loop {
-            let url = scope.url(&format!("limit={limit}{from}"));
             let most = if limit > 1 { LARGEST_PAGE } else { LARGEST_PIECE };
-            match self.read(url, WHOLE, &mut buffer, most).await {
+            match self.read(scope.page(detail, limit, from.clone()), &mut buffer, most).await {
                 Err(Error::TooLarge) if limit > 1 => {
                     limit = limit.div_ceil(4);
                     continue;
@@ -255,44 +222,33 @@ impl Api {
                 read => read?,
             }
             if buffer.len() < LARGEST_PAGE / 8 {
-                limit = PAGE_SIZE.min(2 * limit);
+                limit = page_size.min(2 * limit);
             }
-            let page: Page<&RawValue> = serde_json::from_slice(&buffer)?;
+            let page: Page = serde_json::from_slice(&buffer)?;
             for items in page.items.chunks(32) {
                 items.iter().for_each(|item| each(item.get()));
                 // The other kinds' events share this thread.
                 tokio::task::yield_now().await;
             }
-            if page.metadata.next_page.is_empty() {
-                return Ok(page.metadata.resource_version);
+            from = page.metadata.continue_.filter(|token| !token.is_empty());
+            if from.is_none() {
+                return Ok(page.metadata.resource_version.unwrap_or_default().into());
             }
-            from = format!("&continue={}", escaped(&page.metadata.next_page));
         }
     }
 
-    /// The names and versions of up to `limit` objects, read from the source of truth.
-    pub async fn stamps(&self, scope: &Scope, limit: usize) -> Result<Page<Stamped>, Error> {
+    /// The resource version of the last write to the storage that holds `scope`, of any kind.
+    pub async fn current_version(&self, scope: &Scope) -> Result<String, Error> {
         let mut buffer = Vec::new();
-        self.read(scope.url(&format!("limit={limit}")), METADATA_LIST, &mut buffer, LARGEST_PAGE)
-            .await?;
-        Ok(serde_json::from_slice(&buffer)?)
-    }
-
-    /// One round trip. Any answer will do.
-    pub async fn ping(&self) -> Result<(), Error> {
-        match self.read("/version".into(), WHOLE, &mut Vec::new(), LARGEST_PAGE).await {
-            Err(error @ (Error::Unreachable(_) | Error::TimedOut)) => Err(error),
-            _ => Ok(()),
-        }
+        self.read(scope.page(Detail::Metadata, 1, None), &mut buffer, LARGEST_PAGE).await?;
+        Ok(serde_json::from_slice::<Page>(&buffer)?.metadata.resource_version.unwrap_or_default())
     }
 
     /// The changes after `version`. The server ends the stream after `seconds`.
-    pub async fn watch(&self, scope: &Scope, version: &str, seconds: u64) -> Result<Events, Error> {
-        let query = format!(
-            "watch=true&allowWatchBookmarks=true&timeoutSeconds={seconds}&resourceVersion={}",
-            escaped(version)
-        );
-        let opened = tokio::time::timeout(PAGE_DEADLINE, self.get(scope.url(&query), WHOLE)).await;
+    pub async fn watch(&self, scope: &Scope, version: &str, seconds: u32) -> Result<Events, Error> {
+        let params = WatchParams { field_selector: scope.field_selector(), ..Default::default() };
+        let request = scope.collection().watch(&params.timeout(seconds), version);
+        let opened = tokio::time::timeout(TIMEOUT, self.send(request)).await;
         Ok(Events { body: opened.unwrap_or(Err(Error::TimedOut))?, buffer: Vec::new(), start: 0 })
     }
 }
@@ -311,7 +267,7 @@ async fn read_more(body: &mut Body, buffer: &mut Vec<u8>, most: usize) -> Result
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
-pub enum Happening {
+pub enum EventType {
     Added,
     Modified,
     Deleted,
@@ -323,7 +279,7 @@ pub enum Happening {
 #[derive(Deserialize)]
 pub struct Event<'a> {
     #[serde(rename = "type")]
-    pub happening: Happening,
+    pub event_type: EventType,
     #[serde(borrow)]
     pub object: &'a RawValue,
 }
@@ -350,8 +306,8 @@ impl Events {
         };
         let start = std::mem::replace(&mut self.start, end + 1);
         let event: Event = serde_json::from_slice(&self.buffer[start..end])?;
-        match event.happening {
-            Happening::Error => Err(Error::of_status(500, event.object.get().as_bytes())),
+        match event.event_type {
+            EventType::Error => Err(Error::of_status(500, event.object.get().as_bytes())),
             _ => Ok(Some(event)),
         }
     }

@@ -1,42 +1,65 @@
-//! Making sure, before a denial, that the index holds every change made before the request.
+//! Proving, before a denial, that the index holds every change made before the request.
 //!
-//! A live read never writes to the index. It only shows which resource version the watch has to
-//! reach, and the denial waits for that.
+//! A consistent read shows which resource version the watch has to reach, and the denial waits for
+//! that. The read never writes to the index. See "Freshness" in docs/architecture.md.
 
-use std::pin::pin;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use foldhash::HashMap;
-use tokio::time::{Instant, sleep, timeout_at};
+use parking_lot::Mutex;
+use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use super::Live;
-use super::api::{Error, Happening, Scope, ordinal, stamp};
+use super::api::{Detail, Error, Scope, identity, ordinal};
 use super::watch::{Progress, Watch};
+use crate::cluster::Key;
 use crate::model::Text;
 use crate::model::kind::Kinds;
 
-/// Up to this many objects, their versions are listed. That is exact.
-const MOST_LISTED: usize = 250;
-/// Beyond it, a second watch replays what the first has missed, until it is quiet for this long.
-const QUIET: Duration = Duration::from_millis(150);
+/// Listing this many objects costs the API server about as much as a second request.
+const FEW: usize = 50;
+/// The rate limit for each kind. A read delays the next by this much, and more for each object.
+const PAUSE_PER_READ: Duration = Duration::from_millis(25);
+const PAUSE_PER_OBJECT: Duration = Duration::from_micros(500);
+/// Short enough that a review which has to wait still meets its deadline.
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+/// After a quiet time, this much of the pauses is skipped.
+const BURST: Duration = Duration::from_secs(5);
 
-/// When the last read of a scope began, and whether it succeeded. Holding the lock is reading.
-type Line = tokio::sync::Mutex<Option<(Instant, bool)>>;
+/// When the last confirmation of a scope began, and whether it succeeded.
+/// It is locked while one runs, so that the requests which arrive meanwhile share the next.
+type LastAttempt = tokio::sync::Mutex<Option<(Instant, bool)>>;
 
-/// One read at a time for each scope, so that a storm of denials is no storm for the API server.
+/// What the confirmations of one kind share.
 #[derive(Default)]
-pub struct Lines(parking_lot::Mutex<HashMap<Scope, Weak<Line>>>);
+pub struct Confirmations {
+    attempts: Mutex<HashMap<Scope, Weak<LastAttempt>>>,
+    next_read: tokio::sync::Mutex<Option<Instant>>,
+    /// The last scope that was listed in full, and the version at which the index matched it.
+    matched: Mutex<Option<(Scope, u64)>>,
+}
 
-impl Lines {
-    fn join(&self, scope: &Scope) -> Arc<Line> {
-        let mut lines = self.0.lock();
-        lines.get(scope).and_then(Weak::upgrade).unwrap_or_else(|| {
-            lines.retain(|_, line| line.strong_count() > 0);
-            let line = Arc::default();
-            lines.insert(scope.clone(), Arc::downgrade(&line));
-            line
+impl Confirmations {
+    fn last_attempt(&self, scope: &Scope) -> Arc<LastAttempt> {
+        let mut attempts = self.attempts.lock();
+        attempts.get(scope).and_then(Weak::upgrade).unwrap_or_else(|| {
+            attempts.retain(|_, attempt| attempt.strong_count() > 0);
+            let attempt = Arc::default();
+            attempts.insert(scope.clone(), Arc::downgrade(&attempt));
+            attempt
         })
+    }
+
+    /// Waits, in order of arrival, until a read may begin, and delays the next by `pause`.
+    async fn rate_limit(&self, pause: Duration) {
+        let (mut next, now) = (self.next_read.lock().await, Instant::now());
+        let earliest = now.checked_sub(BURST).unwrap_or(now);
+        let turn = next.map_or(earliest, |next| next.max(earliest));
+        if turn > now {
+            sleep_until(turn).await;
+        }
+        *next = Some(turn + pause);
     }
 }
 
@@ -44,127 +67,116 @@ impl Live {
     /// Those of `kinds` that are shown, by the deadline, to be fresh as they concern `namespace`.
     pub async fn confirm(&self, kinds: Kinds, namespace: &Text, deadline: Instant) -> Kinds {
         let asked = Instant::now();
-        let confirm = |watch: &Arc<Watch>| {
-            let (watch, scope) = (Arc::clone(watch), Scope::around(watch.kind, namespace));
-            let line = self.lines.join(&scope);
-            async move {
-                let mut last = line.lock().await;
-                // A read that began after this request arrived answers it too.
-                if last.is_none_or(|(began, _)| began < asked) {
-                    // If this read is given up, those who came before it have no time for another.
-                    let began = last.insert((Instant::now(), false)).0;
-                    *last = Some((began, watch.catch_up(&scope).await.unwrap_or(false)));
-                }
-                last.is_some_and(|(_, is_fresh)| is_fresh).then_some(watch.kind)
-            }
-        };
         let watches = self.watches.iter().filter(|watch| kinds.contains(watch.kind));
-        let all =
-            futures::future::join_all(watches.map(|watch| timeout_at(deadline, confirm(watch))));
-        let confirmed =
-            timeout_at(deadline + Duration::from_millis(50), self.runtime.spawn(all)).await;
-        confirmed
-            .ok()
-            .and_then(Result::ok)
-            .into_iter()
-            .flatten()
-            .filter_map(|kind| kind.ok()?)
-            .collect()
+        let all = futures::future::join_all(watches.map(|watch| {
+            let scope = Scope::around(watch.kind, namespace);
+            let watch = Arc::clone(watch);
+            timeout_at(
+                deadline,
+                async move { watch.confirm(&scope, asked).await.then_some(watch.kind) },
+            )
+        }));
+        // The watch thread may be too busy to notice the deadline itself.
+        let all = timeout_at(deadline + Duration::from_millis(50), self.runtime.spawn(all)).await;
+        all.into_iter().flatten().flatten().filter_map(|kind| kind.ok()?).collect()
     }
 }
 
 impl Watch {
+    async fn confirm(&self, scope: &Scope, asked: Instant) -> bool {
+        let last = self.confirmations.last_attempt(scope);
+        let mut last = last.lock().await;
+        // An attempt that began after this request arrived answers it too.
+        if last.is_none_or(|(began, _)| began < asked) {
+            self.confirmations.rate_limit(PAUSE_PER_READ).await;
+            // It is recorded as failed first, because the deadline may cancel it.
+            let began = last.insert((Instant::now(), false)).0;
+            let is_fresh = match self.catch_up(scope).await {
+                Err(error) if self.is_absence(&error) => {
+                    self.reaches(|now| now.is_absent || self.count(scope) == 0).await
+                }
+                caught_up => caught_up.unwrap_or(false),
+            };
+            *last = Some((began, is_fresh));
+        }
+        last.is_some_and(|(_, is_fresh)| is_fresh)
+    }
+
     async fn catch_up(&self, scope: &Scope) -> Result<bool, Error> {
-        let held = || {
-            let cluster = self.cluster.read();
-            let namespace = scope.namespace.as_deref().unwrap_or_default();
-            match &scope.name {
-                _ if self.kind.is_namespaced() && scope.namespace.is_none() => {
-                    cluster.count(self.kind)
-                }
-                Some(name) => {
-                    cluster.holds(&crate::cluster::Key::new(self.kind, namespace, name)).into()
-                }
-                None => cluster.names(self.kind, namespace).count(),
-            }
-        };
-        let before = *self.progress.borrow();
+        let (before, count) = (*self.progress.borrow(), self.count(scope));
         if !before.is_healthy {
             return Ok(false);
         }
-        let limit = if held() <= MOST_LISTED { 2 * MOST_LISTED } else { 1 };
-        let page = match self.api.stamps(scope, limit).await {
-            Err(Error::TooLarge) => self.api.stamps(scope, 1).await,
-            page => page,
+        if count <= FEW {
+            return self.match_list(scope, &before).await;
+        }
+        let current = self.accept(&self.api.current_version(scope).await?, &before)?;
+        if *self.confirmations.matched.lock() == Some((scope.clone(), current)) {
+            return Ok(true);
+        }
+        let count = u32::try_from(count).unwrap_or(u32::MAX);
+        let pause = PAUSE_PER_OBJECT.saturating_mul(count);
+        let list = async {
+            // The more objects there are, the sooner one changes and makes the list needless.
+            sleep((pause / 10).min(LONGEST_PAUSE / 2)).await;
+            self.confirmations.rate_limit(pause.min(LONGEST_PAUSE)).await;
+            self.match_list(scope, &before).await
         };
-        let page = match page {
-            Err(Error::NotServed) => {
-                return Ok(self.reaches(|now| now.is_absent || held() == 0).await);
-            }
-            page => page?,
+        tokio::select! {
+            biased;
+            is_fresh = self.reaches(|now| now.version >= current) => Ok(is_fresh),
+            is_fresh = list => is_fresh,
+        }
+    }
+
+    /// Lists the version of every object, and waits until the index holds exactly those objects.
+    async fn match_list(&self, scope: &Scope, before: &Progress) -> Result<bool, Error> {
+        let (mut newest, mut count) = (0, 0);
+        let listed = self.api.list(scope, Detail::Metadata, |json| {
+            newest = newest.max(identity(json).resource_version.parse().unwrap_or(u64::MAX));
+            count += 1;
+        });
+        let listed = self.accept(&listed.await?, before)?;
+        // Events come in order, so at `newest` the index has every listed object in its last state.
+        // It can only have extra objects, whose deletions are still on their way.
+        let matches = |now: &Progress| {
+            now.version >= listed || (now.version >= newest && self.count(scope) == count)
         };
+        let is_fresh = self.reaches(matches).await;
+        *self.confirmations.matched.lock() = is_fresh.then(|| (scope.clone(), listed));
+        Ok(is_fresh)
+    }
+
+    /// Checks the version of a read against the watch's progress from before that read.
+    fn accept(&self, version: &str, before: &Progress) -> Result<u64, Error> {
+        let version = ordinal(version);
         if before.is_absent {
             self.wake.notify_one();
         }
-        let listed_at = ordinal(&page.metadata.resource_version);
-        if listed_at < before.version {
+        if version < before.version {
             self.rewound.notify_waiters();
         }
-        if listed_at < before.version.max(1) {
-            return Ok(false);
-        }
-
-        let (newest, count) = if page.metadata.next_page.is_empty() {
-            let versions = page.items.iter().map(|item| ordinal(&item.metadata.resource_version));
-            (versions.max().unwrap_or(0), Some(page.items.len()))
-        } else {
-            let newest = tokio::select! {
-                biased;
-                // In a busy cluster, some later change soon settles it.
-                is_fresh = self.reaches(|now| now.version >= listed_at) => return Ok(is_fresh),
-                newest = self.last_change(scope, listed_at) => newest?,
-            };
-            (newest, page.metadata.remaining_item_count.map(|rest| page.items.len() + rest))
-        };
-        // With the newest version in the index, an object too many is a deletion on its way.
-        let is_there = |now: &Progress| {
-            now.version >= listed_at
-                || (now.version >= newest && count.is_none_or(|count| held() == count))
-        };
-        Ok(self.reaches(is_there).await)
+        if version < before.version.max(1) { Err(Error::Expired) } else { Ok(version) }
     }
 
-    /// The version of the last change up to `listed_at` that the index may lack.
-    ///
-    /// The list was served from the API server's cache (unless its etcd is old), so a new watch
-    /// replays those changes at once.
-    /// Only silence from a server that still answers marks their end.
-    async fn last_change(&self, scope: &Scope, listed_at: u64) -> Result<u64, Error> {
-        let mut newest = self.progress.borrow().version;
-        let mut events = self.api.watch(scope, &newest.to_string(), 5).await?;
-        while newest < listed_at {
-            let silence = pin!(async {
-                sleep(QUIET).await;
-                self.api.ping().await
-            });
-            let event = tokio::select! {
-                biased;
-                event = events.next() => event?.ok_or(Error::TimedOut)?,
-                answered = silence => return answered.map(|()| newest),
-            };
-            if event.happening != Happening::Bookmark {
-                newest = ordinal(&stamp(event.object.get()).resource_version);
+    /// How many objects of `scope` the index holds.
+    fn count(&self, scope: &Scope) -> usize {
+        let cluster = self.cluster.read();
+        match (scope.namespace.as_deref(), &scope.name) {
+            (None, Some(name)) if !self.kind.is_namespaced() => {
+                cluster.holds(&Key::new(self.kind, "", name)).into()
             }
+            (None, _) => cluster.count(self.kind),
+            (Some(namespace), _) => cluster.names(self.kind, namespace).count(),
         }
-        Ok(listed_at)
     }
 
-    /// Waits until `is_there` holds. It is `false` if the watch breaks first.
-    async fn reaches(&self, is_there: impl Fn(&Progress) -> bool) -> bool {
+    /// Waits until `condition` holds. It is `false` if the watch breaks first.
+    async fn reaches(&self, condition: impl Fn(&Progress) -> bool) -> bool {
         let mut progress = self.progress.subscribe();
         loop {
             let now = *progress.borrow_and_update();
-            if !now.is_healthy || is_there(&now) || progress.changed().await.is_err() {
+            if !now.is_healthy || condition(&now) || progress.changed().await.is_err() {
                 return now.is_healthy;
             }
         }

@@ -1,7 +1,7 @@
 //! Cluster state from the API server: a watch for each kind, and live reads to confirm a denial.
 
 mod api;
-mod backoff;
+mod client;
 mod confirm;
 mod once;
 mod watch;
@@ -10,8 +10,8 @@ use std::sync::Arc;
 
 use tokio::runtime::Handle;
 
-pub use self::api::{Api, connect};
-use self::confirm::Lines;
+pub use self::api::Api;
+pub use self::client::connect;
 pub use self::once::{Listed, list_once};
 pub use self::watch::Progress;
 use self::watch::Watch;
@@ -20,7 +20,6 @@ use crate::model::kind::Kind;
 
 pub struct Live {
     watches: Vec<Arc<Watch>>,
-    lines: Lines,
     /// Lists are parsed here, away from the threads that answer reviews.
     runtime: Handle,
 }
@@ -31,7 +30,7 @@ impl Live {
         let watches: Vec<_> =
             watched.map(|kind| Watch::new(*kind, api.clone(), Arc::clone(cluster))).collect();
         watches.iter().for_each(|watch| drop(runtime.spawn(Arc::clone(watch).run())));
-        Arc::new(Self { watches, lines: Lines::default(), runtime })
+        Arc::new(Self { watches, runtime })
     }
 
     /// Whether every kind has been listed once. It stays true through later outages.

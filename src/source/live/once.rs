@@ -1,6 +1,6 @@
 //! One reading of the cluster, for `check` and `snapshot`.
 
-use super::api::{Api, Error, Scope, stamp};
+use super::api::{Api, Detail, Error, Scope, identity};
 use crate::cluster::Key;
 use crate::model::Text;
 use crate::model::kind::Kind;
@@ -24,12 +24,12 @@ pub async fn list_once(
         let kind = scope.kind;
         if kind == Kind::Pod && !refused.is_empty() {
             // The run has failed already, so the long list is only tried, not read.
-            if let Err(Error::Forbidden(_)) = api.stamps(&scope, 1).await {
+            if let Err(Error::Forbidden(_)) = api.current_version(&scope).await {
                 refused.push(described(&scope));
             }
             break;
         }
-        match api.list(&scope, |json| each(read(kind, json))).await {
+        match api.list(&scope, Detail::Whole, |json| each(read(kind, json))).await {
             Ok(_) => {}
             Err(Error::NotServed) if !kind.group().is_empty() => {}
             Err(Error::Forbidden(_)) if kind.is_optional() => {}
@@ -54,8 +54,8 @@ fn scopes(kind: Kind, namespaces: Option<&[Text]>) -> Vec<Scope> {
 
 fn read(kind: Kind, json: &str) -> Listed {
     Object::read(kind, json).map(Listed::Object).unwrap_or_else(|error| {
-        let stamp = stamp(json);
-        Listed::Unreadable(Key::new(kind, &stamp.namespace, &stamp.name), error)
+        let object = identity(json);
+        Listed::Unreadable(Key::new(kind, &object.namespace, &object.name), error)
     })
 }
 

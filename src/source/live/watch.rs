@@ -1,4 +1,7 @@
-//! Keeping one kind up to date: list, follow, and start over when that fails.
+//! Keeping one kind up to date: list, watch, and start over when that fails.
+//!
+//! kube's watcher is not used because it hides bookmarks and resource versions, which confirming a
+//! denial needs, and because one object that it cannot parse fails the whole list.
 
 use std::hash::BuildHasher;
 use std::mem::{Discriminant, discriminant};
@@ -7,12 +10,13 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use futures::FutureExt;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use super::api::{Api, Error, Events, Happening, Scope, Stamp, ordinal, stamp};
-use super::backoff::Backoff;
+use super::api::{Api, Detail, Error, EventType, Events, Identity, Scope, identity, ordinal};
+use super::confirm::Confirmations;
 use crate::cluster::{Key, Record};
 use crate::model::Text;
 use crate::model::kind::Kind;
@@ -20,11 +24,11 @@ use crate::model::object::Object;
 use crate::source::SharedCluster;
 
 /// Watches are short, so that one that has silently died is soon noticed.
-const WATCH_SECONDS: std::ops::Range<u64> = 45..75;
+const WATCH_SECONDS: std::ops::Range<u32> = 45..75;
 const OVERDUE: Duration = Duration::from_secs(10);
-/// How often to look for a kind that is not served. A denial looks at once.
+/// How often an absent kind is listed again. A confirmation that finds it cuts the wait short.
 const LOOK_AGAIN: Duration = Duration::from_secs(15);
-/// A watch that is refused can say so in its first event, so only one that lasts is a recovery.
+/// A watch can open and then fail in its first event, so it counts as recovered only after this.
 const SETTLED: Duration = Duration::from_secs(1);
 /// The log names this many unreadable objects of a kind. The metrics count them all.
 const MOST_NAMED: usize = 10;
@@ -33,7 +37,7 @@ const MOST_NAMED: usize = 10;
 pub struct Progress {
     pub has_synced: bool,
     pub is_healthy: bool,
-    /// The cluster has no such kind: its CRD is not installed, or Kubernetes is too old.
+    /// The cluster does not serve the kind, or it is optional and podfit may not list it.
     pub is_absent: bool,
     /// Every change up to this resource version is in the index.
     pub version: u64,
@@ -50,14 +54,25 @@ pub struct Watch {
     pub wake: Notify,
     /// Starts over, when a live read has found the cluster at an earlier version than the index.
     pub rewound: Notify,
+    pub confirmations: Confirmations,
 }
 
-/// What has gone wrong since a watch last settled.
+/// The failures since the watch last worked.
 #[derive(Default)]
-struct Trouble {
-    backoff: Backoff,
-    /// The log has one line for each way in which an outage shows, not for each attempt.
+struct Outage {
+    backoff: Option<ExponentialBackoff>,
+    /// Each sort of error is logged once in an outage.
     reported: Vec<Discriminant<Error>>,
+}
+
+impl Outage {
+    /// Jitter keeps replicas from all returning to a recovering API server at once.
+    fn pause(&mut self) -> Duration {
+        let (shortest, longest) = (Duration::from_millis(100), Duration::from_secs(5));
+        let backoff = ExponentialBuilder::new().with_min_delay(shortest).with_max_delay(longest);
+        let backoff = backoff.with_jitter().without_max_times();
+        self.backoff.get_or_insert_with(|| backoff.build()).next().unwrap_or(longest)
+    }
 }
 
 impl Watch {
@@ -70,33 +85,40 @@ impl Watch {
             progress: watch::Sender::default(),
             wake: Notify::new(),
             rewound: Notify::new(),
+            confirmations: Confirmations::default(),
         })
     }
 
     /// Runs for ever. A panic is a bug, and must not leave the index silently out of date.
     pub async fn run(self: Arc<Self>) {
-        let mut backoff = Backoff::default();
+        let mut outage = Outage::default();
         while AssertUnwindSafe(self.keep_up()).catch_unwind().await.is_err() {
             self.mark_broken();
-            sleep(backoff.next()).await;
+            sleep(outage.pause()).await;
         }
     }
 
     async fn keep_up(&self) {
         let (scope, kind) = (Scope::all(self.kind), self.kind.plural());
-        let (mut version, mut trouble) = (None, Trouble::default());
+        let (mut version, mut outage) = (None, Outage::default());
         loop {
             let result = match &mut version {
                 Some(version) => tokio::select! {
-                    ended = self.follow(&scope, version, &mut trouble) => ended,
+                    ended = self.follow(&scope, version, &mut outage) => ended,
                     () = self.rewound.notified() => Err(Error::Expired),
                 },
                 None => self.relist(&scope).await.map(|listed| version = Some(listed)),
             };
             let pause = match result {
                 Ok(()) => continue,
-                Err(Error::NotServed) if !self.kind.group().is_empty() => {
-                    (version, trouble) = (None, Trouble::default());
+                Err(error) if self.is_absence(&error) => {
+                    let before = *self.progress.borrow();
+                    if !before.is_absent
+                        && (before.has_synced || matches!(error, Error::Forbidden(_)))
+                    {
+                        tracing::warn!(kind, %error, "not watching; this kind counts as absent");
+                    }
+                    (version, outage) = (None, Outage::default());
                     self.sweep(|_| false).await;
                     self.mark_healthy(None);
                     LOOK_AGAIN
@@ -105,11 +127,11 @@ impl Watch {
                     self.mark_broken();
                     version = version.filter(|_| can_resume_after(&error));
                     let way = discriminant(&error);
-                    if !matches!(error, Error::Expired) && !trouble.reported.contains(&way) {
-                        trouble.reported.push(way);
+                    if !matches!(error, Error::Expired) && !outage.reported.contains(&way) {
+                        outage.reported.push(way);
                         tracing::warn!(kind, %error, "cannot watch; what depends on it is unknown");
                     }
-                    trouble.backoff.next()
+                    outage.pause()
                 }
             };
             tokio::select! {
@@ -119,11 +141,19 @@ impl Watch {
         }
     }
 
+    /// Whether `error` means that the cluster counts as having no objects of this kind.
+    pub fn is_absence(&self, error: &Error) -> bool {
+        match error {
+            Error::NotServed => !self.kind.group().is_empty(),
+            _ => false,
+        }
+    }
+
     /// Applies each page as it comes and then drops what was not seen, so no second copy is built.
     async fn relist(&self, scope: &Scope) -> Result<Text, Error> {
         let hasher = foldhash::quality::RandomState::default();
         let mut seen = Vec::new();
-        let version = self.api.list(scope, |json| {
+        let version = self.api.list(scope, Detail::Whole, |json| {
             let Some(record) = self.record(json) else { return };
             seen.push(hasher.hash_one((&*record.key.namespace, &*record.key.name)));
             self.store(record);
@@ -154,27 +184,26 @@ impl Watch {
         &self,
         scope: &Scope,
         version: &mut Text,
-        trouble: &mut Trouble,
+        outage: &mut Outage,
     ) -> Result<(), Error> {
-        // An etcd restored from a backup has gone back in time, and a watch would just hang.
-        if !trouble.reported.is_empty()
-            && ordinal(&self.api.stamps(scope, 1).await?.metadata.resource_version)
-                < ordinal(version)
+        // After etcd is restored from a backup, a watch from a later version hangs with no error.
+        if !outage.reported.is_empty()
+            && ordinal(&self.api.current_version(scope).await?) < ordinal(version)
         {
             return Err(Error::Expired);
         }
-        let seconds = fastrand::u64(WATCH_SECONDS);
+        let seconds = fastrand::u32(WATCH_SECONDS);
         let events = self.api.watch(scope, version, seconds).await?;
-        let deadline = Instant::now() + Duration::from_secs(seconds) + OVERDUE;
+        let deadline = Instant::now() + Duration::from_secs(seconds.into()) + OVERDUE;
         self.mark_healthy(Some(version));
 
         let mut applying = pin!(self.apply(events, version, deadline));
         if let Ok(ended_at_once) = timeout(SETTLED, &mut applying).await {
             ended_at_once?;
-            sleep(trouble.backoff.next()).await;
+            sleep(outage.pause()).await;
             return Ok(());
         }
-        if !std::mem::take(trouble).reported.is_empty() {
+        if !std::mem::take(outage).reported.is_empty() {
             tracing::info!(kind = self.kind.plural(), "watching again");
         }
         applying.await
@@ -190,16 +219,16 @@ impl Watch {
             timeout_at(deadline, events.next()).await.unwrap_or(Err(Error::TimedOut))?
         {
             let json = event.object.get();
-            let Stamp { namespace, name, resource_version, .. } = stamp(json);
-            match event.happening {
-                Happening::Bookmark | Happening::Error => {}
-                // Something has changed, and only a list can tell what.
+            let Identity { namespace, name, resource_version, .. } = identity(json);
+            match event.event_type {
+                EventType::Bookmark | EventType::Error => {}
+                // The change cannot be applied, so the kind has to be listed again.
                 _ if name.is_empty() => return Err(Error::Garbled("an event names no object")),
-                Happening::Added | Happening::Modified => {
+                EventType::Added | EventType::Modified => {
                     let record = self.record(json);
                     record.into_iter().for_each(|record| self.store(record));
                 }
-                Happening::Deleted => {
+                EventType::Deleted => {
                     self.cluster.write().delete(&Key::new(self.kind, &namespace, &name));
                 }
             }
@@ -223,12 +252,12 @@ impl Watch {
             Ok(object) => return Some(object.into()),
             Err(error) => error,
         };
-        let Stamp { namespace, name, .. } = stamp(json);
+        let Identity { namespace, name, .. } = identity(json);
         let key = Key::new(self.kind, &namespace, &name);
         let known: Vec<Key> =
             self.cluster.read().unreadable(self.kind).take(MOST_NAMED).cloned().collect();
         if known.len() < MOST_NAMED && !known.contains(&key) {
-            // The error's text can quote the object.
+            // The error's text is not logged, because it can quote the object.
             tracing::warn!(
                 kind = self.kind.plural(),
                 ?namespace,
@@ -240,7 +269,7 @@ impl Watch {
         (!name.is_empty()).then(|| Record::unreadable(key))
     }
 
-    /// Without a `version`, the kind is not served.
+    /// Without a `version`, the kind is absent.
     fn mark_healthy(&self, version: Option<&str>) {
         let (before, kind) = (*self.progress.borrow(), self.kind.plural());
         if !before.is_healthy {
@@ -253,10 +282,8 @@ impl Watch {
             version: version.map_or(0, ordinal),
             last_contact: jiff::Timestamp::now().as_second(),
         });
-        match (before.has_synced, before.is_absent, version.is_none()) {
-            (true, false, true) => tracing::info!(kind, "no longer served; stopped watching"),
-            (true, true, false) => tracing::info!(kind, "now served; watching"),
-            _ => {}
+        if before.is_absent && version.is_some() {
+            tracing::info!(kind, "now served; watching");
         }
     }
 
@@ -266,7 +293,7 @@ impl Watch {
     }
 }
 
-/// Any other error may lie in the events themselves, and would be replayed for ever.
+/// Any other error may be caused by an event, which a resumed watch would deliver again.
 fn can_resume_after(error: &Error) -> bool {
     matches!(
         error,
