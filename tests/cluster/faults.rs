@@ -155,6 +155,47 @@ fn rights_are_taken_away_and_given_back() {
     await_denial(&latecomer.ready(), "tape");
 }
 
+#[test]
+#[ignore = "needs K8S_BIN"]
+fn an_optional_kind_that_may_not_be_listed_is_absent_until_it_may() {
+    const ROLE: &str = "/apis/rbac.authorization.k8s.io/v1/clusterroles/podfit";
+    const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases";
+    let cluster = ControlPlane::start_with(Options::api_only());
+    let (api, as_podfit) = (&cluster.api, cluster.api.impersonating("podfit"));
+    api.create(&node("n0", json!({"disk": "hdd"}))).ok();
+    let holder =
+        json!({"holderIdentity": "a", "renewTime": format!("{:.6}", jiff::Timestamp::now())});
+    api.post(LEASES, &json!({"metadata": {"name": "cluster-autoscaler"}, "spec": holder})).ok();
+    let rules = api.get(ROLE).ok()["rules"].take();
+    let mut without_leases = rules.clone();
+    without_leases[0]["apiGroups"] = json!([
+        "",
+        "apps",
+        "batch",
+        "policy",
+        "node.k8s.io",
+        "scheduling.k8s.io",
+        "storage.k8s.io",
+        "resource.k8s.io",
+        "karpenter.sh"
+    ]);
+    api.patch(ROLE, &json!({"rules": without_leases})).ok();
+    eventually("the right is gone", || as_podfit.get(LEASES).code == 403);
+
+    let podfit = Podfit::on_cluster(&cluster, "{}");
+    for disk in ["tape", "paper", "last"] {
+        ask(&podfit, disk).denied(&[disk]);
+    }
+    await_metric(&podfit, r#"podfit_watch_healthy{kind="Lease"} 1"#);
+    let log = podfit.log_with("disk=last");
+    assert_eq!(log.matches(r#"kind="leases""#).count(), 1, "{log}");
+
+    api.patch(ROLE, &json!({"rules": rules})).ok();
+    eventually("the right is back", || as_podfit.get(LEASES).is_ok());
+    assert!(ask(&podfit, "tape").allowed);
+    await_metric(&podfit, r#"podfit_index_objects{kind="Lease"} 1"#);
+}
+
 fn node_pool(name: &str, requirements: Value) -> Value {
     json!({"apiVersion": "karpenter.sh/v1", "kind": "NodePool", "metadata": {"name": name},
         "spec": {"template": {"spec": {"requirements": requirements}}}})
@@ -175,7 +216,7 @@ fn an_unreadable_node_pool_stops_denials_until_it_is_mended() {
     });
     assert_unknown(&podfit, "tape");
     await_metric(&podfit, r#"podfit_unreadable_objects{kind="NodePool"} 1"#);
-    assert_mentions(&podfit.log(), &["cannot read an object", r#"name="odd""#]);
+    assert_mentions(&podfit.log_with("cannot read an object"), &[r#"name="odd""#]);
     assert!(!podfit.log().contains("s3cr3t"));
     // Nor does it keep a new replica from getting ready.
     assert_unknown(&Podfit::on_cluster(&cluster, "{}"), "tape");

@@ -131,12 +131,18 @@ impl Watch {
 
     /// Lists the version of every object, and waits until the index holds exactly those objects.
     async fn match_list(&self, scope: &Scope, before: &Progress) -> Result<bool, Error> {
-        let (mut newest, mut count) = (0, 0);
+        let (mut newest, mut count, began) = (0, 0, Instant::now());
         let listed = self.api.list(scope, Detail::Metadata, |json| {
             newest = newest.max(identity(json).resource_version.parse().unwrap_or(u64::MAX));
             count += 1;
         });
         let listed = self.accept(&listed.await?, before)?;
+        // Finding one name in all namespaces scans the whole kind, so only time shows its cost.
+        if self.kind.only_name().is_some()
+            && let Some(next) = self.confirmations.next_read.lock().await.as_mut()
+        {
+            *next += (3 * began.elapsed()).min(LONGEST_PAUSE);
+        }
         // Events come in order, so at `newest` the index has every listed object in its last state.
         // It can only have extra objects, whose deletions are still on their way.
         let matches = |now: &Progress| {

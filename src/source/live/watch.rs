@@ -145,6 +145,7 @@ impl Watch {
     pub fn is_absence(&self, error: &Error) -> bool {
         match error {
             Error::NotServed => !self.kind.group().is_empty(),
+            Error::Forbidden(_) => self.kind.is_optional(),
             _ => false,
         }
     }
