@@ -9,7 +9,7 @@ use std::{fs, thread};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use crate::support::objects::{namespace, node, pod};
+use crate::support::objects::{HOSTNAME, deployment, namespace, node, one_per, pod};
 use crate::support::{
     Answer, ControlPlane, Listener, Options, Podfit, Review, User, agent, eventually, header,
     read_head,
@@ -60,6 +60,7 @@ fn a_late_watch_causes_no_denial_and_a_prompt_one_misses_none() {
     let api = &cluster.api;
     for i in 0..300 {
         api.create(&node(&format!("n{i}"), json!({"disk": "hdd"}))).ok();
+        api.create(&pod("default", &format!("p{i}"), json!({}))).ok();
     }
     let kubeconfig = fs::read(cluster.kubeconfig(User::Podfit)).unwrap();
     let mut kubeconfig: Value = serde_json::from_slice(&kubeconfig).unwrap();
@@ -77,6 +78,9 @@ fn a_late_watch_causes_no_denial_and_a_prompt_one_misses_none() {
     for round in 0..10 {
         api.create(&namespace(&format!("other-{round}"))).ok();
         ask(&podfit, "tape").denied(&["disk=tape"]);
+        // A denial of replicas rests on the namespace's pods too.
+        let web = deployment("default", "web", 301, one_per(HOSTNAME, "web"));
+        podfit.validate(&Review::create(&web)).denied(&["301"]);
     }
 
     // The second delay is past the deadline of a confirmation.
