@@ -13,7 +13,7 @@ use crate::model::pool::Pool;
 use crate::model::resources::{CPU, EPHEMERAL_STORAGE, MEMORY, Resources};
 use crate::model::selector::{LabelSelector, Operator, Requirement};
 use crate::model::taint::{Effect, Taint, Toleration, TolerationOperator};
-use crate::model::{quantity::Quantity, resources};
+use crate::model::{quantity::Quantity, resources, validation};
 
 /// Declares a table of the file, in which an absent or null key is `None`.
 macro_rules! tables {
@@ -270,25 +270,8 @@ fn effect(name: Option<Text>) -> Result<Effect, String> {
         .ok_or_else(|| format!("effect {name:?} is not NoSchedule, PreferNoSchedule or NoExecute"))
 }
 
-fn is_label_value(text: &str) -> bool {
-    let is_edge = |c: char| c.is_ascii_alphanumeric();
-    text.len() <= 63
-        && text.chars().all(|c| is_edge(c) || "-_.".contains(c))
-        && (text.is_empty() || (text.starts_with(is_edge) && text.ends_with(is_edge)))
-}
-
 fn check_key(key: &str) -> Result<(), String> {
-    let (domain, name) = key.split_once('/').unwrap_or(("x", key));
-    let is_dns_label = |part: &str| {
-        !part.is_empty()
-            && is_label_value(part)
-            && !part.contains(|c: char| c == '_' || c.is_uppercase())
-    };
-    let is_valid = domain.len() <= 253 && domain.split('.').all(is_dns_label);
-    require(
-        is_valid && !name.is_empty() && is_label_value(name),
-        format!("{key:?} is not a valid key"),
-    )
+    validation::key(key).map_err(|(_, why)| why)
 }
 
 impl Check for Expression {
@@ -301,14 +284,9 @@ impl Check for Expression {
             format!("operator {name:?} is not In, NotIn, Exists, DoesNotExist, Gt or Lt")
         })?;
         let requirement = Requirement::new(&key, operator, self.values.unwrap_or_default());
-        let has_values = !requirement.values.is_empty();
-        match operator {
-            Operator::In | Operator::NotIn => require(has_values, format!("{name} needs values")),
-            _ if requirement.is_comparison() => {
-                require(requirement.range().is_some(), format!("{name} needs one integer value"))
-            }
-            _ => require(!has_values, format!("{name} takes no values")),
-        }?;
+        validation::operands(&requirement).map_err(|(_, why)| why)?;
+        let can_compare = !requirement.is_comparison() || requirement.range().is_some();
+        require(can_compare, format!("{name} needs one integer value"))?;
         Ok(requirement)
     }
 }
@@ -324,19 +302,10 @@ impl Check for TolerationEntry {
             "Exists" => TolerationOperator::Exists,
             other => return Err(format!("operator {other:?} is not Equal or Exists")),
         };
-        if operator == TolerationOperator::Exists {
-            require(value.is_empty(), "operator Exists takes no value")?;
-        } else {
-            require(!key.is_empty(), "a toleration without a key needs operator Exists")?;
-            require(is_label_value(&value), format!("{value:?} is not a valid value"))?;
-        }
-        if !key.is_empty() {
-            check_key(&key)?;
-        }
         let toleration_seconds = self.toleration_seconds;
-        let can_expire = toleration_seconds.is_none() || effect == Effect::NoExecute;
-        require(can_expire, "tolerationSeconds needs effect NoExecute")?;
-        Ok(Toleration { key, operator, value, effect, toleration_seconds })
+        let toleration = Toleration { key, operator, value, effect, toleration_seconds };
+        validation::toleration(&toleration).map_err(|(_, why)| why)?;
+        Ok(toleration)
     }
 }
 

@@ -27,6 +27,7 @@ pub mod selector;
 pub mod service;
 pub mod storage;
 pub mod taint;
+pub mod validation;
 pub mod value_set;
 pub mod wire;
 pub mod workload;

@@ -76,6 +76,8 @@ fn mistakes_in_scheduling_rules_are_named() {
             "affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: a, labelSelector: {matchExpressions: [{key: a, operator: NotIn}]}}]}}",
             "values: the operator NotIn takes at least one value",
         ),
+        ("tolerations: [{key: 'gpu=true'}]", "key: \"gpu=true\" is not a valid key"),
+        ("tolerations: [{key: a, tolerationSeconds: 5}]", "needs effect NoExecute"),
         ("tolerations: [{operator: In}]", "Use one of Equal, Exists"),
         (
             "topologySpreadConstraints: [{maxSkew: 1, topologyKey: a}]",
