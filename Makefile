@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help demo test lint
+.PHONY: help demo test test-quick lint lint-repo
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 20
@@ -11,9 +11,17 @@ demo: ## Serve examples/ and send it real reviews over TLS; needs only Rust and 
 test: ## Run every test, those against a real control plane too
 	K8S_BIN=$$(scripts/k8s-bin) && export K8S_BIN && cargo test --locked --no-fail-fast -- --include-ignored
 
-lint: lint-chart ## Run rustfmt, clippy, shellcheck and helm lint
+test-quick: ## Run the tests that need no control plane
+	cargo test --locked --no-fail-fast
+
+lint: lint-chart lint-repo ## Run rustfmt, clippy and the other linters
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- --deny warnings
-	git grep -lE '^(#!/(usr/)?bin/(env )?(ba)?sh|# shellcheck shell)' | xargs shellcheck --external-sources --source-path=SCRIPTDIR
+
+lint-repo: ## Run shellcheck, actionlint and cargo-deny
+	PATH=$$(scripts/lint-bin) && \
+	git grep -lE '^(#!/(usr/)?bin/(env )?(ba)?sh|# shellcheck shell)' | xargs shellcheck --external-sources --source-path=SCRIPTDIR && \
+	actionlint && \
+	cargo deny --locked check bans licenses sources
 
 include make/*.mk
