@@ -147,7 +147,7 @@ impl From<Settings> for Config {
 #[serde(untagged, expecting = "expected a single word")]
 pub enum Word {
     Flag(bool),
-    Text(Text),
+    Name(Text),
 }
 
 impl Word {
@@ -155,7 +155,7 @@ impl Word {
         match self {
             Self::Flag(false) => "off",
             Self::Flag(true) => "true",
-            Self::Text(text) => text,
+            Self::Name(name) => name,
         }
     }
 }
@@ -374,7 +374,7 @@ mod tests {
         let toleration = |entry| json!({"tolerations": {"burstable": [entry]}});
         for (file, cause) in [
             (json!({"mdoe": "warn"}), "unknown field `mdoe`"),
-            (json!({"mode": "audit"}), "not enforce, warn or off"),
+            (json!({"mode": "report"}), "not enforce, warn, audit or off"),
             (json!({"defaults": [{"requests": {"memoty": "1Gi"}}]}), "not cpu, memory"),
             (json!({"defaults": [{"requests": {"memory": "512m"}}]}), "thousandths"),
             (json!({"defaults": [{"limits": {"memory": 512}}]}), "in bytes"),

@@ -67,7 +67,7 @@ pub fn allowed_values(owner: &str, field: &str) -> Option<&'static [&'static str
 /// The values that mean something in podfit's own labels and annotations.
 pub fn own_values(key: &str) -> Option<&'static [&'static str]> {
     match key {
-        crate::model::label_keys::MODE => Some(&["enforce", "warn", "off"]),
+        crate::model::label_keys::MODE => Some(&["enforce", "warn", "audit", "off"]),
         "podfit.io/placement" | "podfit.io/defaults" => Some(&["skip"]),
         _ => None,
     }
