@@ -31,7 +31,7 @@ use super::{
 
 /// How long a new CA is published before it replaces one that works.
 const NOTICE: Duration = Duration::from_secs(30);
-/// The same, when waiting only keeps a replica out of service.
+/// How long a new CA is published before a replica that has no working CA uses it.
 const SHORT_NOTICE: Duration = Duration::from_secs(2);
 /// Watches report changes at once. This catches what a broken watch misses.
 const RESYNC: Duration = Duration::from_secs(60);
@@ -107,7 +107,7 @@ pub async fn run(settings: Settings, client: kube::Client, slot: Arc<Slot>) {
         if let Err(error) = replica.renew_serving_certificate() {
             warn!(%error, "cannot renew the serving certificate");
         }
-        // The floor bounds the damage if something else keeps rewriting `caBundle`.
+        // A minimum pause limits the API calls if something else keeps rewriting `caBundle`.
         sleep(RETRY / 10).await;
         let _ = timeout(pause, changed.notified()).await;
     }

@@ -16,7 +16,8 @@ mod webhooks;
 
 use std::{path::PathBuf, sync::Arc};
 
-use rustls::{ServerConfig, crypto::CryptoProvider};
+use parking_lot::RwLock;
+use rustls::{ServerConfig, crypto::CryptoProvider, server::WebPkiClientVerifier};
 
 pub use managed::Settings as Managed;
 use slot::{Identity, Slot};
@@ -65,7 +66,7 @@ pub enum Error {
 /// A running source of certificates.
 #[derive(Clone, Debug)]
 pub struct Tls {
-    config: Arc<ServerConfig>,
+    config: Arc<RwLock<Arc<ServerConfig>>>,
     slot: Arc<Slot>,
     checks_clients: bool,
 }
@@ -88,19 +89,33 @@ impl Tls {
         let builder = ServerConfig::builder_with_provider(provider())
             .with_safe_default_protocol_versions()
             .map_err(Error::Setup)?;
-        let checks_clients = options.client_ca.is_some();
-        let builder = match options.client_ca {
-            Some(path) => builder.with_client_cert_verifier(client_ca::verifier(path)?),
-            None => builder.with_no_client_auth(),
+        let resolver = slot.clone();
+        let configure = move |verifier| {
+            let builder = builder.clone().with_client_cert_verifier(verifier);
+            let mut config = builder.with_cert_resolver(resolver.clone());
+            config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+            Arc::new(config)
         };
-        let mut config = builder.with_cert_resolver(slot.clone());
-        config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
-        Ok(Self { config: Arc::new(config), slot, checks_clients })
+        let config = Arc::new(RwLock::new(configure(WebPkiClientVerifier::no_client_auth())));
+        let tls =
+            Self { config: config.clone(), slot, checks_clients: options.client_ca.is_some() };
+        if let Some(path) = options.client_ca {
+            let (mut file, verifier) = files::Followed::open([path], client_ca::load)?;
+            *config.write() = configure(verifier);
+            tokio::spawn(async move {
+                loop {
+                    let verifier = file.next().await;
+                    *config.write() = configure(verifier);
+                    tracing::info!("reloaded the client CA");
+                }
+            });
+        }
+        Ok(tls)
     }
 
-    /// The settings for every connection. They follow renewals by themselves.
+    /// The settings for one new connection. They change when the client CA does.
     pub fn server_config(&self) -> Arc<ServerConfig> {
-        self.config.clone()
+        self.config.read().clone()
     }
 
     /// False until there is a certificate that the API server will trust.
