@@ -92,7 +92,11 @@ impl Document {
         let found = match self.json.trim_start().chars().next() {
             Some('{') => return Ok(()),
             Some('[') => "a list",
-            Some('"') => "plain text",
+            // The text shows the cause, such as a `//` comment or a no-break space after a colon.
+            Some('"') => &format!(
+                "text that starts with {:?}",
+                self.parse::<String>()?.split(' ').next().unwrap_or_default()
+            ),
             _ => "a single value",
         };
         Err(Error::at(self.location(), format_args!("expected {expected}, found {found}")))

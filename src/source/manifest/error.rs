@@ -1,6 +1,6 @@
 //! Where a mistake is, and what it is.
 
-use std::{fmt, fmt::Write, sync::Arc};
+use std::{fmt, sync::Arc};
 
 use super::{MAX_DEPTH, MAX_OBJECT_BYTES};
 
@@ -29,13 +29,14 @@ impl Location {
 
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write_on_one_line(f, &self.file)?;
+        f.write_str(&escaped(&self.file))?;
         if self.line > 0 { write!(f, ":{}", self.line) } else { Ok(()) }
     }
 }
 
 /// Input that cannot be used. It displays as one line: `file:line: cause`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{location}: {}", escaped(.message))]
 pub struct Error {
     location: Location,
     message: String,
@@ -57,15 +58,6 @@ impl Error {
     }
 }
 
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: ", self.location)?;
-        write_on_one_line(f, &self.message)
-    }
-}
-
-impl std::error::Error for Error {}
-
 /// Cuts the middle out of a message that quotes a huge value, and keeps the field and the cause.
 fn shortened(mut message: String) -> String {
     const KEPT_AT_EACH_END: usize = 400;
@@ -77,9 +69,7 @@ fn shortened(mut message: String) -> String {
     message
 }
 
-fn write_on_one_line(f: &mut fmt::Formatter<'_>, text: &str) -> fmt::Result {
-    text.chars().try_for_each(|c| match c.is_control() {
-        true => write!(f, "{}", c.escape_default()),
-        false => f.write_char(c),
-    })
+fn escaped(text: &str) -> String {
+    let escape = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.into() };
+    text.chars().map(escape).collect()
 }

@@ -208,6 +208,8 @@ fn mistakes_are_named_with_their_line() {
         ("apiVersion: v1\nkind: 3\n", "in:2: kind: invalid type"),
         ("apiVersion: v1\nkind: Pod.\n", "in:2: kind: \"Pod.\" cannot have '.' in it"),
         (&POD.repeat(2), "in:5: apiVersion and kind are given twice. Is a --- missing"),
+        ("kind:\u{a0}Pod\n", r#"found text that starts with "kind:\u{a0}Pod""#),
+        ("// a note\n{}\n", r#"found text that starts with "//""#),
         ("- a\n", "in:1: expected a Kubernetes object, found a list"),
         ("kind: List\nitmes: []\n", "in:1: a List needs a list of items"),
         ("apiVersion: v1\nkind: List\nitems:\n- {}\n", "in:4: not a Kubernetes object"),

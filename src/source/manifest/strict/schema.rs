@@ -3,10 +3,8 @@
 //! k8s-openapi's types drop unknown fields, but they name their real ones to the deserializer.
 //! So the field lists follow that crate's Kubernetes version, and none is kept here.
 
-use serde::de::{
-    DeserializeOwned, DeserializeSeed, Deserializer, IntoDeserializer, MapAccess, SeqAccess,
-    Visitor, value::Error,
-};
+use serde::de::value::{Error, MapDeserializer, SeqDeserializer};
+use serde::de::{DeserializeOwned, Deserializer, IntoDeserializer, Visitor};
 
 #[derive(Debug, Default)]
 pub enum Schema {
@@ -87,15 +85,15 @@ impl<'de> Deserializer<'de> for Tracer<'_> {
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         let mut element = Schema::Any;
-        let value = visitor.visit_seq(OneElement(Some(&mut element)));
+        let value = visitor.visit_seq(SeqDeserializer::new([Tracer(&mut element)].into_iter()));
         *self.0 = Schema::List(Box::new(element));
         value
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        let mut entries = [("", Schema::Any)];
-        let value = visitor.visit_map(Entries { left: entries.iter_mut(), value: None });
-        let [(_, element)] = entries;
+        let mut element = Schema::Any;
+        let value =
+            visitor.visit_map(MapDeserializer::new([("", Tracer(&mut element))].into_iter()));
         *self.0 = Schema::Map(Box::new(element));
         value
     }
@@ -109,7 +107,8 @@ impl<'de> Deserializer<'de> for Tracer<'_> {
         let mut fields: Vec<_> = fields.iter().map(|field| (*field, Schema::String)).collect();
         // These two are always text, and a resource takes only its own values for them.
         let left = fields.iter_mut().filter(|(field, _)| !matches!(*field, "apiVersion" | "kind"));
-        let value = visitor.visit_map(Entries { left, value: None });
+        let value = visitor
+            .visit_map(MapDeserializer::new(left.map(|(key, schema)| (*key, Tracer(schema)))));
         *self.0 = Schema::Struct(name, fields);
         value
     }
@@ -120,39 +119,10 @@ impl<'de> Deserializer<'de> for Tracer<'_> {
     }
 }
 
-struct OneElement<'a>(Option<&'a mut Schema>);
+impl IntoDeserializer<'_, Error> for Tracer<'_> {
+    type Deserializer = Self;
 
-impl<'de> SeqAccess<'de> for OneElement<'_> {
-    type Error = Error;
-
-    fn next_element_seed<S: DeserializeSeed<'de>>(
-        &mut self,
-        seed: S,
-    ) -> Result<Option<S::Value>, Error> {
-        self.0.take().map(|schema| seed.deserialize(Tracer(schema))).transpose()
-    }
-}
-
-struct Entries<'a, I> {
-    left: I,
-    value: Option<&'a mut Schema>,
-}
-
-impl<'de, 'a, I: Iterator<Item = &'a mut (&'static str, Schema)>> MapAccess<'de>
-    for Entries<'a, I>
-{
-    type Error = Error;
-
-    fn next_key_seed<S: DeserializeSeed<'de>>(
-        &mut self,
-        seed: S,
-    ) -> Result<Option<S::Value>, Error> {
-        let Some((key, schema)) = self.left.next() else { return Ok(None) };
-        self.value = Some(schema);
-        seed.deserialize(key.into_deserializer()).map(Some)
-    }
-
-    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Error> {
-        seed.deserialize(Tracer(self.value.take().unwrap_or(&mut Schema::Any)))
+    fn into_deserializer(self) -> Self {
+        self
     }
 }

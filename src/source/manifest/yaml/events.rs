@@ -50,6 +50,11 @@ impl Iterator for Chars<'_, '_> {
 
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
+        // Nearly every character is ASCII, and this runs once for each.
+        if let Some(&byte @ ..0x80) = self.window.as_bytes().get(self.offset) {
+            self.offset += 1;
+            return Some(Ok(byte.into()));
+        }
         if self.offset == self.window.len()
             && let Err(failure) = self.refill()
         {
@@ -89,9 +94,10 @@ struct Anchors {
 
 impl Anchors {
     fn record(&mut self, event: &Event<'static>) {
-        self.open.extend(event.anchor_id().map(|id| (id, self.events.len(), self.depth)));
-        if self.open.is_empty() {
-            return;
+        match event.anchor_id() {
+            Some(id) => self.open.push((id, self.events.len(), self.depth)),
+            None if self.open.is_empty() => return,
+            None => {}
         }
         match event {
             Event::MappingStart(..) | Event::SequenceStart(..) => self.depth += 1,
