@@ -63,6 +63,12 @@ impl Decision {
         Self { notes: vec![note], ..Self::exempt() }
     }
 
+    pub fn advice(what: &str) -> Self {
+        let mut decision = Self { verdict: Verdict::Fits, ..Self::unknown(what) };
+        decision.notes.iter_mut().for_each(|note| note.verdict = Verdict::Fits);
+        decision
+    }
+
     pub fn is_denied(&self) -> bool {
         self.notes.iter().any(|note| note.denies)
     }
@@ -124,6 +130,11 @@ impl Case<'_> {
                 _ => None,
             };
             let mut message = one_line(&finding.message(), LONGEST_NOTE);
+            let may_know_more = finding.assumes_known_nodes
+                && matches!(finding.check, Check::Placement | Check::Replicas);
+            if may_know_more && verdict == Verdict::Never && finding.waiver.is_none() {
+                message += " If that is intended, annotate the pod podfit.io/placement: skip.";
+            }
             message.extend(caveat.map(|caveat| format!(" (Admitted because {caveat}.)")));
             if denies {
                 decision.needs_fresh = decision.needs_fresh | rests_on;

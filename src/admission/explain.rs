@@ -8,7 +8,7 @@ use crate::checks::{Context, Subject, Verdict, placement};
 use crate::model::Text;
 use crate::model::footprint::Qos;
 use crate::model::pod::Pod;
-use crate::mutate;
+use crate::mutate::{self, Mutation, Siblings};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Explanation {
@@ -19,7 +19,9 @@ pub struct Explanation {
     pub own_node: Option<Text>,
     pub quota: Vec<Charge>,
     /// What `/mutate` would add to the pod.
-    pub patch: json_patch::Patch,
+    pub mutation: Mutation,
+    /// In audit mode it adds none of that.
+    pub is_withheld: bool,
 }
 
 impl Decision {
@@ -38,6 +40,7 @@ impl Case<'_> {
     pub(super) fn explain_pod(
         &self,
         sent: &Pod,
+        siblings: &Siblings,
         pod: &Subject,
         neighbours: Neighbours,
         quota: Vec<Charge>,
@@ -50,7 +53,8 @@ impl Case<'_> {
             placement: is_placed.then(|| explain::placement(&cx, pod, neighbours).ok()).flatten(),
             own_node: Some(pod.spec().node_name.clone()).filter(|name| !name.is_empty()),
             quota,
-            patch: mutate::patch(&cx, &self.around, sent).unwrap_or_default(),
+            mutation: mutate::on_create(&cx, &self.around, sent, siblings).unwrap_or_default(),
+            is_withheld: !self.around.is_mutated,
         })
     }
 }

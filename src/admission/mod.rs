@@ -25,7 +25,7 @@ use crate::model::service::Service;
 use crate::model::storage::Claim;
 use crate::model::workload::Workload;
 use crate::model::{Text, label_keys};
-use crate::mutate::{self, Surroundings};
+use crate::mutate::{self, Mutation, Siblings, Surroundings};
 
 /// Some rules compare a pod's entries pair by pair, so a pod with more than this is not judged.
 const MOST_ENTRIES: usize = 4096;
@@ -93,6 +93,8 @@ pub struct Judge<'a> {
     /// Whether the object is one that already runs: its quota is paid, and no old
     /// problem is waived.
     pub audit: bool,
+    /// Whether a pod that is mutated will really be created, and so takes room from the next.
+    pub reserves: bool,
 }
 
 /// One request in its namespace.
@@ -108,7 +110,15 @@ struct Case<'a> {
 impl<'a> Judge<'a> {
     pub fn new(cluster: &'a Cluster, config: &'a Config) -> Self {
         let now = jiff::Timestamp::now().as_second();
-        Self { cluster, config, now, doubted: Kinds::NONE, explain: false, audit: false }
+        Self {
+            cluster,
+            config,
+            now,
+            doubted: Kinds::NONE,
+            explain: false,
+            audit: false,
+            reserves: false,
+        }
     }
 
     /// A label that names no mode is ignored.
@@ -132,11 +142,17 @@ impl<'a> Judge<'a> {
         let cx = Context::new(self.cluster, self.config, self.now);
         let namespace = self.cluster.namespace(name);
         let (ranges, quotas) = (self.cluster.limit_ranges(name), self.cluster.quotas(name));
-        let around = Surroundings { namespace: &namespace, ranges: &ranges, quotas: &quotas };
+        let mode = self.mode_of(&namespace);
+        let around = Surroundings {
+            namespace: &namespace,
+            ranges: &ranges,
+            quotas: &quotas,
+            is_mutated: mode != Mode::Audit,
+        };
         work(&Case {
             cx: &cx,
             around,
-            mode: self.mode_of(&namespace),
+            mode,
             doubted: self.doubted,
             explain: self.explain,
             audit: self.audit,
@@ -148,7 +164,7 @@ impl<'a> Judge<'a> {
             if case.mode == Mode::Off {
                 return Decision::exempt();
             }
-            case.judge(request).unwrap_or_else(|Exhausted| {
+            case.judge_in_mode(request).unwrap_or_else(|Exhausted| {
                 let why =
                     || "not checked: the object needs more work than one decision may take.".into();
                 case.conclude(vec![Finding::unknown(Check::Review, why)], Kinds::NONE)
@@ -157,22 +173,50 @@ impl<'a> Judge<'a> {
     }
 
     /// What to add to a pod that is being created.
-    pub fn mutate(&self, namespace: &Text, pod: &Pod) -> Budgeted<json_patch::Patch> {
-        self.in_namespace(namespace, |case| match case.mode {
-            Mode::Off => Ok(json_patch::Patch::default()),
-            _ => {
-                within_reason(&pod.spec)?;
-                // A deleted LimitRange's default can make a pod invalid.
-                // A present one's, LimitRanger adds anyway.
-                let is_stale = (self.cluster.stale() | self.doubted).contains(Kind::LimitRange);
-                let ranges = if is_stale && self.limit_range_would_default(namespace, pod) {
-                    &[]
-                } else {
-                    case.around.ranges
-                };
-                mutate::patch(case.cx, &Surroundings { ranges, ..case.around }, pod)
+    pub fn mutate(&self, namespace: &Text, pod: &Pod) -> Budgeted<Mutation> {
+        self.in_namespace(namespace, |Case { cx, around, mode, .. }| {
+            if *mode == Mode::Off {
+                return Ok(Mutation::default());
             }
+            within_reason(&pod.spec)?;
+            // A deleted LimitRange's default can make a pod invalid.
+            // A present one's, LimitRanger adds anyway.
+            let is_stale = (self.cluster.stale() | self.doubted).contains(Kind::LimitRange);
+            let ranges = if is_stale && self.limit_range_would_default(namespace, pod) {
+                &[]
+            } else {
+                around.ranges
+            };
+            let admitted = Some(self.cluster.admitted()).filter(|_| self.reserves);
+            let _turn = admitted
+                .filter(|_| mutate::may_add_requests(cx, around, pod))
+                .map(|a| a.take_turn());
+            if let Some(admitted) =
+                admitted.filter(|_| !pod.metadata.annotations().injected.is_empty())
+            {
+                admitted.withdraw(namespace, &pod.metadata);
+            }
+            let siblings = Siblings::of(cx, namespace, pod);
+            let mutation =
+                mutate::on_create(cx, &Surroundings { ranges, ..*around }, pod, &siblings)?;
+            if let Some(admitted) = admitted.filter(|_| pod.spec.scheduling_gates.is_empty()) {
+                admitted.add(namespace, &pod.metadata, mutation.demand.clone(), self.now);
+            }
+            Ok(mutation)
         })
+    }
+
+    /// What to put back into an update of a pod, so that it stays as valid as without podfit.
+    pub fn restore(
+        &self,
+        namespace: &Text,
+        new: &Pod,
+        old: &Pod,
+        is_resize: bool,
+    ) -> Budgeted<Mutation> {
+        within_reason(&new.spec).and(within_reason(&old.spec))?;
+        Ok(self
+            .in_namespace(namespace, |case| mutate::on_update(&case.around, new, old, is_resize)))
     }
 
     /// Behind LimitRanger this is rare, and may mean that a LimitRange has just been deleted.
@@ -186,6 +230,27 @@ fn within_reason(pod: &PodSpec) -> Budgeted<()> {
 }
 
 impl Case<'_> {
+    /// In audit mode pods get no defaults, and `enforce` would not deny what those would cure.
+    fn judge_in_mode(&self, request: &Request) -> Budgeted<Decision> {
+        let mut decision = self.judge(request)?;
+        if self.mode == Mode::Audit && decision.notes.iter().any(|note| note.would_deny) {
+            let enforced = Case {
+                around: Surroundings { is_mutated: true, ..self.around },
+                explain: false,
+                ..*self
+            };
+            let change = match &request.change {
+                Change::Pod(pod) => Change::PodManifest(pod.clone()),
+                other => other.clone(),
+            };
+            let enforced = enforced.judge(&Request { change, ..request.clone() })?;
+            if !enforced.notes.iter().any(|note| note.would_deny) {
+                decision.notes.iter_mut().for_each(|note| note.would_deny = false);
+            }
+        }
+        Ok(decision)
+    }
+
     fn judge(&self, Request { change, waiver, .. }: &Request) -> Budgeted<Decision> {
         match change {
             Change::Pod(pod) | Change::PodManifest(pod) if pod.is_mirror() => {

@@ -12,7 +12,7 @@ use crate::model::pod::{Binding, Pod, PodSpec};
 use crate::model::quota::Consumer;
 use crate::model::service::Service;
 use crate::model::storage::Claim;
-use crate::mutate::{Aim, predict};
+use crate::mutate::{Aim, Siblings, predict};
 
 const POLICIES: Kinds = Kinds::of(&[Kind::LimitRange, Kind::ResourceQuota]);
 pub(super) const READ_FOR_PODS: Kinds =
@@ -41,7 +41,9 @@ impl Case<'_> {
 
     pub(super) fn pod_manifest(&self, written: &Pod) -> Budgeted<Decision> {
         within_reason(&written.spec)?;
-        let outcomes = predict::outcomes(self.cx, &self.around, written, Aim::MostToday)?;
+        let siblings = Siblings::of(self.cx, &self.around.namespace.name, written);
+        let outcomes =
+            predict::outcomes(self.cx, &self.around, written, &siblings, Aim::MostToday)?;
         self.conclude_pod(written, &outcomes, self.missing_class(&written.spec))
     }
 
@@ -64,7 +66,13 @@ impl Case<'_> {
         let mut decision = self.conclude(found, READ_FOR_PODS);
         decision.explanation = pod.filter(|_| self.explain).map(|pod| {
             let charges = quota::charges(unpaid, Consumer::Pod(&pod.footprint), None);
-            self.explain_pod(sent, pod, Neighbours::ALL, charges)
+            self.explain_pod(
+                sent,
+                &Siblings::of(self.cx, pod.namespace(), sent),
+                pod,
+                Neighbours::ALL,
+                charges,
+            )
         });
         Ok(decision)
     }
@@ -132,8 +140,9 @@ impl Case<'_> {
         if new.spec() != old.spec() {
             found = self.policy_findings(&new);
             waive_old_problems(&mut found, &self.policy_findings(&old));
+            let quotas = if old.pod.is_resizing_several() { &[] } else { self.around.quotas };
             let [new, old] = [&new, &old].map(|pod| Consumer::Pod(&pod.footprint));
-            quota::check(self.around.quotas, new, Some(old), &mut found);
+            quota::check(quotas, new, Some(old), &mut found);
         }
         Ok(self.conclude(found, POLICIES))
     }

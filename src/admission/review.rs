@@ -12,6 +12,7 @@ use crate::model::pod::Pod;
 use crate::model::prose::one_line;
 use crate::model::wire::{self, or_default};
 use crate::model::workload::{Scale, Workload};
+use crate::mutate::MOST_ANNOTATION_BYTES;
 
 pub const API_VERSION: &str = "admission.k8s.io/v1";
 const LONGEST_UID: usize = 256;
@@ -201,6 +202,37 @@ impl<'a> Review<'a> {
             && self.sub_resource.is_empty()
             && matches!(self.kind.name.as_str(), "Pod" | "");
         is_new_pod.then(|| self.object()).transpose()
+    }
+
+    /// The new and the old pod, if this is an update or a resize of one.
+    pub fn updated_pod(&self) -> Result<Option<[Box<Pod>; 2]>, Unreadable> {
+        let is_update = self.kind() == Some(Kind::Pod)
+            && self.operation == "UPDATE"
+            && (self.sub_resource.is_empty() || self.is_resize());
+        is_update.then(|| Ok([self.object()?, read(self.old_object)?])).transpose()
+    }
+
+    pub fn is_resize(&self) -> bool {
+        self.sub_resource == "resize"
+    }
+
+    /// The size of the object's annotations as the API server counts it, or an upper bound if they are few.
+    pub fn annotation_bytes(&self) -> usize {
+        #[derive(Deserialize)]
+        struct Object {
+            metadata: Metadata,
+        }
+        #[derive(Deserialize)]
+        struct Metadata {
+            annotations: std::collections::BTreeMap<String, String>,
+        }
+        let json = self.object.map_or("", RawValue::get);
+        if json.len() < MOST_ANNOTATION_BYTES / 2 {
+            return json.len();
+        }
+        let annotations =
+            serde_json::from_str::<Object>(json).map(|object| object.metadata.annotations);
+        annotations.unwrap_or_default().iter().map(|(key, value)| key.len() + value.len()).sum()
     }
 
     /// `None` for what podfit has no rule on.

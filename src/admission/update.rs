@@ -2,11 +2,12 @@
 
 use super::objects::NO_WORSE;
 use crate::checks::{Context, Fleet, OwnPods, Subject};
-use crate::cluster::Group;
+use crate::cluster::{Group, Owner};
 use crate::model::kind::{Kind, Kinds};
 use crate::model::label_keys::TEMPLATE_HASH;
 use crate::model::map::Labelled;
 use crate::model::workload::Workload;
+use crate::mutate::Siblings;
 
 pub struct Update<'a> {
     pub kind: Kind,
@@ -66,6 +67,14 @@ impl<'a> Update<'a> {
         self.new.replicas(self.kind)
     }
 
+    /// A Deployment's rollout needs room for one pod more.
+    pub fn siblings(&self) -> Siblings {
+        let owner = Some(Owner { kind: self.kind, name: self.new.metadata.name.clone() });
+        let surges = self.kind == Kind::Deployment
+            && self.new.pace().is_some_and(|pace| pace.unavailable == 0);
+        Siblings { owner, replicas: self.replicas() + u64::from(surges) }
+    }
+
     /// Whether running pods have to make way for pods of the new template.
     pub fn replaces_pods(&self) -> bool {
         self.own.placed() > self.kept.placed()
@@ -75,6 +84,9 @@ impl<'a> Update<'a> {
     pub fn waiver(&self, cx: &Context) -> Option<&'static str> {
         if self.new.is_paused() {
             return Some("the Deployment is paused");
+        }
+        if self.new.is_suspended() {
+            return Some("it is suspended, and may be changed before it has pods");
         }
         // A new workload takes its orphans over as they are, Pending ones too.
         let present = match self.old {

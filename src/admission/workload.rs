@@ -11,7 +11,7 @@ use crate::model::Text;
 use crate::model::kind::Kind;
 use crate::model::pod::Pod;
 use crate::model::workload::Workload;
-use crate::mutate::{Aim, predict};
+use crate::mutate::{self, Aim, Siblings, predict};
 
 impl Case<'_> {
     pub(super) fn scale(
@@ -63,7 +63,8 @@ impl Case<'_> {
         let update = Update::of(self.cx, kind, &new, old);
 
         let sent = predict::from_template(self.cx, kind, &new, &update.own, &update.kept, old);
-        let outcomes = predict::outcomes(self.cx, &self.around, &sent, Aim::Most)?;
+        let outcomes =
+            predict::outcomes(self.cx, &self.around, &sent, &update.siblings(), Aim::Most)?;
         let (pod, mut found) = self.best_of(&outcomes, |pod| self.fleet_findings(&update, pod))?;
         if let Some(waiver) = waiver.or(update.waiver(self.cx)).filter(|_| !self.audit) {
             found.iter_mut().for_each(|finding| finding.waiver = Some(waiver));
@@ -99,8 +100,14 @@ impl Case<'_> {
             decision.needs_fresh = kind.into();
         }
         if let Some(pod) = pod.filter(|_| self.explain) {
-            let mut figures =
-                self.explain_pod(&sent, pod, Neighbours::AllBut(&update.own), Vec::new());
+            let siblings = Siblings { replicas: update.replicas(), ..update.siblings() };
+            let mut figures = self.explain_pod(
+                &sent,
+                &siblings,
+                pod,
+                Neighbours::AllBut(&update.own),
+                Vec::new(),
+            );
             let replicas = match &figures.placement {
                 Some(placement) if kind == Kind::DaemonSet => placement.suitable_nodes() as u64,
                 _ if is_parked => 0,
@@ -121,7 +128,9 @@ impl Case<'_> {
             let before = update.as_created(&old);
             let sent =
                 predict::from_template(self.cx, update.kind, &old, &before.own, &before.kept, None);
-            for pod in &predict::outcomes(self.cx, &self.around, &sent, Aim::Most)? {
+            for pod in
+                &predict::outcomes(self.cx, &self.around, &sent, &before.siblings(), Aim::Most)?
+            {
                 waive_old_problems(found, &self.fleet_findings(&before, pod)?);
             }
             // Without its class, the old template could place no replica at all.
@@ -169,16 +178,28 @@ impl Case<'_> {
             );
             return Ok(amend(found, &|finding| note(finding).with_verdict(Verdict::Unknown)));
         }
-        let leanest = predict::outcomes(self.cx, &self.around, sent, Aim::Least)?;
+        let tolerated = predict::tolerations_of_neighbours(self.cx, pod)?;
+        if !tolerated.is_empty()
+            && passes(&pod.edited(self.cx, |spec| spec.tolerations.extend(tolerated)))?
+        {
+            let note = with(
+                "But other pods in the namespace carry a toleration that their template lacks, and these may get it too.",
+            );
+            return Ok(amend(found, &|finding| note(finding).with_verdict(Verdict::Unknown)));
+        }
+
+        let leanest =
+            predict::outcomes(self.cx, &self.around, sent, &update.siblings(), Aim::Least)?;
         let Some(lean) = leanest.first().filter(|lean| lean.footprint != pod.footprint) else {
             return Ok(found);
         };
         if !passes(lean)? {
             return Ok(found);
         }
-        // As a quota fills up podfit leaves its defaults out, so later pods slip under it.
+        // As the nodes or a quota fill up podfit leaves its defaults out, so later pods slip in.
+        let keeps = mutate::keeps_defaults(self.cx, &self.around);
         let is_for_quota =
-            |f: &Finding| self.refuses(f) && f.rests_on.contains(Kind::ResourceQuota);
+            |f: &Finding| self.refuses(f) && (!keeps || f.rests_on.contains(Kind::ResourceQuota));
         let found = found.into_iter().filter(|finding| !is_for_quota(finding)).collect();
         Ok(amend(
             found,

@@ -174,44 +174,46 @@ impl fmt::Display for Holder<'_> {
 impl fmt::Display for Violation<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Self { range, holder, resource, bound, allowed, fault } = *self;
-        let rule = match bound {
-            Bound::Min => "minimum",
-            Bound::Max => "maximum",
-            Bound::Ratio => "maximum limit-to-request ratio",
-        };
         let per = match holder {
             Holder::Container(_) => "Container",
             Holder::Pod => "Pod",
             Holder::Claim(_) => "PersistentVolumeClaim",
         };
-        write!(f, "LimitRange {range} sets a {rule} of {allowed} for {resource} per {per}, and ")?;
+        // Up to the bracket, these are the LimitRanger plugin's words.
+        match bound {
+            Bound::Min => write!(f, "minimum {resource} usage per {per} is {allowed}, but "),
+            Bound::Max => write!(f, "maximum {resource} usage per {per} is {allowed}, but "),
+            Bound::Ratio => {
+                write!(f, "{resource} max limit to request ratio per {per} is {allowed}, but ")
+            }
+        }?;
         let within = if bound == Bound::Min { "or more" } else { "or less" };
+        let place = format!("({holder}, LimitRange {range})");
         match fault {
             Fault::Missing(side) if bound == Bound::Ratio => {
                 let (noun, field) = (side.noun(), side.field());
-                write!(f, "{holder} has no {noun} above zero. Set resources.{field}.{resource}.")
+                write!(
+                    f,
+                    "no {noun} is specified or {noun} is 0 {place}. Set resources.{field}.{resource}."
+                )
             }
             Fault::Missing(side) => {
                 let (noun, field) = (side.noun(), side.field());
                 write!(
                     f,
-                    "{holder} has no {noun}. Set resources.{field}.{resource} to {allowed} {within}."
+                    "no {noun} is specified {place}. Set resources.{field}.{resource} to {allowed} {within}."
                 )
             }
             Fault::Beyond(side, amount) => {
                 let noun = side.noun();
-                write!(
-                    f,
-                    "{holder} has a {noun} of {amount}. Set the {noun} to {allowed} {within}."
-                )
+                write!(f, "{noun} is {amount} {place}. Set the {noun} to {allowed} {within}.")
             }
             Fault::Ratio { request, limit } => {
                 let fixed =
                     largest_limit(request, allowed, crate::model::resources::step(resource));
                 write!(
                     f,
-                    "{holder} has a limit of {limit} on a request of {request}. Set the limit to \
-                     {fixed} or less."
+                    "provided ratio is {limit} to {request} {place}. Set the limit to {fixed} or less."
                 )
             }
         }

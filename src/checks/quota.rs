@@ -34,7 +34,8 @@ impl Charge {
     }
 
     /// The finding for an object that the plugin would refuse.
-    pub fn refusal<'a>(self) -> Finding<'a> {
+    /// Controllers retry on `exceeded quota`, so only a refusal that waiting can cure says that.
+    pub fn refusal<'a>(self, is_only_cause: bool) -> Finding<'a> {
         let (problem, excess) = (self.problem(), (self.asked - self.left()).to_f64());
         let finding = Finding::never(Check::Quota, move || {
             let Self { quota, resource, used, asked, hard } = &self;
@@ -47,9 +48,10 @@ impl Charge {
                 }
                 _ => format!("Raise {raise}"),
             };
+            let start = if is_only_cause { "exceeded" } else { "over" };
             format!(
-                "exceeds quota {quota}: it asks for {resource}={asked}, and {used} of {hard} is \
-                 used. {fix}."
+                "{start} quota: {quota}, requested: {resource}={asked}, used: {resource}={used}, \
+                 limited: {resource}={hard}. {fix}."
             )
         });
         finding.about(problem, excess).resting_on(Kind::ResourceQuota)
@@ -76,7 +78,8 @@ pub fn charges(quotas: &[&Quota], new: Consumer, old: Option<Consumer>) -> Vec<C
 
 pub fn check(quotas: &[&Quota], new: Consumer, old: Option<Consumer>, found: &mut Vec<Finding>) {
     let charges = charges(quotas, new, old).into_iter();
-    found.extend(charges.filter(Charge::is_too_much).map(Charge::refusal));
+    let is_only_cause = !found.iter().any(|finding| finding.is_never() && finding.waiver.is_none());
+    found.extend(charges.filter(Charge::is_too_much).map(|charge| charge.refusal(is_only_cause)));
 }
 
 /// A quota on cpu or memory needs every container to state its share.
@@ -99,8 +102,8 @@ pub fn check_stated<'a>(quotas: &[&'a Quota], pod: &'a Subject, found: &mut Vec<
                 let finding = Finding::never(Check::Quota, move || {
                     let (containers, field) = (Few::of(silent()), side.field());
                     format!(
-                        "quota {quota} tracks {name}, so every container must specify it, and it is \
-                         missing from {containers}. Set resources.{field}.{resource} there."
+                        "failed quota: {quota}: must specify {name} for: {containers}. Set \
+                         resources.{field}.{resource} there."
                     )
                 });
                 let finding = finding.about(format_smolstr!("{quota} {name} stated"), count as f64);

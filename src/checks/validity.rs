@@ -25,8 +25,8 @@ pub fn check<'a>(pod: &'a PodSpec, ranges: &[&'a LimitRange], found: &mut Vec<Fi
                     let source =
                         source.map(|range| format!(" (the default of LimitRange {range})"));
                     format!(
-                        "container {name} requests {resource}={request}, above its limit of \
-                         {limit}{}. Lower the request to {limit}.",
+                        "container {name} requests {resource}={request}, which must be less than or \
+                         equal to {resource} limit of {limit}{}. Lower the request to {limit}.",
                         source.unwrap_or_default()
                     )
                 });

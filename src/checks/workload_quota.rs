@@ -136,7 +136,9 @@ pub fn check<'a>(
         let mut finding = Finding::never(Check::Quota, move || {
             let Charge { quota, hard, .. } = &total.charge;
             let (need, fix) = (total.need(replicas), total.fix(replicas, affordable));
-            format!("can never fit quota {quota}: {need}, and the quota allows {hard}. {fix}")
+            format!(
+                "exceeded quota: can never fit quota {quota}: {need}, and the quota allows {hard}. {fix}"
+            )
         });
         finding.waiver = waiver;
         found.push(finding.about(problem, excess).resting_on(rests_on));
@@ -195,7 +197,7 @@ pub fn check_counts(kind: Kind, is_new: bool, quotas: &[&Quota], found: &mut Vec
             } else {
                 super::Verdict::Never
             };
-            let finding = charge.refusal().with_verdict(verdict);
+            let finding = charge.refusal(true).with_verdict(verdict);
             found.push(finding.reworded(move |refusal| format!("its {child} {refusal}")));
         }
     }

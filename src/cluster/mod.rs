@@ -9,6 +9,7 @@
 //! size ───────────────┘                       label repelled ────┘
 //! ```
 
+mod admitted;
 mod interner;
 mod node_set;
 mod nodes;
@@ -24,6 +25,7 @@ mod usage;
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
+use self::admitted::Admitted;
 pub use self::node_set::{Members, NodeId, NodeSet};
 pub use self::nodes::{GrowthSign, Nodes, Size};
 pub use self::pods::{Group, GroupId, Placed, Pods};
@@ -50,6 +52,7 @@ use crate::model::{Text, label_keys};
 pub struct Cluster {
     nodes: Nodes,
     pods: Pods,
+    admitted: Admitted,
     namespaces: Table<ObjectMeta>,
     limit_ranges: Table<Box<LimitRange>>,
     quotas: Table<Box<Quota>>,
@@ -77,7 +80,12 @@ impl Cluster {
         self.unreadable.remove(&key);
         match slim {
             Slim::Node(node) => self.nodes.apply(&key.name, node),
-            Slim::Pod(pod) => self.pods.apply(&key, pod, &mut self.nodes),
+            Slim::Pod(pod) => {
+                if !self.pods.keyed().contains(&key) {
+                    self.admitted.mark_seen(&key);
+                }
+                self.pods.apply(&key, pod, &mut self.nodes);
+            }
             Slim::Namespace(namespace) => self.namespaces.put(&key, namespace),
             Slim::LimitRange(range) => self.limit_ranges.put(&key, range),
             Slim::Quota(quota) => self.quotas.put(&key, quota),
@@ -217,6 +225,10 @@ impl Cluster {
         &self.pods
     }
 
+    pub fn admitted(&self) -> &Admitted {
+        &self.admitted
+    }
+
     /// A namespace that is not known has only the label that every namespace has.
     pub fn namespace(&self, name: &Text) -> Cow<'_, ObjectMeta> {
         let unknown = || ObjectMeta {
@@ -259,6 +271,13 @@ impl Cluster {
     /// `None` also for one that is judged through its owner, whose template is not kept.
     pub fn workload(&self, kind: Kind, namespace: &str, name: &str) -> Option<Workload> {
         self.workloads.get(&kind)?.get(namespace, name)?.unpack()
+    }
+
+    pub fn replicas(&self, namespace: &str, owner: &Owner) -> Option<u64> {
+        match self.workloads.get(&owner.kind)?.get(namespace, &owner.name)? {
+            PackedWorkload::Json { replicas, .. } => Some(*replicas),
+            PackedWorkload::Owned(_) => None,
+        }
     }
 
     /// The revisions that a Deployment remembers or would adopt, each with its `pod-template-hash`.

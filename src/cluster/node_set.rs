@@ -46,6 +46,10 @@ impl NodeSet {
         self.0.ones().map(|node| node as NodeId)
     }
 
+    pub fn into_nodes(self) -> impl Iterator<Item = NodeId> + use<> {
+        self.0.into_ones().map(|node| node as NodeId)
+    }
+
     /// An empty set that already has room for every node of this one.
     pub fn emptied(&self) -> Self {
         Self(FixedBitSet::with_capacity(self.0.len()))

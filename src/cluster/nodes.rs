@@ -65,6 +65,7 @@ pub struct SlimNode {
     cordoned: bool,
     created: Option<i64>,
     sign: Option<GrowthSign>,
+    kubelet_minor: Option<u16>,
 }
 
 impl SlimNode {
@@ -72,7 +73,7 @@ impl SlimNode {
         let mut devices = node.status.capacity.clone();
         devices.retain(|name, _| resources::is_extended(name));
         // The API server's default, for a snapshot that was written by hand.
-        let NodeStatus { allocatable, capacity } = &node.status;
+        let NodeStatus { allocatable, capacity, .. } = &node.status;
         let allocatable = if allocatable.is_empty() { capacity } else { allocatable };
         let mut healed = allocatable.clone();
         healed.raise_to(&devices);
@@ -88,6 +89,7 @@ impl SlimNode {
             cordoned: node.spec.unschedulable,
             created: node.metadata.created(),
             sign: growth_sign(node),
+            kubelet_minor: node.kubelet_minor(),
         }
     }
 }
@@ -130,6 +132,7 @@ pub struct Nodes {
     by_size: HashMap<Arc<Size>, Members>,
     by_creation: BTreeSet<(i64, NodeId)>,
     by_sign: BTreeSet<(GrowthSign, NodeId)>,
+    by_kubelet_minor: BTreeSet<(u16, NodeId)>,
     labels: Interner<Label>,
 }
 
@@ -154,6 +157,7 @@ impl Nodes {
         }
         self.by_creation.extend(node.created.map(|created| (created, id)));
         self.by_sign.extend(node.sign.map(|sign| (sign, id)));
+        self.by_kubelet_minor.extend(node.kubelet_minor.map(|minor| (minor, id)));
         self.all.insert(id);
         self.registered.put(&Key::new(Kind::Node, "", name), ());
         self.slots[id as usize].node = Some(node);
@@ -188,6 +192,9 @@ impl Nodes {
         }
         if let Some(sign) = node.sign {
             self.by_sign.remove(&(sign, id));
+        }
+        if let Some(minor) = node.kubelet_minor {
+            self.by_kubelet_minor.remove(&(minor, id));
         }
         self.cordoned.remove(id);
         self.all.remove(id);
@@ -322,6 +329,11 @@ impl Nodes {
 
     pub fn created_since(&self, time: i64) -> impl Iterator<Item = NodeId> {
         self.by_creation.range((time, 0)..).map(|(_, id)| *id)
+    }
+
+    /// The API server is at least this version, and at most three newer.
+    pub fn newest_kubelet_minor(&self) -> Option<u16> {
+        self.by_kubelet_minor.last().map(|(minor, _)| *minor)
     }
 
     /// Whether there are nodes, all of the control plane and none older than `time`.

@@ -12,6 +12,7 @@ use super::shape::{Owner, Shape, SlimPod, State, Traits};
 use super::table::{Keyed, Table};
 use super::{Key, NodeId, Nodes};
 use crate::model::Text;
+use crate::model::amounts::Amounts;
 use crate::model::map::Labels;
 use crate::model::selector::LabelSelector;
 use crate::model::taint::Toleration;
@@ -24,6 +25,8 @@ pub struct Group {
     pub placed: SmallVec<[Placed; 1]>,
     /// Pods without a node.
     pub pending: u32,
+    /// Those of `pending` that the scheduler is about to place.
+    pub queued: u32,
 }
 
 /// The pods of one group on one node.
@@ -85,6 +88,8 @@ pub struct Pods {
     by_shape: HashMap<Arc<Shape>, GroupId>,
     /// Each list is sorted.
     postings: HashMap<u64, SmallVec<[GroupId; 4]>>,
+    /// How many pods of each size the scheduler is about to place.
+    queued: HashMap<Amounts, u64>,
     hasher: foldhash::quality::RandomState,
     labels: Interner<Label>,
     traits: Interner<Traits>,
@@ -123,6 +128,10 @@ impl Pods {
         let group = &mut self.groups[id as usize];
         if node_name.is_empty() {
             group.pending += 1;
+            if state.queued {
+                group.queued += 1;
+                *self.queued.entry(group.shape.traits.demand.clone()).or_default() += 1;
+            }
             return Entry { group: id, node: None, state };
         }
         let node = nodes.add_pod(node_name, &group.shape.traits);
@@ -146,6 +155,14 @@ impl Pods {
             nodes.remove_pod(node, &group.shape.traits);
         } else {
             group.pending -= 1;
+            if entry.state.queued {
+                group.queued -= 1;
+                let demand = &group.shape.traits.demand;
+                match self.queued.get_mut(demand) {
+                    Some(count @ 2..) => *count -= 1,
+                    _ => drop(self.queued.remove(demand)),
+                }
+            }
         }
         if group.pending == 0 && group.placed.is_empty() {
             self.remove_group(entry.group);
@@ -157,7 +174,8 @@ impl Pods {
         self.traits.share(&mut shape.traits);
         self.tolerations.share(&mut shape.tolerations);
         let shape = Arc::new(shape);
-        let group = Group { shape: Arc::clone(&shape), placed: SmallVec::new(), pending: 0 };
+        let group =
+            Group { shape: Arc::clone(&shape), placed: SmallVec::new(), pending: 0, queued: 0 };
         let id = self.groups.insert(group) as GroupId;
         for posting in self.postings_of(&shape) {
             let groups = self.postings.entry(posting).or_default();
@@ -229,6 +247,10 @@ impl Pods {
 
     pub fn namespaces(&self) -> impl Iterator<Item = &Text> {
         self.by_name.namespaces()
+    }
+
+    pub fn queued(&self) -> impl ExactSizeIterator<Item = (&Amounts, u64)> {
+        self.queued.iter().map(|(demand, count)| (demand, *count))
     }
 
     fn posted(&self, posting: &Posting) -> &[GroupId] {

@@ -159,7 +159,10 @@ fn reach(volume: Volume) -> Box<[Vec<NodeSelectorTerm>]> {
 /// Templates are read only for `/scale`, and take a third of the space as slim JSON.
 #[derive(PartialEq, Eq)]
 pub enum PackedWorkload {
-    Json(Box<[u8]>),
+    Json {
+        json: Box<[u8]>,
+        replicas: u64,
+    },
     /// Judged through its owner.
     Owned(Option<Digest>),
 }
@@ -170,19 +173,20 @@ impl PackedWorkload {
             return Self::Owned(workload.revision());
         }
         (workload.metadata.labels, workload.status) = Default::default();
-        Self::Json(serde_json::to_vec(&workload).unwrap_or_default().into())
+        let json = serde_json::to_vec(&workload).unwrap_or_default().into();
+        Self::Json { json, replicas: workload.replicas(kind) }
     }
 
     pub fn unpack(&self) -> Option<Workload> {
         match self {
-            Self::Json(json) => serde_json::from_slice(json).ok(),
+            Self::Json { json, .. } => serde_json::from_slice(json).ok(),
             Self::Owned(_) => None,
         }
     }
 
     pub fn revision(&self) -> Option<Digest> {
         match self {
-            Self::Json(_) => self.unpack()?.revision(),
+            Self::Json { .. } => self.unpack()?.revision(),
             Self::Owned(revision) => *revision,
         }
     }

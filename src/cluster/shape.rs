@@ -61,6 +61,8 @@ pub struct Traits {
 pub struct State {
     pub terminating: bool,
     pub unready: bool,
+    /// It has no node, and is about to take room on one.
+    pub queued: bool,
 }
 
 #[derive(Debug)]
@@ -77,6 +79,7 @@ impl SlimPod {
         let state = State {
             terminating: pod.metadata.is_being_deleted(),
             unready: pod.status.is_unready(),
+            queued: pod.is_queued(),
         };
         let shape = (!pod.status.is_finished()).then(|| Shape::of(&pod));
         Self { shape, node_name: pod.spec.node_name, state }

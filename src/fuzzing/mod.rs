@@ -73,7 +73,7 @@ fn answer(cluster: &Cluster, input: &[u8]) -> Option<()> {
     let judge = Judge { now: 1_800_000_000, explain: true, ..Judge::new(cluster, &CONFIG) };
 
     if let Ok(Some(pod)) = review.new_pod()
-        && let Ok(patch) = judge.mutate(&review.namespace(), &pod)
+        && let Ok(patch) = judge.mutate(&review.namespace(), &pod).map(|mutation| mutation.patch)
     {
         assert_answers(&review, &Response::mutated(&review.uid, &patch, &Decision::default()));
         // serde also reads a struct from a list. The API server never writes one so.

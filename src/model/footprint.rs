@@ -45,7 +45,7 @@ impl Footprint {
         });
         Self {
             total: Requirements { requests, limits },
-            qos: spec.qos(),
+            qos: pod.qos(),
             has_deadline: spec.active_deadline_seconds.is_some_and(|seconds| seconds >= 0),
             has_cross_namespace_affinity: spec.pod_terms().any(PodTerm::names_namespaces),
             priority_class: spec.priority_class_name.clone(),
@@ -53,31 +53,71 @@ impl Footprint {
     }
 }
 
+/// The largest of the totals that are wanted, granted and in force. Before Kubernetes 1.35 the
+/// largest was taken for each container, which is more when two containers trade amounts.
 fn total_while_resizing(pod: &Pod, side: Side) -> Resources {
-    let status = &pod.status;
-    let statuses = || status.container_statuses.iter().chain(&status.init_container_statuses);
-    if statuses().all(|status| status.resources.is_none()) {
-        return pod.spec.total(side);
+    let (spec, status) = (&pod.spec, &pod.status);
+    if spec.lasting_containers().all(|container| pod.running(container).is_none()) {
+        return spec.total(side);
     }
-    let infeasible = status.condition("PodResizePending").is_some_and(|c| c.reason == "Infeasible");
-    pod.spec.with_pod_level(
-        side,
-        pod.spec.aggregate(|container, lasts, total| {
-            let status = statuses().find(|status| lasts && status.name == container.name);
-            let Some((status, running)) = status.and_then(|s| Some((s, s.resources.as_ref()?)))
-            else {
-                return total.add(container.amounts(side));
-            };
-            let mut held = running.side(side).clone();
-            if side == Side::Requests {
-                held.raise_to(&status.allocated_resources);
+    let total = |is_granted: bool| {
+        let total = spec.aggregate(|container, lasts, total| {
+            total.add(match pod.running(container).filter(|_| lasts) {
+                Some((_, granted)) if is_granted => granted,
+                Some((in_force, _)) => in_force.side(side),
+                None => container.amounts(side),
+            })
+        });
+        let pod_level =
+            if is_granted { &status.allocated_resources } else { status.resources.side(side) };
+        let mut total = spec.with_pod_level(side, total);
+        for name in spec.resources.iter().flat_map(|pod| pod.side(side).keys()) {
+            pod_level.get(name).into_iter().for_each(|amount| total.insert(name.clone(), *amount));
+        }
+        total
+    };
+    let mut held = total(false);
+    if side == Side::Requests {
+        held.raise_to(&total(true));
+    }
+    if status.condition("PodResizePending").is_none_or(|c| c.reason != "Infeasible") {
+        held.raise_to(&spec.total(side));
+    }
+    held
+}
+
+impl Pod {
+    /// The amounts that a running container has in force, and the requests that it was granted.
+    fn running(&self, container: &Container) -> Option<(&Requirements, &Resources)> {
+        let mut statuses =
+            self.status.container_statuses.iter().chain(&self.status.init_container_statuses);
+        let status = statuses.find(|status| status.name == container.name)?;
+        Some((status.resources.as_ref()?, &status.allocated_resources))
+    }
+
+    /// Whether several containers are being resized, which Kubernetes versions count differently.
+    pub fn is_resizing_several(&self) -> bool {
+        let is_resizing = |c: &&Container| {
+            self.running(c).is_some_and(|(in_force, _)| {
+                Side::BOTH.iter().any(|side| in_force.side(*side) != c.amounts(*side))
+            })
+        };
+        self.spec.lasting_containers().filter(is_resizing).count() > 1
+    }
+
+    /// An empty `spec.resources` means BestEffort until Kubernetes 1.36, and nothing since. The
+    /// status tells which.
+    pub fn qos(&self) -> Qos {
+        match &self.spec.resources {
+            Some(pod)
+                if *pod == Requirements::default()
+                    && matches!(&*self.status.qos_class, "Guaranteed" | "Burstable") =>
+            {
+                self.spec.container_qos()
             }
-            if !infeasible {
-                held.raise_to(container.amounts(side));
-            }
-            total.add(&held);
-        }),
-    )
+            _ => self.spec.qos(),
+        }
+    }
 }
 
 impl PodSpec {
@@ -123,13 +163,14 @@ impl PodSpec {
     }
 
     pub fn qos(&self) -> Qos {
-        // Even an empty `spec.resources` decides alone.
         match &self.resources {
             Some(pod) => qos_of([(&pod.requests, &pod.limits)].into_iter()),
-            None => qos_of(
-                self.all_containers().map(|c| (c.amounts(Side::Requests), c.amounts(Side::Limits))),
-            ),
+            None => self.container_qos(),
         }
+    }
+
+    pub fn container_qos(&self) -> Qos {
+        qos_of(self.all_containers().map(|c| (c.amounts(Side::Requests), c.amounts(Side::Limits))))
     }
 }
 

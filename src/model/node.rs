@@ -2,6 +2,7 @@
 
 use macro_rules_attribute::apply;
 
+use super::Text;
 use super::meta::ObjectMeta;
 use super::resources::{self, Resources};
 use super::taint::Taint;
@@ -24,6 +25,12 @@ pub struct NodeSpec {
 pub struct NodeStatus {
     pub allocatable: Resources,
     pub capacity: Resources,
+    pub node_info: NodeInfo,
+}
+
+#[apply(api_object)]
+pub struct NodeInfo {
+    pub kubelet_version: Text,
 }
 
 /// Labels by which a cloud or node-feature-discovery says that a node has an NVIDIA GPU.
@@ -35,6 +42,11 @@ const NVIDIA_LABELS: [&str; 4] = [
 ];
 
 impl Node {
+    /// 34, for `v1.34.3-gke.1`.
+    pub fn kubelet_minor(&self) -> Option<u16> {
+        self.status.node_info.kubelet_version.split('.').nth(1)?.parse().ok()
+    }
+
     /// The extended resources that the node's labels announce, as `nvidia.com/gpu.present` does,
     /// and of whose vendor it reports nothing yet.
     pub fn unreported_devices(&self) -> impl Iterator<Item = &str> {

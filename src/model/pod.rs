@@ -80,6 +80,11 @@ pub struct PodStatus {
     pub conditions: List<Condition>,
     pub container_statuses: List<ContainerStatus>,
     pub init_container_statuses: List<ContainerStatus>,
+    pub nominated_node_name: Text,
+    pub qos_class: Text,
+    /// The pod-level amounts in force, and those that the kubelet has granted.
+    pub resources: Requirements,
+    pub allocated_resources: Resources,
 }
 
 #[apply(api_object)]
@@ -148,6 +153,14 @@ impl PodStatus {
 impl Pod {
     pub fn is_mirror(&self) -> bool {
         self.metadata.annotations().mirror.is_some()
+    }
+
+    /// Whether it has no node and the scheduler has not turned it down, or has made room for it.
+    pub fn is_queued(&self) -> bool {
+        let is_tried = self.status.condition("PodScheduled").is_some_and(|c| c.status == "False");
+        self.spec.node_name.is_empty()
+            && self.spec.scheduling_gates.is_empty()
+            && (!is_tried || !self.status.nominated_node_name.is_empty())
     }
 
     pub fn has_passed_limit_ranger(&self) -> bool {
@@ -261,9 +274,30 @@ impl PodSpec {
 
     /// With pod-level limits, a missing request is the containers' total, or else the limit.
     pub fn apply_pod_level_defaults(&mut self) {
-        if self.resources.as_ref().is_none_or(|pod| pod.limits.is_empty()) {
+        if self.resources.as_ref().is_some_and(|pod| !pod.limits.is_empty()) {
+            self.fill_pod_level_requests();
+        }
+    }
+
+    /// Kubernetes 1.37 derives requests also without limits, and then each limit that every container has.
+    pub fn apply_pod_level_defaults_since_1_37(&mut self) {
+        if self.resources.as_ref().is_none_or(|pod| *pod == Requirements::default()) {
             return;
         }
+        self.fill_pod_level_requests();
+        let mut total = self.container_total(Side::Limits);
+        total.retain(|name, _| {
+            resources::is_pod_level(name)
+                && self.all_containers().all(|c| c.amounts(Side::Limits).contains(name))
+        });
+        if let Some(Requirements { requests, limits }) = &mut self.resources {
+            for (name, total) in total.iter() {
+                limits.or_insert(name, requests.amount(name).max(*total));
+            }
+        }
+    }
+
+    fn fill_pod_level_requests(&mut self) {
         let mut total = self.container_total(Side::Requests);
         total.retain(|name, _| name == resources::CPU || name == resources::MEMORY);
         if let Some(Requirements { requests, limits }) = &mut self.resources {

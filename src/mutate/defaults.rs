@@ -1,9 +1,10 @@
-//! podfit's own default requests and limits, and the proof that they do no harm.
+//! podfit's own default requests and limits: as many of them as do no harm.
 
-use super::{Surroundings, tolerations};
-use crate::checks::placement::today;
-use crate::checks::{Budgeted, Context, Subject, Verdict, limit_range, placement, quota, validity};
-use crate::config::{DefaultsRule, InjectLimits};
+use super::harm::{Harm, Trial};
+use super::injected::LeftOut;
+use super::{Siblings, Surroundings, tolerations};
+use crate::checks::{Budgeted, Context, Subject, limit_range};
+use crate::config::{DefaultsRule, InjectLimits, WhenFull};
 use crate::model::Text;
 use crate::model::footprint::Footprint;
 use crate::model::limit_range::{LimitItem, LimitType};
@@ -31,16 +32,25 @@ enum Level {
     RequestAndLimit,
 }
 
+pub fn rule<'a>(cx: &Context<'a>, around: &Surroundings) -> Option<&'a DefaultsRule> {
+    cx.config.defaults.iter().find(|rule| rule.namespace_selector.matches(&around.namespace.labels))
+}
+
 /// The pod with its defaults and the tolerations of the class that they put it in.
-pub fn best(cx: &Context, around: &Surroundings, pod: Pod, aim: Aim) -> Budgeted<Pod> {
+pub fn best(
+    cx: &Context,
+    around: &Surroundings,
+    pod: Pod,
+    siblings: &Siblings,
+    aim: Aim,
+) -> Budgeted<(Pod, Vec<LeftOut>)> {
     let finish = |mut pod: Pod| {
         tolerations::apply(&cx.config.tolerations, around.namespace, &mut pod);
         pod
     };
-    let mut rules = cx.config.defaults.iter();
-    let rule = rules.find(|rule| rule.namespace_selector.matches(&around.namespace.labels));
-    let Some(rule) = rule.filter(|_| pod.spec.resources.is_none()) else { return Ok(finish(pod)) };
-
+    let Some(rule) = rule(cx, around).filter(|_| pod.spec.resources.is_none()) else {
+        return Ok((finish(pod), Vec::new()));
+    };
     let mut names: Vec<&Text> = rule.requests.keys().chain(rule.limits.keys()).collect();
     names.sort();
     names.dedup();
@@ -49,30 +59,47 @@ pub fn best(cx: &Context, around: &Surroundings, pod: Pod, aim: Aim) -> Budgeted
         fill(around, rule, &mut pod, &names, levels);
         pod
     };
+
     let fullest = with(&vec![Level::RequestAndLimit; names.len()]);
     if fullest.spec == pod.spec {
-        return Ok(finish(pod));
+        return Ok((finish(pod), Vec::new()));
     }
+    let trial =
+        Trial { cx, around, siblings, aim, when_full: rule.when_full, bare: Footprint::of(&pod) };
     let fullest = Subject::new(cx, finish(fullest));
-    let allowed = tolerations::AllowList::of(around.namespace);
-    // The allow list counts last, since whether its plugin runs cannot be seen.
-    let harm =
-        |pod: &Subject| Ok((harm(cx, around, pod, aim)?, !allowed.admits(pod.footprint.qos)));
-    let harm_at_fullest = harm(&fullest)?;
-    if harm_at_fullest == (Harm::None, false) && aim != Aim::Least {
-        return Ok(fullest.pod);
+    let harm_at_fullest = trial.harm(&fullest)?;
+    if harm_at_fullest == Harm::default() && aim != Aim::Least {
+        return Ok((fullest.pod, Vec::new()));
     }
 
     // A pod that is refused whatever it gets keeps its defaults, and is told the real reason.
-    let mut best = (harm_at_fullest, fullest);
+    // One that lacks room whatever it gets asks for as little as it can.
+    let mut tried = vec![fullest];
+    let (mut least, mut best) = (harm_at_fullest, 0);
     for levels in choices(names.len()) {
         let candidate = Subject::new(cx, finish(with(&levels)));
-        let harm = harm(&candidate)?;
-        if harm < best.0 || (harm == best.0 && aim == Aim::Least) {
-            best = (harm, candidate);
+        if tried.iter().all(|known| known.spec() != candidate.spec()) {
+            let harm = trial.harm(&candidate)?;
+            let prefers_lean =
+                aim == Aim::Least || (harm.lacks_room && rule.when_full == WhenFull::LeaveOut);
+            if harm < least || (harm == least && prefers_lean) {
+                (least, best) = (harm, tried.len());
+            }
+            tried.push(candidate);
         }
     }
-    Ok(best.1.pod)
+    let (fullest, chosen) = (&tried[0], &tried[best]);
+    let reason = trial.reason(fullest, harm_at_fullest, least);
+    let stated = |pod: &Subject, side, name: &str| {
+        pod.spec().all_containers().filter(|c| c.amounts(side).contains(name)).count()
+    };
+    let fields =
+        Side::BOTH.into_iter().flat_map(|side| names.iter().map(move |name| (side, *name)));
+    let left_out =
+        fields.filter(|(side, name)| stated(chosen, *side, name) < stated(fullest, *side, name));
+    let left_out =
+        left_out.map(|(side, name)| LeftOut { side, resource: name.clone(), reason }).collect();
+    Ok((tried.swap_remove(best).pod, left_out))
 }
 
 /// Every level for every resource, from the fullest to the leanest.
@@ -89,46 +116,6 @@ fn choices(resources: usize) -> Vec<Vec<Level>> {
         std::cmp::Reverse(levels.iter().map(|level| *level as u8).sum::<u8>())
     });
     all
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Harm {
-    None,
-    /// The node that the pod is for has no room for it at the moment.
-    Crowded,
-    Unschedulable,
-    Refused,
-}
-
-pub fn is_harmless(cx: &Context, around: &Surroundings, pod: &Pod) -> Budgeted<bool> {
-    Ok(harm(cx, around, &Subject::new(cx, pod.clone()), Aim::MostToday)? == Harm::None)
-}
-
-fn harm(cx: &Context, around: &Surroundings, pod: &Subject, aim: Aim) -> Budgeted<Harm> {
-    cx.spend(20 * pod.spec().entries() * (1 + around.ranges.len() + around.quotas.len()))?;
-    let mut found = Vec::new();
-    validity::check(pod.spec(), around.ranges, &mut found);
-    limit_range::check_pod(pod.spec(), around.ranges, &mut found);
-    quota::check_stated(around.quotas, pod, &mut found);
-    let charges = quota::charges(around.quotas, Consumer::Pod(&pod.footprint), None);
-    let exceeds =
-        |c: &quota::Charge| if aim == Aim::MostToday { c.is_too_much() } else { c.asked > c.hard };
-    if !found.is_empty() || charges.iter().any(exceeds) {
-        return Ok(Harm::Refused);
-    }
-    let eligible = placement::check(cx, pod, 1, &mut found)?;
-    let is_pinned = aim == Aim::MostToday
-        && (pod.pod.metadata.is_controlled_by("DaemonSet") || pod.spec().names_its_node());
-    if let Some(eligible) = eligible.filter(|eligible| is_pinned && !eligible.nodes.is_empty())
-        && today::lacks_room(cx, pod, &eligible)?
-    {
-        return Ok(Harm::Crowded);
-    }
-    Ok(match found.iter().map(|finding| finding.verdict).max() {
-        Some(Verdict::Never) => Harm::Unschedulable,
-        Some(Verdict::Waits) if is_pinned => Harm::Crowded,
-        _ => Harm::None,
-    })
 }
 
 fn fill(

@@ -1,5 +1,8 @@
 //! The `podfit.io/injected` annotation, which lists what was added. A later call reads it back.
 
+use std::fmt;
+
+use crate::model::Text;
 use crate::model::meta::ObjectMeta;
 use crate::model::pod::Pod;
 use crate::model::quantity::Quantity;
@@ -7,20 +10,84 @@ use crate::model::resources::Side;
 use crate::model::taint::Toleration;
 
 pub const KEY: &str = "podfit.io/injected";
-/// Annotations have 256 KiB between them, and this one must not be what overflows.
+
 const LONGEST: usize = 2048;
+const CUT: &str = "...";
 const SEPARATOR: &str = ", ";
 
 pub fn entries(pod: &ObjectMeta) -> impl Iterator<Item = &str> {
     pod.annotations().injected.split(SEPARATOR).filter(|entry| !entry.is_empty())
 }
 
-pub fn toleration(toleration: &Toleration) -> String {
-    format!("toleration {toleration}")
+/// One thing that a patch adds.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Injected {
+    Toleration(Toleration),
+    Amount { container: Text, side: Side, resource: Text, amount: Quantity },
 }
 
-pub fn amount(container: &str, side: Side, resource: &str, amount: Quantity) -> String {
-    format!("{container} {}.{resource}={amount}", side.field())
+impl Injected {
+    pub fn amount(container: &Text, side: Side, resource: &Text, amount: Quantity) -> Self {
+        Self::Amount { container: container.clone(), side, resource: resource.clone(), amount }
+    }
+
+    pub fn is_listed_in(&self, pod: &ObjectMeta) -> bool {
+        let own = self.to_string();
+        entries(pod).any(|entry| entry == own)
+    }
+}
+
+impl fmt::Display for Injected {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Toleration(toleration) => write!(f, "toleration {toleration}"),
+            Self::Amount { container, side, resource, amount } => {
+                write!(f, "{container} {}.{resource}={amount}", side.field())
+            }
+        }
+    }
+}
+
+/// A default that the containers did not get.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LeftOut {
+    pub side: Side,
+    pub resource: Text,
+    pub reason: Reason,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reason {
+    NoRoom,
+    NoNode,
+    Quota,
+    LimitRange,
+    AllowList,
+    StaleView,
+}
+
+impl Reason {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::NoRoom => "no-room",
+            Self::NoNode => "no-node",
+            Self::Quota => "quota",
+            Self::LimitRange => "limit-range",
+            Self::AllowList => "toleration-allow-list",
+            Self::StaleView => "stale-view",
+        }
+    }
+}
+
+/// How an entry for a default that was left out begins.
+pub fn left_out(side: Side, resource: &str) -> String {
+    format!("left out {}.{resource} (", side.field())
+}
+
+impl fmt::Display for LeftOut {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}{})", left_out(self.side, &self.resource), self.reason.name())
+    }
 }
 
 pub fn text(mut entries: Vec<String>) -> String {
@@ -29,9 +96,14 @@ pub fn text(mut entries: Vec<String>) -> String {
     let mut text = entries.join(SEPARATOR);
     if text.len() > LONGEST {
         text.truncate(text[..text.floor_char_boundary(LONGEST)].rfind(SEPARATOR).unwrap_or(0));
-        text.push_str(", ...");
+        text.extend([SEPARATOR, CUT]);
     }
     text
+}
+
+/// Whether more was added than the annotation lists.
+pub fn is_cut(pod: &ObjectMeta) -> bool {
+    entries(pod).last() == Some(CUT)
 }
 
 /// The pod without the requests and limits that it is said to have been given, if it has any.
@@ -40,8 +112,8 @@ pub fn without_resources(pod: &Pod) -> Option<Pod> {
     let mut bare = (!listed.is_empty()).then(|| pod.clone())?;
     for container in bare.spec.all_containers_mut() {
         let (name, Some(resources)) = (&container.name, &mut container.resources) else { continue };
-        let is_own = |side, resource: &str, set| {
-            !listed.contains(amount(name, side, resource, set).as_str())
+        let is_own = |side, resource: &Text, set| {
+            !listed.contains(Injected::amount(name, side, resource, set).to_string().as_str())
         };
         resources.limits.retain(|resource, set| is_own(Side::Limits, resource, *set));
         let limits = &resources.limits;

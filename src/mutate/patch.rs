@@ -4,26 +4,26 @@ use json_patch::jsonptr::PointerBuf;
 use json_patch::{AddOperation, Patch, PatchOperation, RemoveOperation, ReplaceOperation};
 use serde_json::{Value, json};
 
-use super::injected;
+use super::Mutation;
+use super::injected::{self, Injected, LeftOut};
 use crate::model::meta::ObjectMeta;
 use crate::model::pod::{Container, Pod};
 use crate::model::resources::{Requirements, Side};
 use crate::model::taint::Toleration;
 
 #[derive(Default)]
-struct Builder {
+pub struct Builder {
     operations: Vec<PatchOperation>,
-    /// The entries of the annotation.
-    notes: Vec<String>,
+    added: Vec<Injected>,
+    taken_back: Vec<Injected>,
     spells_operators: bool,
 }
 
 /// `received` shows which parents exist, since adding under a missing one fails the whole request.
 /// `before` is the same pod with the API server's defaults.
 /// `spells_operators` is for an allow list of tolerations, which takes no omitted one for `Equal`.
-pub fn between(received: &Pod, before: &Pod, after: &Pod, spells_operators: bool) -> Patch {
-    let notes = injected::entries(&received.metadata).map(str::to_owned).collect();
-    let mut builder = Builder { notes, spells_operators, ..Builder::default() };
+pub fn between(received: &Pod, before: &Pod, after: &Pod, spells_operators: bool) -> Builder {
+    let mut builder = Builder { spells_operators, ..Builder::default() };
     let [apps, inits] = [
         [received, before, after].map(|pod| &pod.spec.containers),
         [received, before, after].map(|pod| &pod.spec.init_containers),
@@ -40,13 +40,7 @@ pub fn between(received: &Pod, before: &Pod, after: &Pod, spells_operators: bool
         }
     }
     builder.tolerations(&received.spec.tolerations, &after.spec.tolerations);
-    builder.annotate(&received.metadata)
-}
-
-/// What a patch adds, in the words of its annotation.
-pub fn summary(patch: &Patch) -> &str {
-    let Some(PatchOperation::Add(AddOperation { value, .. })) = patch.last() else { return "" };
-    value.get(injected::KEY).unwrap_or(value).as_str().unwrap_or_default()
+    builder
 }
 
 fn pointer(base: &[&str], rest: &[&str]) -> PointerBuf {
@@ -71,8 +65,7 @@ impl Builder {
             for (name, amount) in
                 before.amounts(side).iter().filter(|(n, a)| after.amounts(side).get(n) != Some(a))
             {
-                let taken_back = injected::amount(&after.name, side, name, *amount);
-                self.notes.retain(|note| *note != taken_back);
+                self.taken_back.push(Injected::amount(&after.name, side, name, *amount));
                 if !added.contains(name) && received.amounts(side).contains(name) {
                     let path = pointer(path, &[side.field(), name]);
                     self.operations.push(PatchOperation::Remove(RemoveOperation { path }));
@@ -83,10 +76,10 @@ impl Builder {
         let added = Requirements { requests, limits };
         for side in Side::BOTH.into_iter().filter(|side| !added.side(*side).is_empty()) {
             let (field, amounts) = (side.field(), added.side(side));
-            self.notes.extend(
+            self.added.extend(
                 amounts
                     .iter()
-                    .map(|(name, amount)| injected::amount(&after.name, side, name, *amount)),
+                    .map(|(name, amount)| Injected::amount(&after.name, side, name, *amount)),
             );
             match &received.resources {
                 None => {}
@@ -136,29 +129,61 @@ impl Builder {
             after.iter().skip(kept).for_each(|new| self.add(pointer(PATH, &["-"]), written(new)));
         }
 
-        for gone in before.iter().filter(|old| !after.contains(old)).map(injected::toleration) {
-            self.notes.retain(|note| *note != gone);
-        }
+        let gone = before.iter().filter(|old| !after.contains(old));
+        self.taken_back.extend(gone.cloned().map(Injected::Toleration));
         let new = after
             .iter()
             .filter(|new| !before.contains(new) && **new != Toleration::stock(&new.key));
-        self.notes.extend(new.map(injected::toleration));
+        self.added.extend(new.cloned().map(Injected::Toleration));
     }
 
-    fn annotate(mut self, metadata: &ObjectMeta) -> Patch {
+    /// Ends with the annotation, which keeps what an earlier call wrote and still holds.
+    pub fn annotated(mut self, metadata: &ObjectMeta, mut left_out: Vec<LeftOut>) -> Mutation {
+        let mut entries: Vec<String> = injected::entries(metadata).map(str::to_owned).collect();
+        for gone in self.taken_back.iter().map(Injected::to_string) {
+            entries.retain(|entry| *entry != gone);
+        }
+        for added in &self.added {
+            if let Injected::Amount { side, resource, .. } = added {
+                entries.retain(|entry| !entry.starts_with(&injected::left_out(*side, resource)));
+            }
+        }
+        left_out.retain(|new| {
+            let start = injected::left_out(new.side, &new.resource);
+            !entries.iter().any(|entry| entry.starts_with(&start))
+        });
+        entries.extend(left_out.iter().map(LeftOut::to_string));
+        entries.extend(self.added.iter().map(Injected::to_string));
+        let has_news = !self.operations.is_empty() || !left_out.is_empty();
         // An object that has no metadata at all did not come from an API server.
-        if self.operations.is_empty() || *metadata == ObjectMeta::default() {
-            return Patch(self.operations);
+        let text =
+            (has_news && *metadata != ObjectMeta::default()).then(|| injected::text(entries));
+        let annotation_bytes = text.as_ref().map(|text| injected::KEY.len() + text.len());
+        text.into_iter().for_each(|text| self.annotate(metadata, &text));
+        Mutation {
+            patch: Patch(self.operations),
+            added: self.added,
+            left_out,
+            annotation_bytes,
+            ..Mutation::default()
         }
-        let note = injected::text(std::mem::take(&mut self.notes));
+    }
+
+    /// Ends by putting the annotation of `old` back, if an update drops that too.
+    pub fn restoring(mut self, new: &ObjectMeta, old: &ObjectMeta) -> Mutation {
+        let (text, mut annotation_bytes) = (&old.annotations().injected, None);
+        if !self.operations.is_empty() && new.annotations().injected.is_empty() {
+            self.annotate(new, text);
+            annotation_bytes = Some(injected::KEY.len() + text.len());
+        }
+        Mutation { patch: Patch(self.operations), annotation_bytes, ..Mutation::default() }
+    }
+
+    fn annotate(&mut self, metadata: &ObjectMeta, text: &str) {
+        const PATH: &[&str] = &["metadata", "annotations"];
         match metadata.annotations {
-            Some(_) => {
-                self.add(pointer(&["metadata", "annotations"], &[injected::KEY]), json!(note))
-            }
-            None => {
-                self.add(pointer(&["metadata", "annotations"], &[]), json!({injected::KEY: note}))
-            }
+            Some(_) => self.add(pointer(PATH, &[injected::KEY]), json!(text)),
+            None => self.add(pointer(PATH, &[]), json!({injected::KEY: text})),
         }
-        Patch(self.operations)
     }
 }

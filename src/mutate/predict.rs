@@ -1,6 +1,6 @@
 //! The pods that a template will give, after the controller, the API server and podfit are done.
 
-use super::{Aim, Surroundings};
+use super::{Aim, Siblings, Surroundings, defaults};
 use crate::checks::{Budgeted, Context, Exhausted, OwnPods, Subject};
 use crate::model::Text;
 use crate::model::kind::Kind;
@@ -159,6 +159,7 @@ pub fn outcomes(
     cx: &Context,
     around: &Surroundings,
     sent: &Pod,
+    siblings: &Siblings,
     aim: Aim,
 ) -> Budgeted<Vec<Subject>> {
     let mut pod = sent.clone();
@@ -170,18 +171,81 @@ pub fn outcomes(
     for spec in with_optional_plugins(around, &pod.spec, aim == Aim::MostToday) {
         specs.extend(with_limit_range_defaults(cx, around.ranges, &spec)?);
     }
-    let finish = |spec| {
-        Ok(Subject::new(
-            cx,
-            super::mutated(
-                cx,
-                around,
-                Pod { spec, metadata: pod.metadata.clone(), ..Pod::default() },
-                aim,
-            )?,
-        ))
-    };
-    specs.into_iter().map(finish).collect()
+    let mut outcomes = Vec::new();
+    for pod in
+        specs.into_iter().map(|spec| Pod { spec, metadata: pod.metadata.clone(), ..Pod::default() })
+    {
+        let mut newer = (pod.spec.resources == Some(Default::default())
+            && is_since_1_37(cx) != Some(false))
+        .then(|| pod.clone());
+        newer.iter_mut().for_each(as_since_1_37);
+        let older = (newer.is_none() || is_since_1_37(cx).is_none()).then_some(pod);
+        for mut pod in older.into_iter().chain(newer) {
+            if around.is_mutated && !pod.metadata.skips_defaults() {
+                pod = defaults::best(cx, around, pod, siblings, aim)?.0;
+            }
+            outcomes.push(Subject::new(cx, pod));
+        }
+    }
+    Ok(outcomes)
+}
+
+/// Whether the API server is of Kubernetes 1.37 or later. `None` if it may be: it can be up to
+/// three versions ahead of the kubelets.
+pub fn is_since_1_37(cx: &Context) -> Option<bool> {
+    match cx.cluster.nodes().newest_kubelet_minor() {
+        Some(37..) => Some(true),
+        Some(34..) => None,
+        _ => Some(false),
+    }
+}
+
+/// Gives a pod the pod-level defaults and the QoS class of Kubernetes 1.37.
+pub fn as_since_1_37(pod: &mut Pod) {
+    pod.spec.apply_pod_level_defaults_since_1_37();
+    pod.status.qos_class = pod.spec.container_qos().to_string().into();
+}
+
+/// The tolerations that other workloads' pods in the namespace carry beyond their templates, as
+/// far as they open a node to `pod`. Another webhook adds those, and may add them to this one.
+pub fn tolerations_of_neighbours(cx: &Context, pod: &Subject) -> Budgeted<Vec<Toleration>> {
+    let (pods, mut added) = (cx.cluster.pods(), Vec::new());
+    let taints = cx
+        .cluster
+        .nodes()
+        .taints()
+        .map(|(taint, _)| taint)
+        .chain(cx.cluster.pools().flat_map(|pool| &pool.taints));
+    let barring: Vec<_> =
+        taints.filter(|taint| !taint.is_tolerated_by(&pod.spec().tolerations)).collect();
+    let mut asked = foldhash::HashSet::default();
+    for shape in pods
+        .in_namespace(pod.namespace())
+        .take_while(|_| !barring.is_empty())
+        .map(|id| &pods.group(id).shape)
+    {
+        cx.spend(shape.tolerations.len() * barring.len())?;
+        let is_telling = |t: &&Toleration| {
+            barring.iter().any(|taint| t.tolerates(taint))
+                && !cx.config.tolerations.all().any(|own| own == *t)
+                && shape.traits.demand.get(&t.key).is_none()
+        };
+        let mut telling = shape.tolerations.iter().filter(is_telling).peekable();
+        let Some(owner) =
+            shape.owner.as_ref().filter(|owner| telling.peek().is_some() && asked.insert(*owner))
+        else {
+            continue;
+        };
+        cx.spend(1_000)?;
+        let Some(workload) = cx.cluster.workload(owner.kind, pod.namespace(), &owner.name) else {
+            continue;
+        };
+        let written = &workload.template().spec;
+        if written.runtime_class_name.is_empty() && owner.kind != Kind::DaemonSet {
+            added.extend(telling.filter(|t| !written.tolerations.contains(t)).cloned());
+        }
+    }
+    Ok(added)
 }
 
 /// The mutating plugins that are on by default, other than LimitRanger.
@@ -267,16 +331,21 @@ pub fn with_limit_range_defaults(
     if competing.len() > MOST_COMPETING_RANGES {
         return Err(Exhausted);
     }
-    let mut early = pod.clone();
-    early.apply_pod_level_defaults();
-    let mut results = Vec::new();
-    in_every_order(cx, &competing, early, &mut results)?;
-    // From Kubernetes 1.37, pod-level requests are derived after the containers
-    // have their defaults.
-    if pod.resources.is_some() && !competing.is_empty() {
+    let (is_newer, mut results) =
+        (is_since_1_37(cx).filter(|_| pod.resources.is_some()), Vec::new());
+    if is_newer != Some(true) {
+        let mut early = pod.clone();
+        early.apply_pod_level_defaults();
+        in_every_order(cx, &competing, early, &mut results)?;
+    }
+    // From Kubernetes 1.37, pod-level amounts are derived after the containers have their defaults.
+    if pod.resources.is_some() && (is_newer != Some(false) || !competing.is_empty()) {
         let mut late = Vec::new();
         in_every_order(cx, &competing, pod.clone(), &mut late)?;
-        late.iter_mut().for_each(PodSpec::apply_pod_level_defaults);
+        late.iter_mut().for_each(match is_newer {
+            Some(false) => PodSpec::apply_pod_level_defaults,
+            _ => PodSpec::apply_pod_level_defaults_since_1_37,
+        });
         late.retain(|spec| !results.contains(spec));
         results.extend(late);
     }

@@ -1,6 +1,6 @@
 //! The tolerations of a pod's QoS class.
 
-use super::injected;
+use super::injected::{self, Injected};
 use crate::config::QosTolerations;
 use crate::model::footprint::Qos;
 use crate::model::meta::ObjectMeta;
@@ -8,17 +8,15 @@ use crate::model::pod::Pod;
 use crate::model::taint::{EVICTION_KEYS, Effect, MEMORY_PRESSURE, Toleration};
 
 pub fn apply(classes: &QosTolerations, namespace: &ObjectMeta, pod: &mut Pod) {
-    let wanted = classes.of(pod.spec.qos());
+    let wanted = classes.of(pod.qos());
     let tolerations = &mut pod.spec.tolerations;
 
     // A sidecar injector may have changed the class since podfit was last called.
     if injected::entries(&pod.metadata).next().is_some() {
         for stale in classes.all().filter(|toleration| !wanted.contains(toleration)) {
-            let (was_added, at) =
-                (injected::toleration(stale), tolerations.iter().position(|own| own == stale));
-            if let Some(at) =
-                at.filter(|_| injected::entries(&pod.metadata).any(|entry| entry == was_added))
-            {
+            let was_added =
+                |_: &usize| Injected::Toleration(stale.clone()).is_listed_in(&pod.metadata);
+            if let Some(at) = tolerations.iter().position(|own| own == stale).filter(was_added) {
                 match stock_for(stale) {
                     Some(stock) => tolerations[at] = stock,
                     None => drop(tolerations.remove(at)),
@@ -66,7 +64,7 @@ impl AllowList {
 }
 
 /// The five-minute toleration that `toleration` takes the place of.
-fn stock_for(toleration: &Toleration) -> Option<Toleration> {
+pub fn stock_for(toleration: &Toleration) -> Option<Toleration> {
     let evicts = matches!(toleration.effect, Effect::NoExecute | Effect::Any);
     (evicts && EVICTION_KEYS.contains(&toleration.key.as_str()))
         .then(|| Toleration::stock(&toleration.key))

@@ -14,6 +14,8 @@ use super::Server;
 use super::webhook::Webhook;
 use crate::admission::Decision;
 use crate::model::kind::Kind;
+use crate::model::resources::{CPU, EPHEMERAL_STORAGE, MEMORY};
+use crate::mutate::LeftOut;
 
 /// Set when the log is installed, which happens once in a process.
 pub static DROPPED_LOG_LINES: OnceLock<ErrorCounter> = OnceLock::new();
@@ -41,6 +43,8 @@ pub struct Metrics {
     durations: Family<Labels<1>, Histogram, fn() -> Histogram>,
     bad_requests: Family<[(&'static str, u16); 1], Counter>,
     confirmations: Family<Labels<1>, Counter>,
+    left_out: Family<Labels<3>, Counter>,
+    withheld: Family<Labels<1>, Counter>,
 }
 
 impl Default for Metrics {
@@ -53,10 +57,15 @@ impl Default for Metrics {
             }),
             bad_requests: Family::default(),
             confirmations: Family::default(),
+            left_out: Family::default(),
+            withheld: Family::default(),
         };
         // A rate misses the first increase of a series that does not start at zero.
         for result in ["confirmed", "overturned", "failed"] {
             metrics.confirmations.get_or_create_owned(&[("result", result)]);
+        }
+        for action in ["deny", "mutate"] {
+            metrics.withheld.get_or_create_owned(&[("action", action)]);
         }
         for code in [400, 403, 408, 413, 503] {
             metrics.bad_requests.get_or_create_owned(&[("code", code)]);
@@ -98,6 +107,26 @@ impl Metrics {
         }
     }
 
+    pub fn count_left_out(&self, left_out: &[LeftOut]) {
+        for LeftOut { side, resource, reason } in left_out {
+            let resource = [CPU, MEMORY]
+                .into_iter()
+                .find(|name| name == resource)
+                .unwrap_or(EPHEMERAL_STORAGE);
+            self.left_out
+                .get_or_create(&[
+                    ("field", side.field()),
+                    ("resource", resource),
+                    ("reason", reason.name()),
+                ])
+                .inc();
+        }
+    }
+
+    pub fn count_withheld(&self, action: &'static str) {
+        self.withheld.get_or_create(&[("action", action)]).inc();
+    }
+
     pub fn observe_duration(&self, webhook: Webhook, duration: Duration) {
         self.durations.get_or_create(&[webhook_label(webhook)]).observe(duration.as_secs_f64());
     }
@@ -121,6 +150,16 @@ impl Server {
     pub(super) fn scrape(&self) -> String {
         let (mut registry, metrics) = (Registry::with_prefix("podfit"), &self.metrics);
         registry.register("reviews", "Reviews answered", metrics.reviews.clone());
+        registry.register(
+            "defaults_left_out",
+            "Defaults that a pod did not get",
+            metrics.left_out.clone(),
+        );
+        registry.register(
+            "withheld",
+            "Denials and patches that only the mode held back",
+            metrics.withheld.clone(),
+        );
         registry.register("findings", "Findings reported", metrics.findings.clone());
         registry.register(
             "review_duration_seconds",

@@ -7,13 +7,16 @@ use tokio::time::Instant;
 use super::Server;
 use super::metrics::{Confirmation, Outcome};
 use crate::admission::response::Response;
+use crate::admission::review::Unreadable;
 use crate::admission::review::{NotAReview, Review};
 use crate::admission::{Decision, Judge, Request};
+use crate::checks::Budgeted;
 use crate::config::Mode;
 use crate::model::Text;
 use crate::model::kind::{Kind, Kinds};
 use crate::model::pod::Pod;
 use crate::model::prose::one_line;
+use crate::mutate::Mutation;
 
 /// Parsing more than this takes long enough to hold up the other reviews on a thread.
 const HEAVY: usize = 1 << 20;
@@ -52,26 +55,55 @@ impl Server {
             .await;
         }
 
-        let mut patch = json_patch::Patch::default();
+        let mut mutation = Mutation::default();
         let decision = match webhook {
             _ if mode == Mode::Off && !is_unseen => Ok(Decision::exempt()),
-            Webhook::Mutate => match parse(body, || review.new_pod()) {
-                Ok(Some(pod)) => {
-                    Ok(self.mutate_freshly(&namespace, &pod, deadline, &mut patch).await)
-                }
-                other => other.map(|_| Decision::default()),
-            },
+            Webhook::Mutate => {
+                self.mutate(&review, body, &namespace, deadline).await.map(|made| match made {
+                    Ok(made) => {
+                        mutation = made;
+                        Decision::default()
+                    }
+                    Err(why) => Decision::unknown(&format!("no defaults were added: {why}")),
+                })
+            }
             Webhook::Validate => match parse(body, || review.request()) {
                 Ok(Some(request)) => Ok(self.decide_freshly(&request, deadline).await),
                 other => other.map(|_| Decision::default()),
             },
         };
-        let decision = decision.unwrap_or_else(|unreadable| {
+        let mut decision = decision.unwrap_or_else(|unreadable| {
             let (uid, namespace) = (one_line(&review.uid, 253), one_line(&namespace, 253));
             tracing::warn!(uid, namespace, "admitted an object that cannot be read");
             Decision::unknown(&unreadable.to_string())
         });
 
+        self.metrics.count_left_out(&mutation.left_out);
+        let mode = self.with_judge(Kinds::NONE, |judge| judge.mode(&namespace)).unwrap_or(mode);
+        if mode == Mode::Audit && review.operation == "CREATE" && !mutation.patch.is_empty() {
+            mutation.patch.0.clear();
+            let (added, left_out) = (
+                mutation.added.iter().map(ToString::to_string),
+                mutation.left_out.iter().map(ToString::to_string),
+            );
+            let changes = one_line(&added.chain(left_out).collect::<Vec<_>>().join(", "), 1024);
+            self.metrics.count_withheld("mutate");
+            let (uid, namespace) = (one_line(&review.uid, 253), one_line(&namespace, 253));
+            tracing::info!(
+                uid,
+                namespace,
+                name = one_line(&review.name, 253),
+                changes,
+                "would mutate"
+            );
+            decision = Decision::advice(&format!("in audit mode, so not adding: {changes}."));
+        } else if !mutation.patch.is_empty() {
+            mutation.fit_annotation(parse(body, || review.annotation_bytes()));
+        }
+        if decision.notes.iter().any(|note| note.would_deny) && !decision.is_denied() {
+            self.metrics.count_withheld("deny");
+        }
+        let patch = mutation.patch;
         let outcome = match webhook {
             Webhook::Mutate if !patch.is_empty() => Outcome::Patched,
             _ if decision.is_denied() => Outcome::Denied,
@@ -92,14 +124,35 @@ impl Server {
             .ok()
     }
 
-    /// Sets `patch`, and returns any warning.
+    /// The inner error says why a pod that could be read gets nothing.
+    async fn mutate(
+        &self,
+        review: &Review<'_>,
+        body: &[u8],
+        namespace: &Text,
+        deadline: Instant,
+    ) -> Result<Result<Mutation, &'static str>, Unreadable> {
+        let made = if let Some(pod) = parse(body, || review.new_pod())? {
+            self.mutate_freshly(namespace, &pod, review.dry_run, deadline).await
+        } else if let Some([new, old]) = parse(body, || review.updated_pod())? {
+            self.with_judge(Kinds::NONE, |judge| {
+                judge.restore(namespace, &new, &old, review.is_resize())
+            })
+        } else {
+            Some(Ok(Mutation::default()))
+        };
+        let made = made.ok_or("podfit failed. Please report this.");
+        Ok(made
+            .and_then(|made| made.or(Err("the pod needs more work than one decision may take."))))
+    }
+
     async fn mutate_freshly(
         &self,
         namespace: &Text,
         pod: &Pod,
+        is_dry_run: bool,
         deadline: Instant,
-        patch: &mut json_patch::Patch,
-    ) -> Decision {
+    ) -> Option<Budgeted<Mutation>> {
         let mut doubted = Kinds::NONE;
         if let Some(live) = &self.live
             && self.with_judge(doubted, |judge| judge.limit_range_would_default(namespace, pod))
@@ -108,20 +161,8 @@ impl Server {
             let ranges = Kinds::from(Kind::LimitRange);
             doubted = ranges - live.confirm(ranges, namespace, deadline).await;
         }
-        match self.with_judge(doubted, |judge| judge.mutate(namespace, pod)) {
-            Some(Ok(made)) => *patch = made,
-            Some(Err(_)) => {
-                return Decision::unknown(
-                    "no defaults were added: the pod needs more work than one decision may take.",
-                );
-            }
-            None => {
-                return Decision::unknown(
-                    "no defaults were added: podfit failed. Please report this.",
-                );
-            }
-        }
-        Decision::default()
+        let reserves = self.live.is_some() && !is_dry_run;
+        self.with_judge(doubted, |judge| Judge { reserves, ..judge }.mutate(namespace, pod))
     }
 
     /// Decides again after each confirmation, until the decision needs nothing that was not asked.

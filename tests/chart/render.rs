@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::helm::{CHART, EVERYTHING, Release, template};
-use crate::support::objects::{container, node, pod, quota, requesting};
+use crate::support::objects::{container, merged, node, pod, quota, requesting};
 use crate::support::{ControlPlane, Options, Podfit, Review, assert_mentions};
 
 #[test]
@@ -72,7 +72,7 @@ fn cert_manager_objects_refer_to_each_other() {
 fn mistaken_values_are_refused_by_name() {
     for (values, complaint) in [
         ("replicas=3", "replicas"),
-        ("config.mode=audit", "mode"),
+        ("config.mode=watch", "mode"),
         ("config.checks.qouta=warn", "qouta"),
         ("config.checks.quota=true", "quota"),
         ("config.defaults[0].requests.memory=1GB", "memory"),
@@ -139,6 +139,11 @@ fn every_metric_of_the_dashboard_alerts_and_manual_is_exported() {
     cluster.api.create(&node("n1", json!({}))).ok();
     let podfit = Podfit::on_cluster(&cluster, "{}");
     podfit.validate(&Review::create(&pod("default", "web", requesting(json!({"cpu": "99"})))));
+    let full = merged(
+        requesting(json!({"cpu": "4"})),
+        json!({"initContainers": [{"name": "proxy", "restartPolicy": "Always"}]}),
+    );
+    podfit.mutate(&Review::create(&pod("default", "full", full)));
     podfit.post("/validate", b"{").unwrap();
     let exported = podfit.metrics();
 

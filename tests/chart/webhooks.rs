@@ -142,3 +142,27 @@ fn aks_leaves_the_selectors_alone_and_they_spare_kube_system_whatever_the_values
         }
     }
 }
+
+#[test]
+#[ignore = "needs K8S_BIN"]
+fn a_pods_update_is_sent_only_if_it_changes_what_podfit_added() {
+    let cluster = ControlPlane::start_with(Options::api_only());
+    let api = &cluster.api;
+    let noted = json!({"annotations": {"podfit.io/injected": "toleration a"}});
+    let [plain, mutated] = [
+        pod("default", "plain", json!({})),
+        with_metadata(pod("default", "mutated", json!({})), noted),
+    ]
+    .map(|pod| format!("{}?dryRun=All", object_path(&api.create(&pod).ok())));
+    let mut configuration = Release::render("--set webhook.failurePolicy=Fail")
+        .first("MutatingWebhookConfiguration")
+        .clone();
+    let policy = &mut configuration["webhooks"][1]["failurePolicy"];
+    assert_eq!(std::mem::replace(policy, json!("Fail")), "Ignore");
+    api.create(&configuration).ok();
+
+    let tolerant = json!({"spec": {"tolerations": [{"key": "b", "operator": "Exists"}]}});
+    eventually("the webhook is called", || was_sent(api.patch(&mutated, &tolerant)));
+    assert!(!was_sent(api.patch(&plain, &tolerant)));
+    assert!(!was_sent(api.patch(&mutated, &json!({"metadata": {"labels": {"a": "b"}}}))));
+}

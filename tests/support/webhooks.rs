@@ -25,7 +25,7 @@ pub fn webhook_configurations(url: &str, ca_pem: &str) -> [Value; 2] {
     let mut mutating = configuration(
         "MutatingWebhookConfiguration",
         "mutate",
-        vec![rule("", &["pods"], &["CREATE"])],
+        vec![rule("", &["pods"], &["CREATE"]), rule("", &["pods", "pods/resize"], &["UPDATE"])],
     );
     mutating["webhooks"][0]["reinvocationPolicy"] = json!("IfNeeded");
     let writes = ["CREATE", "UPDATE"];

@@ -40,17 +40,17 @@ fn a_limit_range_denial_names_the_bound_and_the_fix() {
         (
             "type: Container, min: {cpu: 100m}",
             "requests: {cpu: 99m}",
-            "minimum of 100m for cpu per Container, and container app has a request of 99m. Set the request to 100m or more.",
+            "minimum cpu usage per Container is 100m, but request is 99m (container app, LimitRange l). Set the request to 100m or more.",
         ),
         (
             "type: Container, max: {cpu: 1}",
             "limits: {cpu: 2}",
-            "has a limit of 2. Set the limit to 1 or less.",
+            "maximum cpu usage per Container is 1, but limit is 2 (container app, LimitRange l). Set the limit to 1 or less.",
         ),
         (
             "type: Pod, max: {cpu: 1}",
             "",
-            "the pod has no limit. Set resources.limits.cpu to 1 or less.",
+            "no limit is specified (the pod, LimitRange l). Set resources.limits.cpu to 1 or less.",
         ),
         (
             "type: Container, maxLimitRequestRatio: {cpu: 2007m}",
@@ -60,7 +60,7 @@ fn a_limit_range_denial_names_the_bound_and_the_fix() {
         (
             "type: Container, default: {cpu: 500m}",
             "requests: {cpu: 700m}",
-            "above its limit of 500m (the default of LimitRange l)",
+            "must be less than or equal to cpu limit of 500m (the default of LimitRange l)",
         ),
     ] {
         let world = with(&[range("l", item)]);
@@ -74,7 +74,7 @@ fn every_violation_is_reported_at_once() {
     let world =
         with(&[range("l", "type: Container, max: {cpu: 1, memory: 1Gi}"), quota("pods: 0", "")]);
     let decision = world.create(&pod(&resources("limits: {cpu: 2, memory: 2Gi}")));
-    ["for cpu", "for memory", "exceeds quota team"]
+    ["maximum cpu usage", "maximum memory usage", "over quota: team"]
         .into_iter()
         .for_each(|part| decision.assert_denied(part));
 }
@@ -88,7 +88,9 @@ fn competing_defaults_deny_only_if_every_order_fails() {
     world
         .create(&workload("Job", 1, &requesting("cpu: 700m")))
         .assert_warned(Unknown, "depending on the defaults");
-    world.create(&workload("Job", 1, &requesting("cpu: 2"))).assert_denied("above its limit");
+    world
+        .create(&workload("Job", 1, &requesting("cpu: 2")))
+        .assert_denied("must be less than or equal to cpu limit");
 }
 
 #[test]
@@ -140,7 +142,7 @@ fn a_resize_pays_for_the_difference() {
         world.review(Kind::Pod, json!({"operation": "UPDATE", "subResource": "resize", "object": new, "oldObject": old}))
     };
     resize("cpu: 2").assert_silent();
-    resize("cpu: 3").assert_denied("it asks for cpu=2, and 1 of 2 is used");
+    resize("cpu: 3").assert_denied("requested: cpu=2, used: cpu=1, limited: cpu=2");
     world.update(&old, &pod(&requesting("cpu: 3"))).assert_silent();
 }
 
@@ -166,7 +168,7 @@ fn claims_are_checked_by_size_and_class_and_an_old_fault_blocks_no_edit() {
     world.create(&claim("c", "10Gi", "storageClassName: slow")).assert_silent();
     world.create(&claim("c", "2Gi", "storageClassName: fast")).assert_denied("Ask for 1Gi or less");
     let large = claim("c", "11Gi", "");
-    world.create(&large).assert_denied("claim c has a request of 11Gi");
+    world.create(&large).assert_denied("but request is 11Gi (claim c");
     world
         .update(&large, &edited(&large, "metadata: {labels: {a: b}}"))
         .assert_warned(Never, "does not make it worse");
@@ -222,7 +224,7 @@ fn object_counts_cover_the_workload_and_what_its_controller_makes() {
     world.update(&deployment, &edited(&deployment, "spec: {replicas: 2}")).assert_silent();
     with(&[quota("count/replicasets.apps: 0", "")])
         .create(&deployment)
-        .assert_denied("its ReplicaSet exceeds quota");
+        .assert_denied("its ReplicaSet exceeded quota");
 }
 
 #[test]

@@ -185,5 +185,5 @@ fn a_workloads_pod_waits_for_lost_nodes_instead_of_making_its_controller_back_of
         "q",
         "spec: {hard: {pods: 0}}, status: {hard: {pods: 0}, used: {pods: 0}}",
     ));
-    world.create(replacement).assert_denied("quota q");
+    world.create(replacement).assert_denied("exceeded quota: q");
 }

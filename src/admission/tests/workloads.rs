@@ -1,3 +1,5 @@
+use crate::checks::Verdict::Never;
+use crate::model::kind::Kind;
 use serde_json::{Value, json};
 
 use super::{APART, IMPOSSIBLE, NEW_IMAGE, one_node};
@@ -165,7 +167,9 @@ fn a_job_that_another_controller_manages_may_run_elsewhere() {
 
 #[test]
 fn a_denial_that_podfits_defaults_cause_says_so() {
-    let decision = one_node().configured("").create(&workload("StatefulSet", 41, ""));
+    let decision = one_node()
+        .configured("defaults: [{requests: {cpu: 100m}, whenFull: keep}]")
+        .create(&workload("StatefulSet", 41, ""));
     decision.assert_denied("Use 40 replicas. The requests here are podfit's defaults");
 }
 
@@ -238,4 +242,72 @@ fn a_namespaces_node_selector_may_narrow_a_spread() {
         ));
         world.create(&set).assert_warned(Unknown, "depending on the defaults");
     }
+}
+
+#[test]
+fn a_toleration_that_neighbours_got_from_elsewhere_is_doubt() {
+    let tainted = node("n", "", "spec: {taints: [{key: team, effect: NoSchedule}]}");
+    let tolerant = "tolerations: [{key: team, operator: Exists}]";
+    let beside = |template: &str| {
+        let mut objects = running(&workload("Deployment", 1, template), &["n"]);
+        objects[2] = edited(&objects[2], &format!("spec: {{{tolerant}}}"));
+        objects.push(tainted.clone());
+        World::of(&objects)
+            .create(&edited(&workload("Deployment", 1, ""), "metadata: {name: second}"))
+    };
+    beside("").assert_warned(Unknown, "may get it too");
+    beside(tolerant).assert_denied("untolerated taint team");
+}
+
+#[test]
+fn a_suspended_job_above_its_quota_is_admitted() {
+    let world =
+        World::of(&[node("n", "", ""), named("ResourceQuota", "team", "spec: {hard: {cpu: 1}}")]);
+    let job = workload("Job", 1, &requesting("cpu: 2"));
+    world.create(&job).assert_denied("exceeded quota");
+    world.create(&edited(&job, "spec: {suspend: true}")).assert_warned(Never, "it is suspended");
+}
+
+#[test]
+fn audit_mode_does_not_count_as_a_denial_what_defaults_would_cure() {
+    let quota = named("ResourceQuota", "team", "spec: {hard: {cpu: 1}}");
+    let world = World::of(&[node("n", "", ""), quota]).configured("mode: audit");
+    let would_deny =
+        |object| world.create(&object).notes.iter().map(|note| note.would_deny).collect::<Vec<_>>();
+    assert_eq!(would_deny(workload("Deployment", 1, "")), [false]);
+    assert_eq!(would_deny(pod("")), [false]);
+    assert_eq!(would_deny(pod(&requesting("cpu: 2"))), [true]);
+}
+
+#[test]
+fn only_a_refusal_that_waiting_can_cure_says_exceeded_quota() {
+    let quota = named("ResourceQuota", "team", "spec: {hard: {cpu: 1, memory: 1Gi}}");
+    let denial = World::of(&[quota]).create(&pod(&requesting("cpu: 2"))).denial().unwrap();
+    assert!(
+        denial.contains("must specify memory")
+            && denial.contains("over quota")
+            && !denial.contains("exceeded"),
+        "{denial}"
+    );
+}
+
+#[test]
+fn containers_that_trade_amounts_in_a_resize_count_once() {
+    let two = |a, b| {
+        format!(
+            "containers: [{{name: a, resources: {{requests: {{cpu: {a}}}}}}}, {{name: b, resources: {{requests: {{cpu: {b}}}}}}}]"
+        )
+    };
+    let status = "status: {containerStatuses: [{name: a, resources: {requests: {cpu: 1}}}, {name: b, resources: {requests: {cpu: 2}}}]}";
+    let world = World::of(&[named(
+        "ResourceQuota",
+        "team",
+        "spec: {hard: {cpu: 3}}, status: {hard: {cpu: 3}, used: {cpu: 3}}",
+    )]);
+    let resize = |a, b| {
+        let [old, new] = [two(1, 2), two(a, b)].map(|spec| edited(&pod(&spec), status));
+        world.review(Kind::Pod, json!({"operation": "UPDATE", "subResource": "resize", "object": new, "oldObject": old}))
+    };
+    resize(2, 1).assert_silent();
+    resize(2, 2).assert_denied("requested: cpu=1");
 }

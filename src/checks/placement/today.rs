@@ -153,9 +153,14 @@ impl<'a> Today<'a> {
     }
 
     pub fn first_node(&self, eligible: &Eligible) -> Option<NodeId> {
-        let has_room =
-            |node| self.load.has_room(node, &self.pod.demand) && self.load.has_free_ports(node);
-        clear_of(&self.obstacles, &eligible.nodes).iter().find(|node| has_room(*node))
+        self.open_nodes(eligible).find(|node| self.load.has_room(*node, &self.pod.demand))
+    }
+
+    /// The nodes on which nothing is in the pod's way, unless they are full.
+    pub fn open_nodes(&self, eligible: &Eligible) -> impl Iterator<Item = NodeId> {
+        clear_of(&self.obstacles, &eligible.nodes)
+            .into_nodes()
+            .filter(|node| self.load.has_free_ports(*node))
     }
 
     /// Every obstacle, those that take a look at each of `nodes` included.
@@ -185,12 +190,6 @@ impl<'a> Today<'a> {
         }
         format!("of {}, {}", counted(nodes.len(), "suitable node"), steps.join("; "))
     }
-}
-
-/// Whether the suitable nodes are all too full for the pod, whatever else is in its way.
-pub fn lacks_room(cx: &Context, pod: &Subject, eligible: &Eligible) -> Budgeted<bool> {
-    let load = Load::of(cx, pod, Neighbours::ALL)?;
-    Ok(!eligible.nodes.iter().any(|node| load.has_room(node, &pod.demand)))
 }
 
 /// The finding for a pod that could run, but not at the moment.

@@ -13,7 +13,7 @@ use super::placement::eligibility::Eligible;
 use super::placement::neighbours::{Load, Neighbours};
 use super::placement::{self, SHORTFALL, pod_affinity, today};
 use super::{Budgeted, Check, Context, Finding, Fleet, OwnPods, Subject};
-use crate::cluster::NodeSet;
+use crate::cluster::{NodeId, NodeSet};
 use crate::model::kind::Kind;
 
 pub fn check<'a>(
@@ -45,12 +45,7 @@ pub fn check<'a>(
     };
     let sure_on = |nodes: &NodeSet| Ok(now(nodes, Order::Unluckiest)?.pods);
     let open = open_today(cx, pod, &eligible, neighbours, sure_on)?;
-    // A sample of a large cluster is nearly always enough to show that they fit.
-    let stride = open.len() / (2 * missing as usize).max(32);
-    if stride > 1 && now(&open.thinned(stride), Order::Unluckiest)?.pods >= missing {
-        return Ok(None);
-    }
-    let sure = now(&open, Order::Unluckiest)?.pods;
+    let sure = sure_among(&open, missing, sure_on)?;
     if sure >= missing {
         return Ok(None);
     }
@@ -87,6 +82,40 @@ pub fn check<'a>(
             today::pools(&eligible)
         )
     })))
+}
+
+/// Whether `missing` more copies of `pod` are sure of a place on the nodes that `may_use` allows.
+pub fn are_sure_today(
+    cx: &Context,
+    pod: &Subject,
+    eligible: &Eligible,
+    missing: u64,
+    may_use: impl Fn(NodeId) -> bool,
+) -> Budgeted<bool> {
+    let sure_on = |nodes: &NodeSet| {
+        let (all, own, order) = (Neighbours::ALL, OwnPods::NONE, Order::Unluckiest);
+        let scenario = Scenario {
+            occupants: all,
+            helpers: all,
+            own,
+            today: Some(&nodes.filtered(&may_use)),
+            order,
+        };
+        Ok(bound::of(cx, pod, eligible, scenario)?.pods)
+    };
+    let open = open_today(cx, pod, eligible, Neighbours::ALL, sure_on)?;
+    Ok(sure_among(&open, missing, sure_on)? >= missing)
+}
+
+/// A sample of a large cluster is nearly always enough to show that `missing` pods fit.
+fn sure_among(
+    open: &NodeSet,
+    missing: u64,
+    sure_on: impl Fn(&NodeSet) -> Budgeted<u64>,
+) -> Budgeted<u64> {
+    let stride = open.len() / (2 * missing as usize).max(32);
+    let in_sample = if stride > 1 { sure_on(&open.thinned(stride))? } else { 0 };
+    if in_sample >= missing { Ok(in_sample) } else { sure_on(open) }
 }
 
 /// The most replicas of `pod` that the nodes and pools could hold with no one else in the way.

@@ -6,7 +6,7 @@ use crate::checks::Verdict;
 use crate::checks::placement::explain::{Placement, SpreadFigures};
 use crate::checks::quota::Charge;
 use crate::cli::terminal::{Bar, CYAN, Chart, DIM, GREEN, Line, PLAIN, RED, YELLOW, wrapped};
-use crate::mutate;
+use crate::mutate::{Injected, Mutation};
 
 const MOST_DOMAINS: usize = 8;
 const MOST_NODES: usize = 8;
@@ -21,7 +21,13 @@ pub fn of(decision: &Decision) -> Vec<(&'static str, Vec<Line>)> {
     }
     figures.push(("quota", quota(&explanation.quota)));
     figures.push(("QoS", explanation.qos.iter().map(|qos| Line::new().plain(qos)).collect()));
-    figures.push(("injects", injected(mutate::summary(&explanation.patch))));
+    let Mutation { added, left_out, .. } = &explanation.mutation;
+    let mut lines = injected(added);
+    lines.extend(left_out.iter().map(|default| Line::new().with(YELLOW, default)));
+    if explanation.is_withheld && !lines.is_empty() {
+        lines.insert(0, Line::new().plain("nothing in audit mode. Otherwise:"));
+    }
+    figures.push(("injects", lines));
     if decision.verdict == Verdict::Fits {
         figures.push(("runs on", nodes(decision)));
     }
@@ -92,14 +98,21 @@ fn quota(charges: &[Charge]) -> Vec<Line> {
 }
 
 /// One line for each container, and one for each toleration.
-fn injected(summary: &str) -> Vec<Line> {
-    let entries: Vec<_> = summary.split(", ").filter_map(|entry| entry.split_once(' ')).collect();
-    let groups = entries.chunk_by(|a, b| a.0 == b.0 && a.0 != "toleration");
-    let lines = groups.filter_map(|group| {
-        let values: Vec<&str> = group.iter().map(|(_, value)| *value).collect();
-        Some(wrapped(PLAIN, &format!("{} {}", group.first()?.0, values.join(", ")), WIDTH))
-    });
-    lines.flatten().collect()
+fn injected(added: &[Injected]) -> Vec<Line> {
+    let (mut lines, mut containers) = (Vec::new(), Vec::<(&str, Vec<String>)>::new());
+    for entry in added {
+        let Injected::Amount { container, side, resource, amount } = entry else {
+            lines.push(entry.to_string());
+            continue;
+        };
+        let amount = format!("{}.{resource}={amount}", side.field());
+        match containers.last_mut() {
+            Some((name, amounts)) if name == container => amounts.push(amount),
+            _ => containers.push((container, vec![amount])),
+        }
+    }
+    lines.extend(containers.iter().map(|(name, amounts)| format!("{name} {}", amounts.join(", "))));
+    lines.iter().flat_map(|line| wrapped(PLAIN, line, WIDTH)).collect()
 }
 
 fn nodes(decision: &Decision) -> Vec<Line> {

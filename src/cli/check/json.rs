@@ -24,6 +24,8 @@ struct Judged<'a> {
     findings: Vec<Finding<'a>>,
     feasible_nodes: &'a [Text],
     patch: &'a [PatchOperation],
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    left_out: Vec<serde_json::Value>,
 }
 
 #[derive(Serialize)]
@@ -63,6 +65,7 @@ fn judged(Entry { outcome, location }: &Entry) -> Judged<'_> {
         verdict: note.verdict.name(),
         message: &note.message,
     });
+    let left_out = figures.iter().flat_map(|figures| &figures.mutation.left_out);
     Judged {
         kind: key.kind.name(),
         namespace: &key.namespace,
@@ -73,6 +76,7 @@ fn judged(Entry { outcome, location }: &Entry) -> Judged<'_> {
         qos_class: figures.and_then(|figures| figures.qos).map(|qos| qos.to_string()),
         findings: findings.collect(),
         feasible_nodes: decision.feasible_nodes(),
-        patch: figures.map_or(&[], |figures| &figures.patch),
+        patch: figures.filter(|figures| !figures.is_withheld).map_or(&[], |figures| &figures.mutation.patch),
+left_out: left_out.map(|d| serde_json::json!({"field": d.side.field(), "resource": d.resource, "reason": d.reason.name()})).collect(),
     }
 }

@@ -13,6 +13,7 @@ const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 /// Applies the first choice that the last sentence of `reason` offers.
 /// The values come from the sentence.
 fn follow(reason: &str, workload: &mut Value) {
+    let reason = reason.split(" If that is intended").next().expect("a reason");
     let fix = reason.rsplit(". ").next().expect("a sentence").trim_end_matches(['.', '?']);
     let first_choice = fix.split(", or ").next().expect("a choice");
     let number = |text: &str| json!(text.parse::<u32>().expect("a number"));
@@ -133,12 +134,12 @@ fn fixes_for_limit_range_and_quota_work() {
     mend(
         stage,
         sized(1, json!({"requests": {"cpu": "1"}, "limits": {"cpu": "3"}})),
-        &["bounds", "maximum of 2"],
+        &["bounds", "maximum cpu usage per Container is 2"],
     );
     mend(
         stage,
         sized(1, json!({"requests": {"cpu": "100m"}, "limits": {"cpu": "1"}})),
-        &["bounds", "ratio of 4"],
+        &["bounds", "ratio per Container is 4"],
     );
     mend(
         stage,

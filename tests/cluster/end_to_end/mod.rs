@@ -3,6 +3,7 @@
 mod autoscalers;
 mod fixes;
 mod freshness;
+mod harm;
 mod pods;
 mod quota;
 mod stage;

@@ -154,3 +154,8 @@ fn a_misnamed_kind_is_not_passed_over() {
         assert!(error.ends_with(expected), "{error}");
     }
 }
+
+#[test]
+fn a_field_of_an_earlier_version_passes() {
+    assert_eq!(pod("", "workloadRef: {name: w, podGroup: g}"), [""; 0]);
+}

@@ -95,6 +95,8 @@ impl Walk<'_> {
         for (name, value) in given {
             self.inside(format_args!(".{name}"), |walk| match schema_of(name, fields) {
                 Some(schema) => walk.value(value, schema, Place { owner, name }),
+                // Only Kubernetes 1.35 has it, and the schema is that of the newest version.
+                None if (owner, name.as_str()) == ("PodSpec", "workloadRef") => {}
                 None => {
                     all_known = false;
                     walk.unknown_field(name, owner, fields);

@@ -1,3 +1,6 @@
+mod room;
+mod updates;
+
 use serde_json::{Value, json};
 
 use crate::testing::*;
@@ -11,11 +14,16 @@ fn mutate(world: &World, pod: &Value) -> (Value, usize) {
     let patch = world
         .judge()
         .mutate(&"shop".into(), &serde_json::from_value(pod.clone()).unwrap())
-        .unwrap();
+        .unwrap()
+        .patch;
     let mut patched = pod.clone();
     json_patch::patch(&mut patched, &patch)
         .unwrap_or_else(|error| panic!("{error}: {patch} on {pod}"));
     (patched, patch.len())
+}
+
+fn has_cpu(world: &World, pod: &Value) -> bool {
+    mutate(world, pod).0["spec"]["containers"][0]["resources"]["requests"]["cpu"] == "100m"
 }
 
 fn range(item: &str) -> Value {
@@ -147,7 +155,7 @@ fn a_pod_stays_within_its_namespaces_allow_list_of_tolerations() {
     assert_eq!(allowing(json!([pressure]))["spec"]["tolerations"], json!([pressure]));
     assert_eq!(allowing(json!([class, pressure]))["spec"]["tolerations"], json!([class, pressure]));
     // With a request, the plugin would add the toleration for memory pressure, and refuse it.
-    assert_eq!(allowing(json!([class])), pod(""));
+    assert_eq!(allowing(json!([class]))["spec"], pod("")["spec"]);
 }
 
 fn some(rng: &mut fastrand::Rng, entries: &[&str]) -> String {
@@ -277,8 +285,8 @@ fn a_pod_that_has_one_node_gets_no_default_for_which_that_node_lacks_room() {
             yaml("requests: {memory: 128Mi}")
         );
     }
-    let (free, _) = mutate(&cordoned, &pod(""));
-    assert_eq!(free["spec"]["containers"][0]["resources"]["requests"]["cpu"], "100m");
+    let keeping = cordoned.configured("defaults: [{requests: {cpu: 100m}, whenFull: keep}]");
+    assert_eq!([&pod(""), &pod("nodeName: n")].map(|pod| has_cpu(&keeping, pod)), [true, false]);
 }
 
 #[test]

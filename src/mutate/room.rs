@@ -1,0 +1,142 @@
+//! Whether a pod and its missing siblings all fit now, beside the pods that are on their way.
+
+use crate::checks::placement::eligibility::Eligible;
+use crate::checks::placement::neighbours::Neighbours;
+use crate::checks::placement::today::Today;
+use crate::checks::{Budgeted, Context, Subject, replicas};
+use crate::cluster::{NodeId, NodeSet, Owner};
+use crate::model::Text;
+use crate::model::amounts::Amounts;
+use crate::model::label_keys::{REVISION_HASH, TEMPLATE_HASH};
+use crate::model::map::Labelled;
+use crate::model::pod::Pod;
+
+/// The workload that a pod is one of.
+pub struct Siblings {
+    pub owner: Option<Owner>,
+    /// With the pod itself.
+    pub replicas: u64,
+}
+
+impl Siblings {
+    pub fn of(cx: &Context, namespace: &str, pod: &Pod) -> Self {
+        let owner = Owner::of(&pod.metadata);
+        let replicas = owner.as_ref().and_then(|owner| cx.cluster.replicas(namespace, owner));
+        Self { owner, replicas: replicas.unwrap_or(1) }
+    }
+}
+
+/// The room that is spoken for, counted in copies of the pod.
+#[derive(Default)]
+struct Need {
+    /// The pod and its siblings that are yet to be created.
+    uncreated: u64,
+    /// Its siblings that have been created, and have no node yet.
+    queued: u64,
+    /// What all pods on their way to a node can take, and the most that one of them can.
+    displaced: u64,
+    displaced_by_one: u64,
+}
+
+impl Need {
+    fn of(cx: &Context, pod: &Subject, siblings: &Siblings, nodes: &NodeSet) -> Budgeted<Self> {
+        let (pods, index) = (cx.cluster.pods(), cx.cluster.nodes());
+        let (mut need, mut placed) = (Self::default(), 0);
+        let own =
+            siblings.owner.iter().flat_map(|owner| pods.owned_by(pod.namespace(), Some(owner)));
+        for group in own.map(|id| pods.group(id)) {
+            cx.spend(8 + group.placed.len())?;
+            let is_same = |key| group.shape.labels.label(key) == pod.labels().label(key);
+            // A pod of another revision counts if its place is large enough for its successor.
+            if (is_same(TEMPLATE_HASH) && is_same(REVISION_HASH))
+                || pod.demand.fits(&group.shape.traits.demand, &Amounts::NONE)
+            {
+                placed += group.staying() - u64::from(group.pending);
+                need.queued += u64::from(group.queued);
+            }
+        }
+        let sizes = || index.sizes().filter(|(_, members)| members.overlaps(nodes));
+        let mut arrive = |demand: &Amounts, count: u64| {
+            let each = pod.demand.displaced_by(demand);
+            if each <= 1 || sizes().any(|(size, _)| demand.fits(&size.allocatable, &Amounts::NONE))
+            {
+                need.displaced = need.displaced.saturating_add(each.saturating_mul(count));
+                need.displaced_by_one = need.displaced_by_one.max(each);
+            }
+        };
+        cx.spend_on_sets(pods.queued().len() * (1 + index.sizes().len()))?;
+        pods.queued().for_each(|(demand, count)| arrive(demand, count));
+        cx.cluster.admitted().for_each(cx.now, |other| {
+            let is_sibling = other.owner.is_some()
+                && other.owner == siblings.owner
+                && other.namespace == *pod.namespace();
+            need.queued += u64::from(is_sibling);
+            arrive(&other.demand, 1);
+        });
+        need.uncreated = siblings.replicas.saturating_sub(placed + need.queued).max(1);
+        Ok(need)
+    }
+
+    fn total(&self) -> u64 {
+        self.uncreated.saturating_add(self.displaced)
+    }
+}
+
+fn copies(cx: &Context, pod: &Subject, node: NodeId) -> u64 {
+    pod.demand.copies(cx.cluster.nodes().allocatable(node), cx.cluster.nodes().used(node))
+}
+
+/// For a pod that skips the scheduler.
+pub fn is_on_node(
+    cx: &Context,
+    pod: &Subject,
+    siblings: &Siblings,
+    node: NodeId,
+) -> Budgeted<bool> {
+    Ok(copies(cx, pod, node) >= Need::of(cx, pod, siblings, &NodeSet::from_iter([node]))?.total())
+}
+
+pub fn is_enough(
+    cx: &Context,
+    pod: &Subject,
+    siblings: &Siblings,
+    eligible: &Eligible,
+) -> Budgeted<bool> {
+    let need = Need::of(cx, pod, siblings, &eligible.nodes)?;
+    // A StatefulSet makes a claim a moment before its pod, and the watch may not have shown it.
+    let is_unseen = |name: &Text| cx.cluster.claim(pod.namespace(), name).is_none();
+    let unclaimed = pod
+        .spec()
+        .claim_names()
+        .any(is_unseen)
+        .then(|| pod.edited(cx, |spec| spec.volumes.clear()));
+    let pod = unclaimed.as_ref().unwrap_or(pod);
+    // If every node could take them all, then whatever they may wait for, it is not room.
+    let is_everywhere = || eligible.nodes.iter().all(|node| copies(cx, pod, node) >= need.total());
+    Ok(is_enough_today(cx, pod, eligible, &need)? || is_everywhere())
+}
+
+fn is_enough_today(
+    cx: &Context,
+    pod: &Subject,
+    eligible: &Eligible,
+    need: &Need,
+) -> Budgeted<bool> {
+    let today = Today::of(cx, pod, eligible, Neighbours::ALL)?;
+    let mut found = 0u64;
+    let has_room = today.open_nodes(eligible).any(|node| {
+        found = found.saturating_add(copies(cx, pod, node));
+        found >= need.total()
+    });
+    let (spec, missing) = (pod.spec(), need.uncreated + need.queued);
+    let is_constrained = spec.host_ports().next().is_some()
+        || spec.needed_keys().next().is_some()
+        || !spec.away().is_empty();
+    if !has_room || missing == 1 || !is_constrained {
+        return Ok(has_room);
+    }
+    // Such pods need particular nodes, and one that another pod could fill first is no help.
+    let spare = if need.displaced > need.queued { need.displaced_by_one } else { 0 };
+    let is_spare = |node| spare == 0 || copies(cx, pod, node) > spare;
+    replicas::are_sure_today(cx, pod, eligible, missing, is_spare)
+}

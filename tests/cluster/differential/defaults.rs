@@ -1,0 +1,227 @@
+//! The same burst of workloads on the same busy cluster, without podfit's stock mutation and with it.
+
+use std::collections::BTreeMap;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use fastrand::Rng;
+use serde_json::{Value, json};
+
+use super::generate::{Dice, items};
+use super::run::{Plan, Round};
+use crate::support::objects::*;
+use crate::support::*;
+
+/// With no change for this long, the pods that are missing or Pending are taken to stay so.
+const SETTLED: Duration = Duration::from_secs(5);
+
+struct Lab {
+    podfit: Podfit,
+    cluster: ControlPlane,
+}
+
+/// How many pods of each workload have a node, and how many neighbours were preempted.
+#[derive(Debug, Default, PartialEq)]
+struct Outcome {
+    placed: BTreeMap<String, usize>,
+    preempted: usize,
+    with_defaults: usize,
+    later_placed: usize,
+}
+
+#[test]
+#[ignore = "needs K8S_BIN"]
+fn stock_defaults_place_no_fewer_pods_and_preempt_no_more() {
+    let outcomes = &["some got defaults", "some got none"];
+    Plan { name: "defaults", quick_cases: 12, cases_per_round: 1, outcomes }.run(Lab::start, play);
+}
+
+fn play(lab: &Lab, round: &mut Round) {
+    let (rng, seed) = (&mut round.rng, round.seed);
+    let nodes: Vec<Value> = (0..rng.usize(2..=5))
+        .map(|at| node(&format!("s{seed}-{at}"), json!({"disk": rng.pick(&["ssd", "hdd"])})))
+        .collect();
+    let neighbours: Vec<Value> = nodes.iter().map(|node| neighbour(rng, node)).collect();
+    let mut burst = Vec::new();
+    for at in 0..rng.usize(1..=3) {
+        burst.extend(without_requests(rng, &format!("w{at}")));
+    }
+    let scoped = merged(
+        quota("", "scoped", json!({"pods": rng.u32(1..20)})),
+        json!({"spec": {"scopes": ["NotBestEffort"]}}),
+    );
+    let quota = rng.percent(20).then_some(scoped);
+    let later = deployment("", "later", rng.u32(1..=3), requesting(json!({"cpu": "250m"})));
+
+    lab.replace_nodes(&nodes);
+    let [without, with] = ["off", "warn"].map(|mode| {
+        lab.run(&format!("{mode}-{seed}"), mode, &neighbours, quota.as_ref(), &burst, &later)
+    });
+    let is_worse = without.placed.iter().any(|(name, count)| with.placed.get(name) < Some(count));
+    assert!(
+        !is_worse && with.preempted <= without.preempted,
+        "{without:?}, and with podfit {with:?}"
+    );
+    let placed: usize = with.placed.values().sum();
+    for (holds, outcome) in [
+        (with.with_defaults > 0, "some got defaults"),
+        (with.with_defaults < placed, "some got none"),
+        (without.later_placed > 0, "a later workload had room without podfit"),
+        (with.later_placed < without.later_placed, "a later workload found the room taken"),
+    ] {
+        holds.then(|| round.count(outcome));
+    }
+}
+
+fn neighbour(rng: &mut Rng, node: &Value) -> Value {
+    let name = node["metadata"]["name"].as_str().expect("a name");
+    let cpu = rng.pick(&["2", "3", "3500m", "3500m", "3750m", "3900m", "4"]);
+    let size =
+        requesting(json!({"cpu": cpu, "memory": rng.pick(&["1Gi", "8Gi", "15Gi", "16000Mi"])}));
+    pod("default", name, merged(size, json!({"nodeName": name})))
+}
+
+/// A workload, or a handful of bare pods.
+fn without_requests(rng: &mut Rng, name: &str) -> Vec<Value> {
+    let mut spec = json!({"priorityClassName": rng.maybe_pick(40, &["high"])});
+    match rng.u8(..8) {
+        0 => spec = merged(spec, one_per(HOSTNAME, name)),
+        1 => spec["nodeSelector"] = json!({"disk": "ssd"}),
+        2 => {
+            spec["containers"] = json!([container(json!({})), {"name": "proxy", "image": "proxy"}])
+        }
+        _ => {}
+    }
+    let count = rng.u32(1..=16);
+    match rng.pick(&["Deployment", "Deployment", "StatefulSet", "Job", "Pod"]) {
+        "Pod" => (0..count)
+            .map(|at| {
+                merged(
+                    pod("", name, spec.clone()),
+                    json!({"metadata": {"name": format!("{name}-{at}")}}),
+                )
+            })
+            .collect(),
+        "Job" => vec![json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name},
+            "spec": {"parallelism": count, "template": template(name, merged(spec, json!({"restartPolicy": "Never"})))}})],
+        "StatefulSet" => vec![merged(
+            workload("StatefulSet", "", name, count, spec),
+            json!({"spec": {"podManagementPolicy": "Parallel"}}),
+        )],
+        _ => vec![deployment("", name, count, spec)],
+    }
+}
+
+impl Lab {
+    fn start() -> Self {
+        let controllers = &["deployment", "replicaset", "statefulset", "job", "resourcequota"];
+        let cluster = ControlPlane::start_with(Options { controllers, ..Options::default() });
+        let high = json!({"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "high"}, "value": 1000});
+        cluster.api.create(&high).ok();
+        let podfit = Podfit::on_cluster(&cluster, "{mode: warn}");
+        register_webhooks(&cluster.api, &podfit);
+        Self { podfit, cluster }
+    }
+
+    fn replace_nodes(&self, nodes: &[Value]) {
+        self.cluster.api.delete_all("/api/v1/nodes");
+        self.await_index("Node", 0);
+        nodes.iter().for_each(|node| drop(self.cluster.api.create(node).ok()));
+        self.await_index("Node", nodes.len());
+    }
+
+    fn await_index(&self, kind: &str, count: usize) {
+        let line = format!("podfit_index_objects{{kind=\"{kind}\"}} {count}\n");
+        eventually(&line, || self.podfit.metrics().contains(&line));
+    }
+
+    fn run(
+        &self,
+        name: &str,
+        mode: &str,
+        neighbours: &[Value],
+        quota: Option<&Value>,
+        burst: &[Value],
+        later: &Value,
+    ) -> Outcome {
+        let api = &self.cluster.api;
+        let create = |object: &Value| {
+            api.create(&merged(object.clone(), json!({"metadata": {"namespace": name}})))
+        };
+        api.create(&merged(
+            namespace(name),
+            json!({"metadata": {"labels": {"podfit.io/mode": mode}}}),
+        ))
+        .ok();
+        if let Some(path) = quota.map(|quota| object_path(&create(quota).ok())) {
+            eventually("the quota is in force", || {
+                api.get(&path).ok()["status"]["used"].is_object()
+            });
+        }
+        neighbours.iter().for_each(|pod| drop(api.create(pod).ok()));
+        self.await_index("Pod", neighbours.len());
+
+        thread::scope(|scope| burst.iter().for_each(|object| drop(scope.spawn(|| create(object)))));
+        let wanted = |object: &Value| {
+            object["spec"]["replicas"]
+                .as_u64()
+                .or(object["spec"]["parallelism"].as_u64())
+                .unwrap_or(1)
+        };
+        let all: u64 = burst.iter().map(wanted).sum();
+        let mut outcome = Outcome::default();
+        for pod in self.settled(name, all).iter().filter(|pod| pod["spec"]["nodeName"].is_string())
+        {
+            *outcome.placed.entry(pod["metadata"]["labels"]["app"].to_string()).or_default() += 1;
+            outcome.with_defaults += usize::from(pod["status"]["qosClass"] != "BestEffort");
+        }
+        let is_staying = |pod: &&Value| pod["metadata"]["deletionTimestamp"].is_null();
+        outcome.preempted = neighbours.len()
+            - api.list("/api/v1/namespaces/default/pods").iter().filter(is_staying).count();
+
+        if quota.is_none() {
+            create(later).ok();
+            let is_later = |pod: &&Value| {
+                pod["metadata"]["labels"]["app"] == "later" && pod["spec"]["nodeName"].is_string()
+            };
+            outcome.later_placed =
+                self.settled(name, all + wanted(later)).iter().filter(is_later).count();
+        }
+        self.clear(name);
+        outcome
+    }
+
+    /// The namespace's pods, once the scheduler has answered for `count` of them or nothing moves.
+    fn settled(&self, namespace: &str, count: u64) -> Vec<Value> {
+        let mut last = (0, Instant::now());
+        wait_for("the pods have settled", || {
+            let pods = self.cluster.api.list(&format!("/api/v1/namespaces/{namespace}/pods"));
+            let is_answered = |pod: &&Value| !items(&pod["status"]["conditions"]).is_empty();
+            let answered = pods.iter().filter(is_answered).count() as u64;
+            if answered != last.0 {
+                last = (answered, Instant::now());
+            }
+            (answered == count || last.1.elapsed() > SETTLED).then_some(pods)
+        })
+    }
+
+    fn clear(&self, namespace: &str) {
+        let api = &self.cluster.api;
+        eventually("the namespace is empty", || {
+            for (group, resource) in [
+                ("apps", "deployments"),
+                ("apps", "replicasets"),
+                ("apps", "statefulsets"),
+                ("batch", "jobs"),
+            ] {
+                let path = format!("/apis/{group}/v1/namespaces/{namespace}/{resource}");
+                api.delete_all(&format!("{path}?propagationPolicy=Background"));
+            }
+            [namespace, "default"]
+                .iter()
+                .for_each(|name| api.delete_all(&format!("/api/v1/namespaces/{name}/pods")));
+            api.list("/api/v1/pods").is_empty()
+        });
+        self.await_index("Pod", 0);
+    }
+}
