@@ -26,6 +26,7 @@ mod cluster;
 mod config;
 #[cfg(test)]
 mod fuzzing;
+mod kinds;
 mod model;
 mod mutate;
 mod server;

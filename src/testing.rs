@@ -7,8 +7,8 @@ use crate::admission::{Decision, Judge};
 use crate::checks::Verdict;
 use crate::cluster::Cluster;
 use crate::config::Config;
-use crate::model::kind::Kind;
-use crate::model::object::Object;
+use crate::kinds::Kind;
+use crate::kinds::object::Object;
 
 const SHORT_NAMES: [(&str, &str); 5] = [
     ("REQUIRED", "requiredDuringSchedulingIgnoredDuringExecution"),

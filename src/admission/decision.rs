@@ -4,7 +4,7 @@ use super::{Case, Explanation};
 use crate::checks::placement::growth;
 use crate::checks::{Check, Finding, Verdict};
 use crate::config::{Action, Mode};
-use crate::model::kind::{Kind, Kinds};
+use crate::kinds::{Kind, Kinds};
 use crate::model::prose::{Few, one_line};
 
 /// A pod with a thousand containers can break a rule a thousand times.

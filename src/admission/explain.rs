@@ -4,7 +4,7 @@ use super::{Case, Decision};
 use crate::checks::placement::explain::{self, Placement};
 use crate::checks::placement::neighbours::Neighbours;
 use crate::checks::quota::Charge;
-use crate::checks::{Context, Subject, Verdict, placement};
+use crate::checks::{Context, PodInfo, Verdict, placement};
 use crate::model::Text;
 use crate::model::footprint::Qos;
 use crate::model::pod::Pod;
@@ -41,7 +41,7 @@ impl Case<'_> {
         &self,
         sent: &Pod,
         siblings: &Siblings,
-        pod: &Subject,
+        pod: &PodInfo,
         neighbours: Neighbours,
         quota: Vec<Charge>,
     ) -> Box<Explanation> {

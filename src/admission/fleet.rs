@@ -5,15 +5,17 @@ use super::objects::for_daemon;
 use super::update::Update;
 use crate::checks::placement::eligibility::Eligible;
 use crate::checks::rollout::Rollout;
-use crate::checks::{Budgeted, Check, Finding, Subject, Verdict};
-use crate::checks::{disruption, limit_range, placement, replicas, workload_quota};
-use crate::model::kind::Kind;
+use crate::checks::{
+    Budgeted, Check, Finding, PodInfo, Verdict, disruption, limit_range, placement, replicas,
+    workload_quota,
+};
+use crate::kinds::Kind;
 
 impl Case<'_> {
     pub(super) fn fleet_findings<'p>(
         &'p self,
         update: &'p Update,
-        pod: &'p Subject,
+        pod: &'p PodInfo,
     ) -> Budgeted<Vec<Finding<'p>>> {
         let (cx, fleet, quotas) = (self.cx, update.fleet(pod), self.around.quotas);
         let mut found = self.policy_findings(pod);
@@ -61,17 +63,19 @@ impl Case<'_> {
     fn rollout<'p>(
         &'p self,
         update: &'p Update,
-        pod: &'p Subject,
+        pod: &'p PodInfo,
         eligible: Option<&Eligible<'p>>,
     ) -> Budgeted<Option<Finding<'p>>> {
         let applies = update.kind == Kind::Deployment && !pod.pod.metadata.skips_placement();
-        let Some(pace) = update.new.pace().filter(|_| applies) else { return Ok(None) };
+        let Some(bounds) = update.new.rolling_bounds(update.replicas()).filter(|_| applies) else {
+            return Ok(None);
+        };
         let rollout = Rollout {
             cx: self.cx,
             fleet: update.fleet(pod),
             eligible,
             quotas: self.around.quotas,
-            pace,
+            bounds,
         };
         // The controller scales the old pods first, and who then gets the last place is a race.
         let old = update.old.filter(|old| old.replicas(update.kind) == update.replicas());
@@ -96,8 +100,11 @@ fn for_update<'p>(update: &Update, mut finding: Finding<'p>) -> Finding<'p> {
         return finding.with_verdict(Verdict::Waits);
     }
     // The fix makes the replicas fit exactly, and that leaves their rollout no room.
-    let pace = update.new.pace().filter(|_| update.kind == Kind::Deployment);
-    if pace.is_some_and(|pace| pace.surge > 0 && pace.max_unavailable.rounded_down(1) == Some(0)) {
+    let bounds =
+        update.new.rolling_bounds(update.replicas()).filter(|_| update.kind == Kind::Deployment);
+    if bounds
+        .is_some_and(|bounds| bounds.surge > 0 && bounds.max_unavailable.rounded_down(1) == Some(0))
+    {
         return finding.reworded(|why| {
             format!("{} (with maxUnavailable: 1, for the rollout).", why.trim_end_matches('.'))
         });

@@ -15,15 +15,18 @@ mod workload;
 
 pub use self::decision::{Decision, Note};
 pub use self::explain::Explanation;
-use crate::checks::{Budgeted, Check, Context, Exhausted, Finding, Subject};
+use crate::checks::{Budgeted, Check, Context, Exhausted, Finding, PodInfo};
 use crate::cluster::{Cluster, Key};
 use crate::config::{Config, Mode};
-use crate::model::kind::{Kind, Kinds};
+use crate::kinds::limit_range::LimitRange;
+use crate::kinds::persistent_volume_claim::PersistentVolumeClaim;
+use crate::kinds::pod::Binding;
+use crate::kinds::resource_quota::ResourceQuota;
+use crate::kinds::service::Service;
+use crate::kinds::workload::Workload;
+use crate::kinds::{Kind, Kinds};
 use crate::model::meta::ObjectMeta;
-use crate::model::pod::{Binding, Pod, PodSpec};
-use crate::model::service::Service;
-use crate::model::storage::Claim;
-use crate::model::workload::Workload;
+use crate::model::pod::{Pod, PodSpec};
 use crate::model::{Text, label_keys};
 use crate::mutate::{self, Mutation, Siblings, Surroundings};
 
@@ -57,8 +60,8 @@ pub enum Change {
     },
     Binding(Box<Binding>),
     Claim {
-        new: Box<Claim>,
-        old: Option<Box<Claim>>,
+        new: Box<PersistentVolumeClaim>,
+        old: Option<Box<PersistentVolumeClaim>>,
     },
     Service {
         new: Box<Service>,
@@ -141,7 +144,10 @@ impl<'a> Judge<'a> {
     fn in_namespace<T>(&self, name: &Text, work: impl FnOnce(&Case) -> T) -> T {
         let cx = Context::new(self.cluster, self.config, self.now);
         let namespace = self.cluster.namespace(name);
-        let (ranges, quotas) = (self.cluster.limit_ranges(name), self.cluster.quotas(name));
+        let (ranges, quotas) = (
+            self.cluster.all::<LimitRange>(name).collect::<Vec<_>>(),
+            self.cluster.all::<ResourceQuota>(name).collect::<Vec<_>>(),
+        );
         let mode = self.mode_of(&namespace);
         let around = Surroundings {
             namespace: &namespace,
@@ -200,7 +206,7 @@ impl<'a> Judge<'a> {
             let mutation =
                 mutate::on_create(cx, &Surroundings { ranges, ..*around }, pod, &siblings)?;
             if let Some(admitted) = admitted.filter(|_| pod.spec.scheduling_gates.is_empty()) {
-                admitted.add(namespace, &pod.metadata, mutation.demand.clone(), self.now);
+                admitted.add(namespace, pod, mutation.demand.clone(), self.now);
             }
             Ok(mutation)
         })
@@ -221,7 +227,7 @@ impl<'a> Judge<'a> {
 
     /// Behind LimitRanger this is rare, and may mean that a LimitRange has just been deleted.
     pub fn limit_range_would_default(&self, namespace: &str, pod: &Pod) -> bool {
-        self.cluster.limit_ranges(namespace).iter().any(|range| range.has_defaults_for(&pod.spec))
+        self.cluster.all::<LimitRange>(namespace).any(|range| range.has_defaults_for(&pod.spec))
     }
 }
 
@@ -273,9 +279,9 @@ impl Case<'_> {
     /// Returns the one chosen.
     fn best_of<'p>(
         &self,
-        outcomes: &'p [Subject],
-        mut judge: impl FnMut(&'p Subject) -> Budgeted<Vec<Finding<'p>>>,
-    ) -> Budgeted<(Option<&'p Subject>, Vec<Finding<'p>>)> {
+        outcomes: &'p [PodInfo],
+        mut judge: impl FnMut(&'p PodInfo) -> Budgeted<Vec<Finding<'p>>>,
+    ) -> Budgeted<(Option<&'p PodInfo>, Vec<Finding<'p>>)> {
         let (mut passed, mut failed) = (None, None);
         for pod in outcomes {
             let found = judge(pod)?;

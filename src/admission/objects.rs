@@ -4,14 +4,15 @@ use super::{Case, Decision, Explanation, within_reason};
 use crate::checks::placement::kubelet::{self, Assigned};
 use crate::checks::placement::neighbours::Neighbours;
 use crate::checks::placement::{self, today};
-use crate::checks::{Budgeted, Check, Finding, Subject, Verdict, limit_range, quota, validity};
+use crate::checks::{Budgeted, Check, Finding, PodInfo, Verdict, limit_range, quota, validity};
 use crate::cluster::{Key, Owner};
 use crate::config::Action;
-use crate::model::kind::{Kind, Kinds};
-use crate::model::pod::{Binding, Pod, PodSpec};
-use crate::model::quota::Consumer;
-use crate::model::service::Service;
-use crate::model::storage::Claim;
+use crate::kinds::persistent_volume_claim::PersistentVolumeClaim;
+use crate::kinds::pod::Binding;
+use crate::kinds::resource_quota::Consumer;
+use crate::kinds::service::Service;
+use crate::kinds::{Kind, Kinds};
+use crate::model::pod::{Pod, PodSpec};
 use crate::mutate::{Aim, Siblings, predict};
 
 const POLICIES: Kinds = Kinds::of(&[Kind::LimitRange, Kind::ResourceQuota]);
@@ -31,10 +32,10 @@ impl Case<'_> {
             let specs = predict::with_limit_range_defaults(self.cx, self.around.ranges, &pod.spec)?;
             specs
                 .into_iter()
-                .map(|spec| Subject::new(self.cx, Pod { spec, ..pod.clone() }))
+                .map(|spec| PodInfo::new(self.cx, Pod { spec, ..pod.clone() }))
                 .collect()
         } else {
-            vec![Subject::new(self.cx, pod)]
+            vec![PodInfo::new(self.cx, pod)]
         };
         self.conclude_pod(received, &outcomes, None)
     }
@@ -50,7 +51,7 @@ impl Case<'_> {
     fn conclude_pod(
         &self,
         sent: &Pod,
-        outcomes: &[Subject],
+        outcomes: &[PodInfo],
         missing_class: Option<Finding>,
     ) -> Budgeted<Decision> {
         let unpaid = if self.audit { &[] } else { self.around.quotas };
@@ -83,7 +84,7 @@ impl Case<'_> {
     }
 
     /// What the API server would refuse in this pod, however empty the quotas were.
-    pub(super) fn policy_findings<'p>(&'p self, pod: &'p Subject) -> Vec<Finding<'p>> {
+    pub(super) fn policy_findings<'p>(&'p self, pod: &'p PodInfo) -> Vec<Finding<'p>> {
         let mut found = Vec::new();
         validity::check(pod.spec(), self.around.ranges, &mut found);
         limit_range::check_pod(pod.spec(), self.around.ranges, &mut found);
@@ -91,12 +92,12 @@ impl Case<'_> {
         found
     }
 
-    fn placement_findings<'p>(&'p self, pod: &'p Subject) -> Budgeted<Vec<Finding<'p>>> {
+    fn placement_findings<'p>(&'p self, pod: &'p PodInfo) -> Budgeted<Vec<Finding<'p>>> {
         let mut found = Vec::new();
         if let Some(eligible) = placement::check(self.cx, pod, 1, &mut found)? {
             found.extend(today::check(self.cx, pod, eligible, Neighbours::ALL)?);
         }
-        if pod.pod.metadata.is_controlled_by("DaemonSet") {
+        if pod.pod.metadata.is_daemon() {
             return Ok(found.into_iter().map(for_daemon).collect());
         }
         // Its controller would back off, and still be asleep when the lost nodes came back.
@@ -109,7 +110,7 @@ impl Case<'_> {
     }
 
     /// Whether the pod belongs to a long-running workload that the cluster has.
-    fn is_replica(&self, pod: &Subject) -> bool {
+    fn is_replica(&self, pod: &PodInfo) -> bool {
         Owner::of(&pod.pod.metadata).is_some_and(|Owner { kind, name }| {
             let is_job = matches!(kind, Kind::Job | Kind::CronJob);
             kind.is_workload()
@@ -134,7 +135,7 @@ impl Case<'_> {
         let [new, old] = [new, old].map(|pod| {
             let mut pod = pod.clone();
             pod.spec.apply_api_defaults();
-            Subject::new(self.cx, pod)
+            PodInfo::new(self.cx, pod)
         });
         let mut found = Vec::new();
         if new.spec() != old.spec() {
@@ -160,7 +161,11 @@ impl Case<'_> {
         Ok(self.conclude(found, Kinds::of(&[Kind::Node, Kind::Pod])))
     }
 
-    pub(super) fn claim(&self, new: &Claim, old: Option<&Claim>) -> Decision {
+    pub(super) fn claim(
+        &self,
+        new: &PersistentVolumeClaim,
+        old: Option<&PersistentVolumeClaim>,
+    ) -> Decision {
         if new.metadata.is_being_deleted() {
             return Decision::default();
         }

@@ -6,12 +6,12 @@ use serde_json::value::RawValue;
 
 use super::long_strings::{self, LONGEST};
 use super::{Change, Request};
+use crate::kinds::Kind;
+use crate::kinds::workload::{Scale, Workload};
 use crate::model::Text;
-use crate::model::kind::Kind;
 use crate::model::pod::Pod;
 use crate::model::prose::one_line;
 use crate::model::wire::{self, or_default};
-use crate::model::workload::{Scale, Workload};
 use crate::mutate::MOST_ANNOTATION_BYTES;
 
 pub const API_VERSION: &str = "admission.k8s.io/v1";

@@ -1,12 +1,13 @@
 //! What a change to a workload does: which pods stay, what starts, and whether it is a way out.
 
 use super::objects::NO_WORSE;
-use crate::checks::{Context, Fleet, OwnPods, Subject};
+use crate::checks::{Context, Fleet, OwnPods, PodInfo};
 use crate::cluster::{Group, Owner};
-use crate::model::kind::{Kind, Kinds};
+use crate::kinds::priority_class::PriorityClass;
+use crate::kinds::workload::Workload;
+use crate::kinds::{Kind, Kinds};
 use crate::model::label_keys::TEMPLATE_HASH;
 use crate::model::map::Labelled;
-use crate::model::workload::Workload;
 use crate::mutate::Siblings;
 
 pub struct Update<'a> {
@@ -59,7 +60,7 @@ impl<'a> Update<'a> {
         }
     }
 
-    pub fn fleet<'b>(&'b self, pod: &'b Subject) -> Fleet<'b> {
+    pub fn fleet<'b>(&'b self, pod: &'b PodInfo) -> Fleet<'b> {
         Fleet { kind: self.kind, workload: self.new, pod, own: &self.own, kept: &self.kept }
     }
 
@@ -71,7 +72,10 @@ impl<'a> Update<'a> {
     pub fn siblings(&self) -> Siblings {
         let owner = Some(Owner { kind: self.kind, name: self.new.metadata.name.clone() });
         let surges = self.kind == Kind::Deployment
-            && self.new.pace().is_some_and(|pace| pace.unavailable == 0);
+            && self
+                .new
+                .rolling_bounds(self.replicas())
+                .is_some_and(|bounds| bounds.unavailable == 0);
         Siblings { owner, replicas: self.replicas() + u64::from(surges) }
     }
 
@@ -120,14 +124,14 @@ impl<'a> Update<'a> {
     }
 
     /// Whether the old pods are all there, ready and of one revision, and none can be preempted.
-    pub fn starts_from_rest(&self, cx: &Context, old: &Workload, pod: &Subject) -> bool {
+    pub fn starts_from_rest(&self, cx: &Context, old: &Workload, pod: &PodInfo) -> bool {
         let groups = || {
             self.own.groups().map(|(id, _)| cx.cluster.pods().group(id)).filter(|g| g.staying() > 0)
         };
         let mut hashes = groups().map(|group| group.shape.labels.label(TEMPLATE_HASH));
         let class = &pod.footprint.priority_class;
         // A class can be made again, with another value.
-        let priority = cx.cluster.priority_classes().find(|c| c.metadata.name == *class);
+        let priority = cx.cluster.all::<PriorityClass>("").find(|c| c.metadata.name == *class);
         let is_at_rest = |group: &Group| {
             group.pending == 0
                 && group.placed.iter().all(|placed| placed.unready == 0)

@@ -5,12 +5,12 @@ use super::update::Update;
 use super::{Case, Decision, within_reason};
 use crate::checks::placement::SHORTFALL;
 use crate::checks::placement::neighbours::Neighbours;
-use crate::checks::{Budgeted, Check, Finding, Subject, Verdict, workload_quota};
+use crate::checks::{Budgeted, Check, Finding, PodInfo, Verdict, workload_quota};
 use crate::cluster::Key;
+use crate::kinds::Kind;
+use crate::kinds::workload::Workload;
 use crate::model::Text;
-use crate::model::kind::Kind;
 use crate::model::pod::Pod;
-use crate::model::workload::Workload;
 use crate::mutate::{self, Aim, Siblings, predict};
 
 impl Case<'_> {
@@ -154,14 +154,14 @@ impl Case<'_> {
         &self,
         update: &Update,
         sent: &Pod,
-        pod: &Subject,
+        pod: &PodInfo,
         found: Vec<Finding<'p>>,
     ) -> Budgeted<Vec<Finding<'p>>> {
         if !found.iter().any(|finding| self.refuses(finding)) {
             return Ok(found);
         }
         let passes =
-            |pod: &Subject| Ok(!self.fleet_findings(update, pod)?.iter().any(|f| self.refuses(f)));
+            |pod: &PodInfo| Ok(!self.fleet_findings(update, pod)?.iter().any(|f| self.refuses(f)));
         let amend = |found: Vec<Finding<'p>>, change: &dyn Fn(Finding<'p>) -> Finding<'p>| {
             found.into_iter().map(|f| if self.refuses(&f) { change(f) } else { f }).collect()
         };

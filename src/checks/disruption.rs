@@ -1,6 +1,7 @@
 //! Advice on a PodDisruptionBudget that would keep a drain from ever ending.
 
 use super::{Budgeted, Check, Context, Finding, Fleet};
+use crate::kinds::pod_disruption_budget::PodDisruptionBudget;
 use crate::model::prose::counted;
 
 pub fn advise<'a>(
@@ -9,7 +10,7 @@ pub fn advise<'a>(
     found: &mut Vec<Finding<'a>>,
 ) -> Budgeted<()> {
     let (pods, namespace, replicas) = (cx.cluster.pods(), fleet.pod.namespace(), fleet.replicas());
-    for budget in cx.cluster.budgets(namespace) {
+    for budget in cx.cluster.all::<PodDisruptionBudget>(namespace) {
         let Some(selector) = &budget.spec.selector else { continue };
         cx.spend(selector.weight())?;
         if !selector.matches(fleet.pod.labels()) || budget.evictions_allowed(replicas) != Some(0) {

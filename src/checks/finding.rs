@@ -1,8 +1,8 @@
 //! What a rule has to say.
 
 use crate::config::{Action, Checks};
+use crate::kinds::{Kind, Kinds};
 use crate::model::Text;
-use crate::model::kind::{Kind, Kinds};
 
 /// From best to worst. A decision's verdict is the worst of its findings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -5,13 +5,13 @@ use std::fmt;
 use smol_str::format_smolstr;
 
 use super::{Check, Finding};
+use crate::kinds::Kind;
+use crate::kinds::limit_range::{LimitItem, LimitRange, LimitType};
+use crate::kinds::persistent_volume_claim::PersistentVolumeClaim;
 use crate::model::Text;
-use crate::model::kind::Kind;
-use crate::model::limit_range::{LimitItem, LimitRange, LimitType};
 use crate::model::pod::PodSpec;
 use crate::model::quantity::Quantity;
 use crate::model::resources::{Resources, Side};
-use crate::model::storage::Claim;
 
 #[derive(Clone, Copy)]
 enum Holder<'a> {
@@ -58,7 +58,11 @@ pub fn check_pod<'a>(pod: &'a PodSpec, ranges: &[&'a LimitRange], found: &mut Ve
     }
 }
 
-pub fn check_claim<'a>(claim: &'a Claim, ranges: &[&'a LimitRange], found: &mut Vec<Finding<'a>>) {
+pub fn check_claim<'a>(
+    claim: &'a PersistentVolumeClaim,
+    ranges: &[&'a LimitRange],
+    found: &mut Vec<Finding<'a>>,
+) {
     let (holder, requests) = (Holder::Claim(&claim.metadata.name), &claim.spec.resources.requests);
     for range in ranges {
         for item in range.items(LimitType::PersistentVolumeClaim) {

@@ -14,4 +14,4 @@ pub mod workload_quota;
 
 pub use context::{Budgeted, Context, Exhausted};
 pub use finding::{Check, Finding, Verdict};
-pub use subject::{Fleet, OwnPods, Subject};
+pub use subject::{Fleet, OwnPods, PodInfo};

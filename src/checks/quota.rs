@@ -2,12 +2,12 @@
 
 use smol_str::format_smolstr;
 
-use super::{Check, Finding, Subject};
+use super::{Check, Finding, PodInfo};
+use crate::kinds::Kind;
+use crate::kinds::resource_quota::{self, Consumer, ResourceQuota};
 use crate::model::Text;
-use crate::model::kind::Kind;
 use crate::model::prose::Few;
 use crate::model::quantity::Quantity;
-use crate::model::quota::{self, Consumer, Quota};
 use crate::model::resources::{CPU, MEMORY};
 
 /// One line of one quota, with what an object asks of it.
@@ -40,7 +40,7 @@ impl Charge {
         let finding = Finding::never(Check::Quota, move || {
             let Self { quota, resource, used, asked, hard } = &self;
             let is_amount =
-                quota::pod_resource(resource).is_some() || resource.ends_with(".storage");
+                resource_quota::pod_resource(resource).is_some() || resource.ends_with(".storage");
             let raise = format!("the quota to {}", *used + *asked);
             let fix = match self.left() {
                 left if is_amount && left.is_positive() => {
@@ -59,7 +59,7 @@ impl Charge {
 }
 
 /// What `new` adds to each quota line. An update pays only for what it adds to `old`.
-pub fn charges(quotas: &[&Quota], new: Consumer, old: Option<Consumer>) -> Vec<Charge> {
+pub fn charges(quotas: &[&ResourceQuota], new: Consumer, old: Option<Consumer>) -> Vec<Charge> {
     let mut charges = Vec::new();
     for quota in quotas.iter().filter(|quota| quota.covers(new)) {
         let old = old.filter(|old| quota.covers(*old));
@@ -76,20 +76,29 @@ pub fn charges(quotas: &[&Quota], new: Consumer, old: Option<Consumer>) -> Vec<C
     charges
 }
 
-pub fn check(quotas: &[&Quota], new: Consumer, old: Option<Consumer>, found: &mut Vec<Finding>) {
+pub fn check(
+    quotas: &[&ResourceQuota],
+    new: Consumer,
+    old: Option<Consumer>,
+    found: &mut Vec<Finding>,
+) {
     let charges = charges(quotas, new, old).into_iter();
     let is_only_cause = !found.iter().any(|finding| finding.is_never() && finding.waiver.is_none());
     found.extend(charges.filter(Charge::is_too_much).map(|charge| charge.refusal(is_only_cause)));
 }
 
 /// A quota on cpu or memory needs every container to state its share.
-pub fn check_stated<'a>(quotas: &[&'a Quota], pod: &'a Subject, found: &mut Vec<Finding<'a>>) {
+pub fn check_stated<'a>(
+    quotas: &[&'a ResourceQuota],
+    pod: &'a PodInfo,
+    found: &mut Vec<Finding<'a>>,
+) {
     if pod.spec().has_pod_level_amounts() {
         return;
     }
     for quota in quotas.iter().filter(|quota| quota.covers(Consumer::Pod(&pod.footprint))) {
         for (name, _) in quota.settled_limits() {
-            let Some((side, resource @ (CPU | MEMORY))) = quota::pod_resource(name) else {
+            let Some((side, resource @ (CPU | MEMORY))) = resource_quota::pod_resource(name) else {
                 continue;
             };
             let silent = move || {

@@ -13,14 +13,15 @@ use super::quota::{self, Charge};
 use super::replicas::bound::{Limit, Order};
 use super::replicas::{self, reason};
 use super::{Budgeted, Check, Context, Finding, Fleet, Verdict, workload_quota};
+use crate::kinds::Kind;
+use crate::kinds::deployment::RollingBounds;
+use crate::kinds::resource_quota::{Consumer, ResourceQuota};
+use crate::kinds::workload::IntOrPercent;
 use crate::model::amounts::Amounts;
-use crate::model::kind::Kind;
 use crate::model::label_keys::{self, domain_noun};
 use crate::model::prose::counted;
 use crate::model::quantity::Quantity;
-use crate::model::quota::{Consumer, Quota};
 use crate::model::selector::LabelSelector;
-use crate::model::workload::{Pace, Share};
 
 /// The choices of old pods that are tried for one step. With more than this there is no proof.
 const MOST_CHOICES: usize = 64;
@@ -30,8 +31,8 @@ pub struct Rollout<'a, 'b> {
     pub fleet: Fleet<'a>,
     /// `None` where placement is not judged.
     pub eligible: Option<&'b Eligible<'a>>,
-    pub quotas: &'b [&'a Quota],
-    pub pace: Pace,
+    pub quotas: &'b [&'a ResourceQuota],
+    pub bounds: RollingBounds,
 }
 
 /// A step with no room.
@@ -45,14 +46,14 @@ struct Hang {
 impl<'a> Rollout<'a, '_> {
     /// For a template change. `can_prove` says that the old pods are all there, and will stay.
     pub fn check(&self, can_prove: bool) -> Budgeted<Option<Finding<'a>>> {
-        let Some(hang) = self.hang(self.pace.unavailable)? else {
+        let Some(hang) = self.hang(self.bounds.unavailable)? else {
             return Ok(self.cannot_start_today()?.or_else(|| self.crawl()));
         };
         let verdict = if can_prove { hang.verdict } else { Verdict::Waits };
-        let (pace, fix) = (self.pace.clone(), self.fix()?);
+        let (bounds, fix) = (self.bounds.clone(), self.fix()?);
         let finding = Finding::new(Check::Rollout, verdict, move || {
             let outcome = if verdict == Verdict::Never { "would" } else { "may" };
-            format!("this rollout {outcome} hang: {}, and {}. {fix}", hang.why, Slack(&pace))
+            format!("this rollout {outcome} hang: {}, and {}. {fix}", hang.why, Slack(&bounds))
         });
         let finding = if hang.is_quota {
             finding.resting_on(Kind::ResourceQuota)
@@ -69,16 +70,16 @@ impl<'a> Rollout<'a, '_> {
     /// Advice for a Deployment that fits exactly, and so has no room for the pod
     /// that a rollout adds.
     pub fn foresee(&self) -> Budgeted<Option<Finding<'a>>> {
-        let (cx, pod, replicas) = (self.cx, self.fleet.pod, self.pace.replicas);
-        if self.pace.unavailable > 0 {
+        let (cx, pod, replicas) = (self.cx, self.fleet.pod, self.bounds.replicas);
+        if self.bounds.unavailable > 0 {
             return Ok(None);
         }
-        let pace = self.pace.clone();
+        let bounds = self.bounds.clone();
         let advice = |why: String| {
             Finding::advice(Check::Rollout, move || {
                 format!(
                     "the next rollout will hang: {why}, and {}. Set maxUnavailable: 1.",
-                    Slack(&pace)
+                    Slack(&bounds)
                 )
             })
         };
@@ -127,7 +128,7 @@ impl<'a> Rollout<'a, '_> {
 
     /// The surest hang if `unavailable` pods may be down.
     fn hang(&self, unavailable: u64) -> Budgeted<Option<Hang>> {
-        let stay = self.pace.replicas.saturating_sub(unavailable).min(self.fleet.own.placed());
+        let stay = self.bounds.replicas.saturating_sub(unavailable).min(self.fleet.own.placed());
         if stay == 0 {
             return Ok(None);
         }
@@ -233,7 +234,7 @@ impl<'a> Rollout<'a, '_> {
     }
 
     fn fix(&self) -> Budgeted<String> {
-        let Pace { unavailable, replicas, .. } = self.pace;
+        let RollingBounds { unavailable, replicas, .. } = self.bounds;
         for more in unavailable + 1..=replicas.min(unavailable + 3) {
             if self.hang(more)?.is_none() {
                 return Ok(format!("Set maxUnavailable: {more}."));
@@ -246,7 +247,9 @@ impl<'a> Rollout<'a, '_> {
     fn cannot_start_today(&self) -> Budgeted<Option<Finding<'a>>> {
         let (cx, Fleet { pod, own, .. }) = (self.cx, self.fleet);
         let fixed = self.eligible.filter(|eligible| !eligible.may_grow(cx));
-        let Some(eligible) = fixed.filter(|_| self.pace.unavailable == 0) else { return Ok(None) };
+        let Some(eligible) = fixed.filter(|_| self.bounds.unavailable == 0) else {
+            return Ok(None);
+        };
         let today = Today::of(cx, pod, eligible, Neighbours::ALL)?;
         // If it has no node without the old pods either, the replica check says so.
         if today.has_node(eligible)
@@ -254,9 +257,9 @@ impl<'a> Rollout<'a, '_> {
         {
             return Ok(None);
         }
-        let (nodes, pace) = (eligible.nodes.clone(), self.pace.clone());
+        let (nodes, bounds) = (eligible.nodes.clone(), self.bounds.clone());
         Ok(Some(Finding::waits(Check::Rollout, move || {
-            let (why, slack) = (today.describe(&nodes), Slack(&pace));
+            let (why, slack) = (today.describe(&nodes), Slack(&bounds));
             format!(
                 "this rollout may hang: no node can take a new pod beside the old ones ({why}), \
                  and {slack}. Set maxUnavailable: 1."
@@ -266,7 +269,7 @@ impl<'a> Rollout<'a, '_> {
 
     /// The quota refuses part of the surge, and the ReplicaSet backs off for longer each time.
     fn crawl(&self) -> Option<Finding<'a>> {
-        let Pace { replicas, surge, .. } = self.pace;
+        let RollingBounds { replicas, surge, .. } = self.bounds;
         let is_tight = |(charge, old): &(Charge, Quantity)| {
             old.times(replicas) + charge.asked.times(surge) > charge.left()
         };
@@ -291,13 +294,13 @@ fn next_choice(mut chosen: Vec<usize>, count: usize) -> Option<Vec<usize>> {
 }
 
 /// How little `maxUnavailable` gives.
-struct Slack<'a>(&'a Pace);
+struct Slack<'a>(&'a RollingBounds);
 
 impl fmt::Display for Slack<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Pace { replicas, unavailable, max_unavailable, .. } = self.0;
+        let RollingBounds { replicas, unavailable, max_unavailable, .. } = self.0;
         match max_unavailable {
-            Share::Percent(share)
+            IntOrPercent::Percent(share)
                 if max_unavailable.rounded_down(*replicas) == Some(*unavailable) =>
             {
                 write!(f, "maxUnavailable {share} of {replicas} rounds down to {unavailable}")

@@ -2,24 +2,24 @@
 
 use super::Context;
 use crate::cluster::{GroupId, Owner, Placed};
+use crate::kinds::Kind;
+use crate::kinds::workload::Workload;
 use crate::model::Text;
 use crate::model::amounts::Amounts;
 use crate::model::footprint::Footprint;
-use crate::model::kind::Kind;
 use crate::model::map::{Labelled, Labels};
 use crate::model::pod::{Pod, PodSpec};
-use crate::model::workload::Workload;
 
 /// A pod as the scheduler will see it, with its totals.
 #[derive(Clone, Debug)]
-pub struct Subject {
+pub struct PodInfo {
     pub pod: Pod,
     pub footprint: Footprint,
     /// What it takes from a node, less the resources that the scheduler does not account.
     pub demand: Amounts,
 }
 
-impl Subject {
+impl PodInfo {
     pub fn new(cx: &Context, mut pod: Pod) -> Self {
         pod.merge_label_keys();
         let footprint = Footprint::of(&pod);
@@ -53,7 +53,7 @@ impl Subject {
 pub struct Fleet<'a> {
     pub kind: Kind,
     pub workload: &'a Workload,
-    pub pod: &'a Subject,
+    pub pod: &'a PodInfo,
     pub own: &'a OwnPods,
     /// Those of `own` that already have this template, and so stay as they are.
     pub kept: &'a OwnPods,

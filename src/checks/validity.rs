@@ -3,8 +3,8 @@
 use smol_str::format_smolstr;
 
 use super::{Check, Finding};
-use crate::model::kind::Kind;
-use crate::model::limit_range::{LimitRange, LimitType};
+use crate::kinds::Kind;
+use crate::kinds::limit_range::{LimitRange, LimitType};
 use crate::model::pod::PodSpec;
 use crate::model::resources::{Requirements, Side};
 

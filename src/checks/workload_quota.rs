@@ -2,11 +2,11 @@
 
 use super::quota::{self, Charge};
 use super::{Budgeted, Check, Context, Finding, Fleet, OwnPods};
-use crate::model::kind::{Kind, Kinds};
+use crate::kinds::persistent_volume_claim::PersistentVolumeClaim;
+use crate::kinds::resource_quota::{Consumer, ResourceQuota};
+use crate::kinds::{Kind, Kinds};
 use crate::model::prose::counted;
 use crate::model::quantity::Quantity;
-use crate::model::quota::{Consumer, Quota};
-use crate::model::storage::Claim;
 
 /// One quota line, against the whole workload.
 #[derive(Clone)]
@@ -21,7 +21,12 @@ pub struct Total {
 }
 
 /// What `pods` use of one quota line, those without a node included.
-pub fn usage(cx: &Context, pods: &OwnPods, quota: &Quota, resource: &str) -> (Quantity, u64) {
+pub fn usage(
+    cx: &Context,
+    pods: &OwnPods,
+    quota: &ResourceQuota,
+    resource: &str,
+) -> (Quantity, u64) {
     let (mut used, mut count) = (Quantity::ZERO, 0);
     for group in pods.groups().map(|(id, _)| cx.cluster.pods().group(id)) {
         let pod = Consumer::Pod(&group.shape.traits.footprint);
@@ -35,8 +40,8 @@ pub fn usage(cx: &Context, pods: &OwnPods, quota: &Quota, resource: &str) -> (Qu
 
 /// A claim template, with the claims that it has already made.
 struct Claims<'a> {
-    template: Claim,
-    made: Vec<&'a Claim>,
+    template: PersistentVolumeClaim,
+    made: Vec<&'a PersistentVolumeClaim>,
 }
 
 fn claims<'a>(cx: &Context<'a>, fleet: Fleet, replicas: u64) -> Budgeted<Vec<Claims<'a>>> {
@@ -47,8 +52,8 @@ fn claims<'a>(cx: &Context<'a>, fleet: Fleet, replicas: u64) -> Budgeted<Vec<Cla
     let mut all = Vec::new();
     for template in &spec.volume_claim_templates {
         let prefix = format!("{}-{}-", template.metadata.name, metadata.name);
-        let named = cx.cluster.claims_named(&metadata.namespace, &prefix);
-        let made: Vec<&Claim> =
+        let named = cx.cluster.with_prefix::<PersistentVolumeClaim>(&metadata.namespace, &prefix);
+        let made: Vec<&PersistentVolumeClaim> =
             named.filter(|(n, _)| is_wanted(n)).map(|(_, claim)| claim).collect();
         cx.spend(1 + made.len())?;
         let mut template = template.clone();
@@ -61,7 +66,10 @@ fn claims<'a>(cx: &Context<'a>, fleet: Fleet, replicas: u64) -> Budgeted<Vec<Cla
 }
 
 /// The claim templates from which a claim still has to be made.
-pub fn unmade_claims<'a>(cx: &Context, fleet: Fleet<'a>) -> Budgeted<Vec<&'a Claim>> {
+pub fn unmade_claims<'a>(
+    cx: &Context,
+    fleet: Fleet<'a>,
+) -> Budgeted<Vec<&'a PersistentVolumeClaim>> {
     let made =
         claims(cx, fleet, fleet.replicas())?.into_iter().map(|claims| claims.made.len() as u64);
     let templates = fleet.workload.spec.volume_claim_templates.iter().zip(made);
@@ -71,7 +79,7 @@ pub fn unmade_claims<'a>(cx: &Context, fleet: Fleet<'a>) -> Budgeted<Vec<&'a Cla
 pub fn totals(
     cx: &Context,
     fleet: Fleet,
-    quotas: &[&Quota],
+    quotas: &[&ResourceQuota],
     replicas: u64,
 ) -> Budgeted<Vec<Total>> {
     let mut totals = Vec::new();
@@ -115,7 +123,7 @@ pub fn totals(
 pub fn check<'a>(
     cx: &Context,
     fleet: Fleet<'a>,
-    quotas: &[&Quota],
+    quotas: &[&ResourceQuota],
     expected: u64,
     found: &mut Vec<Finding<'a>>,
 ) -> Budgeted<()> {
@@ -181,7 +189,7 @@ impl Total {
 }
 
 /// Object counts: the workload's own on creation, and that of the object that its controller makes.
-pub fn check_counts(kind: Kind, is_new: bool, quotas: &[&Quota], found: &mut Vec<Finding>) {
+pub fn check_counts(kind: Kind, is_new: bool, quotas: &[&ResourceQuota], found: &mut Vec<Finding>) {
     if is_new {
         quota::check(quotas, Consumer::Counted(kind), None, found);
     }

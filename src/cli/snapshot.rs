@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use super::connection::{Connection, ConnectionArgs};
 use super::terminal::escape_json;
-use crate::model::object::Object;
+use crate::kinds::object::Object;
 use crate::source::live::Listed;
 
 #[derive(clap::Args)]

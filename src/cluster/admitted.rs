@@ -10,6 +10,7 @@ use super::{Key, Owner};
 use crate::model::Text;
 use crate::model::amounts::Amounts;
 use crate::model::meta::ObjectMeta;
+use crate::model::pod::Pod;
 
 /// A pod that has not appeared by then was refused after podfit's turn.
 const KEPT_SECONDS: i64 = 10;
@@ -24,6 +25,7 @@ pub struct AdmittedPod {
     name: Text,
     pub owner: Option<Owner>,
     pub demand: Amounts,
+    pub needs_particular_nodes: bool,
     expires: i64,
 }
 
@@ -39,13 +41,27 @@ impl Admitted {
         self.turn.lock()
     }
 
-    pub fn add(&self, namespace: &Text, pod: &ObjectMeta, demand: Amounts, now: i64) {
+    pub fn add(
+        &self,
+        namespace: &Text,
+        Pod { metadata: pod, spec, .. }: &Pod,
+        demand: Amounts,
+        now: i64,
+    ) {
         let mut pods = self.pods.lock();
         while pods.len() >= MOST_KEPT || pods.front().is_some_and(|oldest| oldest.expires < now) {
             pods.pop_front();
         }
         let (namespace, name, owner) = (namespace.clone(), name_of(pod).into(), Owner::of(pod));
-        pods.push_back(AdmittedPod { namespace, name, owner, demand, expires: now + KEPT_SECONDS });
+        let (needs_particular_nodes, expires) = (spec.needs_particular_nodes(), now + KEPT_SECONDS);
+        pods.push_back(AdmittedPod {
+            namespace,
+            name,
+            owner,
+            demand,
+            needs_particular_nodes,
+            expires,
+        });
     }
 
     /// For a pod that is reviewed a second time, after another webhook has changed it.

@@ -21,6 +21,13 @@ impl<T: ?Sized> Default for Interner<T> {
     }
 }
 
+/// A clone starts empty. That costs a view a second copy of some values, and never a wrong answer.
+impl<T: ?Sized> Clone for Interner<T> {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
+}
+
 impl<T: ?Sized + Eq + Hash> Interner<T> {
     /// Points `value` at the shared copy.
     pub fn share(&mut self, value: &mut Arc<T>) {

@@ -16,11 +16,13 @@ mod nodes;
 mod pods;
 mod record;
 mod shape;
+mod shared;
 mod table;
 #[cfg(test)]
 mod tests;
 mod topology;
 mod usage;
+mod view;
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -29,49 +31,47 @@ use self::admitted::Admitted;
 pub use self::node_set::{Members, NodeId, NodeSet};
 pub use self::nodes::{GrowthSign, Nodes, Size};
 pub use self::pods::{Group, GroupId, Placed, Pods};
+use self::record::{Entry, PackedWorkload, Slim};
 pub use self::record::{Key, Record};
-use self::record::{PackedWorkload, Slim};
 pub use self::shape::{Owner, Shape};
+use self::shared::Shared;
 use self::table::{Keyed, Table};
 pub use self::topology::{DomainId, Topology};
-use crate::model::classes::{PriorityClass, RuntimeClass};
-use crate::model::digest::Digest;
-use crate::model::kind::{Kind, Kinds};
-use crate::model::limit_range::LimitRange;
+pub use self::view::View;
+use crate::kinds::device_class::DeviceClass;
+use crate::kinds::digest::Digest;
+use crate::kinds::namespace::Namespace;
+use crate::kinds::node_pool::NodePool;
+use crate::kinds::storage_class::StorageClass;
+use crate::kinds::workload::Workload;
+use crate::kinds::{Kind, Kinds, Stored, Typed};
 use crate::model::meta::ObjectMeta;
 use crate::model::pool::Pool;
-use crate::model::quota::Quota;
 use crate::model::resources::DEVICE_CLASS_PREFIX;
-use crate::model::selector::NodeSelectorTerm;
-use crate::model::service::Service;
-use crate::model::storage::Claim;
-use crate::model::workload::{DisruptionBudget, Workload};
 use crate::model::{Text, label_keys};
 
-#[derive(Default)]
 pub struct Cluster {
     nodes: Nodes,
     pods: Pods,
     admitted: Admitted,
-    namespaces: Table<ObjectMeta>,
-    limit_ranges: Table<Box<LimitRange>>,
-    quotas: Table<Box<Quota>>,
-    claims: Table<Box<Claim>>,
-    /// For each volume, what a node must meet to use it: every entry, by any of its terms.
-    volumes: Table<Box<[Vec<NodeSelectorTerm>]>>,
-    services: Table<Box<Service>>,
-    workloads: foldhash::HashMap<Kind, Table<PackedWorkload>>,
-    budgets: Table<Box<DisruptionBudget>>,
-    runtime_classes: Table<RuntimeClass>,
-    priority_classes: Table<PriorityClass>,
-    storage_classes: Table<ObjectMeta>,
-    /// The extended resource name that each DeviceClass supplies.
-    device_classes: Table<Text>,
-    pools: Table<Pool>,
-    autoscaler_status: Table<()>,
-    autoscaler_leases: Table<()>,
-    unreadable: BTreeSet<Key>,
+    /// The other kinds, each at its place in [`Kind::ALL`].
+    objects: Vec<Table<Entry>>,
+    unreadable: Shared<BTreeSet<Key>>,
     stale: Kinds,
+}
+
+impl Default for Cluster {
+    fn default() -> Self {
+        let (nodes, pods, admitted, unreadable, stale) = Default::default();
+        Self {
+            nodes,
+            pods,
+            admitted,
+            objects: vec![Table::default(); Kind::ALL.len()],
+            unreadable,
+            stale,
+        }
+    }
 }
 
 /// Changes.
@@ -86,21 +86,7 @@ impl Cluster {
                 }
                 self.pods.apply(&key, pod, &mut self.nodes);
             }
-            Slim::Namespace(namespace) => self.namespaces.put(&key, namespace),
-            Slim::LimitRange(range) => self.limit_ranges.put(&key, range),
-            Slim::Quota(quota) => self.quotas.put(&key, quota),
-            Slim::Claim(claim) => self.claims.put(&key, claim),
-            Slim::Volume(reach) => self.volumes.put(&key, reach),
-            Slim::Service(service) => self.services.put(&key, service),
-            Slim::Workload(packed) => self.workloads.entry(key.kind).or_default().put(&key, packed),
-            Slim::Budget(budget) => self.budgets.put(&key, budget),
-            Slim::RuntimeClass(class) => self.runtime_classes.put(&key, class),
-            Slim::PriorityClass(class) => self.priority_classes.put(&key, class),
-            Slim::StorageClass(class) => self.storage_classes.put(&key, class),
-            Slim::DeviceClass(resource) => self.device_classes.put(&key, resource),
-            Slim::Pool(pool) => self.pools.put(&key, pool),
-            Slim::AutoscalerSign if key.kind == Kind::Lease => self.autoscaler_leases.put(&key, ()),
-            Slim::AutoscalerSign => self.autoscaler_status.put(&key, ()),
+            Slim::Other(entry) => self.objects[key.kind as usize].put(&key, entry),
             Slim::Irrelevant => {}
             Slim::Unreadable => {
                 self.delete(&key);
@@ -115,11 +101,10 @@ impl Cluster {
         match slim {
             Slim::Node(node) => self.nodes.already_has(&key.name, node),
             Slim::Pod(pod) => self.pods.already_has(key, pod, &self.nodes),
-            Slim::Workload(packed) => {
-                self.workloads.get(&key.kind).and_then(|all| all.get(&key.namespace, &key.name))
-                    == Some(packed)
+            Slim::Other(Entry::Workload(packed)) => {
+                self.packed(key.kind, &key.namespace, &key.name) == Some(packed)
             }
-            _ => false,
+            Slim::Other(Entry::Other(_)) | Slim::Irrelevant | Slim::Unreadable => false,
         }
     }
 
@@ -128,21 +113,7 @@ impl Cluster {
         match key.kind {
             Kind::Node => self.nodes.delete(&key.name),
             Kind::Pod => self.pods.delete(key, &mut self.nodes),
-            Kind::Namespace => self.namespaces.delete(key),
-            Kind::LimitRange => self.limit_ranges.delete(key),
-            Kind::ResourceQuota => self.quotas.delete(key),
-            Kind::PersistentVolumeClaim => self.claims.delete(key),
-            Kind::PersistentVolume => self.volumes.delete(key),
-            Kind::Service => self.services.delete(key),
-            Kind::PodDisruptionBudget => self.budgets.delete(key),
-            Kind::RuntimeClass => self.runtime_classes.delete(key),
-            Kind::PriorityClass => self.priority_classes.delete(key),
-            Kind::StorageClass => self.storage_classes.delete(key),
-            Kind::DeviceClass => self.device_classes.delete(key),
-            Kind::NodePool => self.pools.delete(key),
-            Kind::ConfigMap => self.autoscaler_status.delete(key),
-            Kind::Lease => self.autoscaler_leases.delete(key),
-            workload => self.workloads.entry(workload).or_default().delete(key),
+            kind => self.objects[kind as usize].delete(key),
         }
     }
 
@@ -154,26 +125,12 @@ impl Cluster {
 
 /// Bookkeeping, for the sources and the metrics. Unreadable objects count as held.
 impl Cluster {
-    fn keyed(&self, kind: Kind) -> Option<&dyn Keyed> {
-        Some(match kind {
+    fn keyed(&self, kind: Kind) -> &dyn Keyed {
+        match kind {
             Kind::Node => self.nodes.keyed(),
             Kind::Pod => self.pods.keyed(),
-            Kind::Namespace => &self.namespaces,
-            Kind::LimitRange => &self.limit_ranges,
-            Kind::ResourceQuota => &self.quotas,
-            Kind::PersistentVolumeClaim => &self.claims,
-            Kind::PersistentVolume => &self.volumes,
-            Kind::Service => &self.services,
-            Kind::PodDisruptionBudget => &self.budgets,
-            Kind::RuntimeClass => &self.runtime_classes,
-            Kind::PriorityClass => &self.priority_classes,
-            Kind::StorageClass => &self.storage_classes,
-            Kind::DeviceClass => &self.device_classes,
-            Kind::NodePool => &self.pools,
-            Kind::ConfigMap => &self.autoscaler_status,
-            Kind::Lease => &self.autoscaler_leases,
-            workload => self.workloads.get(&workload)?,
-        })
+            kind => &self.objects[kind as usize],
+        }
     }
 
     pub fn unreadable(&self, kind: Kind) -> impl Iterator<Item = &Key> {
@@ -182,23 +139,22 @@ impl Cluster {
 
     /// The namespaces that hold an object of `kind`. That of a cluster-wide kind is empty.
     pub fn namespaces_holding(&self, kind: Kind) -> BTreeSet<Text> {
-        let readable = self.keyed(kind).into_iter().flat_map(Keyed::namespaces);
+        let readable = self.keyed(kind).namespaces();
         readable.chain(self.unreadable(kind).map(|key| &key.namespace)).cloned().collect()
     }
 
     pub fn names<'a>(&'a self, kind: Kind, namespace: &'a str) -> impl Iterator<Item = &'a str> {
         let unreadable = self.unreadable(kind).filter(move |key| key.namespace == namespace);
-        let readable = self.keyed(kind).into_iter().flat_map(|table| table.names(namespace));
+        let readable = self.keyed(kind).names(namespace);
         readable.chain(unreadable.map(|key| key.name.as_str()))
     }
 
     pub fn holds(&self, key: &Key) -> bool {
-        self.keyed(key.kind).is_some_and(|table| table.contains(key))
-            || self.unreadable.contains(key)
+        self.keyed(key.kind).contains(key) || self.unreadable.contains(key)
     }
 
     pub fn count(&self, kind: Kind) -> usize {
-        self.keyed(kind).map_or(0, Keyed::len) + self.unreadable(kind).count()
+        self.keyed(kind).len() + self.unreadable(kind).count()
     }
 
     pub fn stale(&self) -> Kinds {
@@ -236,45 +192,44 @@ impl Cluster {
             labels: [(label_keys::NAMESPACE_NAME, name.clone())].into_iter().collect(),
             ..ObjectMeta::default()
         };
-        self.namespaces.get("", name).map_or_else(|| Cow::Owned(unknown()), Cow::Borrowed)
+        self.get::<Namespace>("", name).map_or_else(|| Cow::Owned(unknown()), Cow::Borrowed)
     }
 
-    pub fn limit_ranges(&self, namespace: &str) -> Vec<&LimitRange> {
-        self.limit_ranges.values(namespace).map(Box::as_ref).collect()
+    /// What is kept of an object. The namespace of a cluster-wide kind is empty.
+    pub fn get<K: Stored + Typed>(&self, namespace: &str, name: &str) -> Option<&K::Kept> {
+        self.objects[K::KIND as usize].get(namespace, name)?.kept()
     }
 
-    pub fn quotas(&self, namespace: &str) -> Vec<&Quota> {
-        self.quotas.values(namespace).map(Box::as_ref).collect()
+    /// In the order of their names.
+    pub fn all<K: Stored + Typed>(
+        &self,
+        namespace: &str,
+    ) -> impl Iterator<Item = &K::Kept> + use<'_, K> {
+        self.objects[K::KIND as usize].values(namespace).filter_map(Entry::kept)
     }
 
-    pub fn budgets(&self, namespace: &str) -> impl Iterator<Item = &DisruptionBudget> {
-        self.budgets.values(namespace).map(Box::as_ref)
-    }
-
-    pub fn claim(&self, namespace: &str, name: &str) -> Option<&Claim> {
-        self.claims.get(namespace, name).map(Box::as_ref)
-    }
-
-    /// The claims whose names start with `prefix`, each with the rest of its name.
-    pub fn claims_named<'a>(
+    /// The objects whose names start with `prefix`, each with the rest of its name.
+    pub fn with_prefix<'a, 'p, K: Stored + Typed>(
         &'a self,
         namespace: &str,
-        prefix: &str,
-    ) -> impl Iterator<Item = (&'a str, &'a Claim)> {
-        self.claims.with_prefix(namespace, prefix).map(|(rest, claim)| (rest, claim.as_ref()))
+        prefix: &'p str,
+    ) -> impl Iterator<Item = (&'a str, &'a K::Kept)> + use<'a, 'p, K> {
+        self.objects[K::KIND as usize]
+            .with_prefix(namespace, prefix)
+            .filter_map(|(rest, entry)| Some((rest, entry.kept()?)))
     }
 
-    pub fn volume_reach(&self, name: &str) -> &[Vec<NodeSelectorTerm>] {
-        self.volumes.get("", name).map_or(&[], Box::as_ref)
+    fn packed(&self, kind: Kind, namespace: &str, name: &str) -> Option<&PackedWorkload> {
+        self.objects[kind as usize].get(namespace, name)?.workload()
     }
 
     /// `None` also for one that is judged through its owner, whose template is not kept.
     pub fn workload(&self, kind: Kind, namespace: &str, name: &str) -> Option<Workload> {
-        self.workloads.get(&kind)?.get(namespace, name)?.unpack()
+        self.packed(kind, namespace, name)?.unpack()
     }
 
     pub fn replicas(&self, namespace: &str, owner: &Owner) -> Option<u64> {
-        match self.workloads.get(&owner.kind)?.get(namespace, &owner.name)? {
+        match self.packed(owner.kind, namespace, &owner.name)? {
             PackedWorkload::Json { replicas, .. } => Some(*replicas),
             PackedWorkload::Owned(_) => None,
         }
@@ -283,24 +238,16 @@ impl Cluster {
     /// The revisions that a Deployment remembers or would adopt, each with its `pod-template-hash`.
     pub fn revisions(&self, namespace: &str, deployment: &str) -> Vec<(Text, Digest)> {
         let prefix = format!("{deployment}-");
-        let sets = self.workloads.get(&Kind::ReplicaSet).into_iter();
-        sets.flat_map(|sets| sets.with_prefix(namespace, &prefix))
+        self.objects[Kind::ReplicaSet as usize]
+            .with_prefix(namespace, &prefix)
             .filter(|(hash, _)| !hash.contains('-'))
-            .filter_map(|(hash, set)| Some((hash.into(), set.revision()?)))
+            .filter_map(|(hash, set)| Some((hash.into(), set.workload()?.revision()?)))
             .collect()
-    }
-
-    pub fn runtime_class(&self, name: &str) -> Option<&RuntimeClass> {
-        self.runtime_classes.get("", name)
-    }
-
-    pub fn priority_classes(&self) -> impl Iterator<Item = &PriorityClass> {
-        self.priority_classes.values("")
     }
 
     /// The newest of the classes marked as default.
     pub fn default_storage_class(&self) -> Option<&Text> {
-        let classes = self.storage_classes.values("");
+        let classes = self.all::<StorageClass>("");
         let defaults = classes.filter(|class| class.annotations().is_default_class == "true");
         defaults.min_by_key(|class| std::cmp::Reverse(class.created())).map(|class| &class.name)
     }
@@ -308,24 +255,25 @@ impl Cluster {
     /// Whether a DeviceClass can supply this extended resource, which nodes then need not list.
     pub fn device_class_supplies(&self, resource: &str) -> bool {
         resource.starts_with(DEVICE_CLASS_PREFIX)
-            || self.device_classes.values("").any(|supplied| supplied == resource)
+            || self.all::<DeviceClass>("").any(|supplied| supplied == resource)
     }
 
     pub fn pools(&self) -> impl Iterator<Item = &Pool> {
-        self.pools.values("")
+        self.all::<NodePool>("")
     }
 
     /// The namespaces that hold cluster-autoscaler's status ConfigMap or its Lease.
     pub fn autoscaler_namespaces(&self) -> impl Iterator<Item = &Text> {
-        self.autoscaler_status.namespaces().chain(self.autoscaler_leases.namespaces())
+        [Kind::ConfigMap, Kind::Lease].into_iter().flat_map(|kind| self.keyed(kind).namespaces())
     }
 
     /// What the nodes show of others, of unknown shape, that may appear.
     pub fn growth_sign(&self, now: i64) -> Option<GrowthSign> {
         const JOINING_SECONDS: i64 = 30 * 60;
-        let is_hidden = |sign: &GrowthSign| *sign != GrowthSign::Karpenter || self.pools.len() == 0;
+        let is_hidden =
+            |sign: &GrowthSign| *sign != GrowthSign::Karpenter || self.pools().next().is_none();
         let awaits_workers = || {
-            let created = self.namespaces.get("", "kube-system").and_then(ObjectMeta::created);
+            let created = self.get::<Namespace>("", "kube-system").and_then(ObjectMeta::created);
             created.is_none_or(|created| created >= now - JOINING_SECONDS)
                 && self.nodes.are_control_plane_since(now - JOINING_SECONDS)
         };

@@ -6,16 +6,16 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use slab::Slab;
 
 use super::interner::{Interner, Label, LabelSet};
 use super::shape::Traits;
+use super::shared::{Pages, Shared};
 use super::table::{Keyed, Table};
 use super::{Key, Members, NodeId, NodeSet, Topology};
+use crate::kinds::Kind;
+use crate::kinds::node::{Node, NodeStatus};
 use crate::model::amounts::Amounts;
-use crate::model::kind::Kind;
 use crate::model::map::Labelled;
-use crate::model::node::{Node, NodeStatus};
 use crate::model::pod::Port;
 use crate::model::taint::Taint;
 use crate::model::{Text, label_keys, resources};
@@ -56,7 +56,7 @@ impl fmt::Display for GrowthSign {
     }
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SlimNode {
     labels: LabelSet,
     /// Only those that block scheduling.
@@ -111,7 +111,7 @@ fn growth_sign(node: &Node) -> Option<GrowthSign> {
 }
 
 /// A node's name with what is known under it. Pods can arrive before their node, or outlive it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Slot {
     name: Text,
     node: Option<SlimNode>,
@@ -120,19 +120,19 @@ struct Slot {
     pods: usize,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Nodes {
-    slots: Slab<Slot>,
-    slot_by_name: HashMap<Text, NodeId>,
+    slots: Pages<Slot>,
+    slot_by_name: Shared<HashMap<Text, NodeId>>,
     registered: Table<()>,
     all: NodeSet,
     cordoned: NodeSet,
-    by_label: BTreeMap<Text, Topology>,
-    by_taint: HashMap<Taint, Members>,
-    by_size: HashMap<Arc<Size>, Members>,
-    by_creation: BTreeSet<(i64, NodeId)>,
-    by_sign: BTreeSet<(GrowthSign, NodeId)>,
-    by_kubelet_minor: BTreeSet<(u16, NodeId)>,
+    by_label: Shared<BTreeMap<Text, Shared<Topology>>>,
+    by_taint: Shared<HashMap<Taint, Members>>,
+    by_size: Shared<HashMap<Arc<Size>, Members>>,
+    by_creation: Shared<BTreeSet<(i64, NodeId)>>,
+    by_sign: Shared<BTreeSet<(GrowthSign, NodeId)>>,
+    by_kubelet_minor: Shared<BTreeSet<(u16, NodeId)>>,
     labels: Interner<Label>,
 }
 
@@ -160,7 +160,7 @@ impl Nodes {
         self.by_kubelet_minor.extend(node.kubelet_minor.map(|minor| (minor, id)));
         self.all.insert(id);
         self.registered.put(&Key::new(Kind::Node, "", name), ());
-        self.slots[id as usize].node = Some(node);
+        self.slots[id].node = Some(node);
     }
 
     pub(super) fn already_has(&self, name: &str, node: &SlimNode) -> bool {
@@ -176,7 +176,7 @@ impl Nodes {
     }
 
     fn unindex(&mut self, id: NodeId) {
-        let Some(node) = self.slots[id as usize].node.take() else { return };
+        let Some(node) = self.slots[id].node.take() else { return };
         for (key, _) in node.labels.iter() {
             if let Some(topology) = self.by_label.get_mut(key) {
                 topology.remove(id);
@@ -202,7 +202,7 @@ impl Nodes {
 
     pub(super) fn add_pod(&mut self, node_name: &Text, pod: &Traits) -> NodeId {
         let id = self.slot_for(node_name);
-        let slot = &mut self.slots[id as usize];
+        let slot = &mut self.slots[id];
         slot.used.add(&pod.demand, 1);
         slot.ports.extend_from_slice(&pod.host_ports);
         slot.pods += 1;
@@ -210,7 +210,7 @@ impl Nodes {
     }
 
     pub(super) fn remove_pod(&mut self, id: NodeId, pod: &Traits) {
-        let slot = &mut self.slots[id as usize];
+        let slot = &mut self.slots[id];
         slot.used.add(&pod.demand, -1);
         for port in &pod.host_ports {
             if let Some(at) = slot.ports.iter().position(|taken| taken == port) {
@@ -222,13 +222,16 @@ impl Nodes {
     }
 
     fn slot_for(&mut self, name: &Text) -> NodeId {
-        let new = || self.slots.insert(Slot { name: name.clone(), ..Slot::default() }) as NodeId;
-        *self.slot_by_name.entry(name.clone()).or_insert_with(new)
+        self.slot_by_name.get(name).copied().unwrap_or_else(|| {
+            let id = self.slots.insert(Slot { name: name.clone(), ..Slot::default() });
+            self.slot_by_name.insert(name.clone(), id);
+            id
+        })
     }
 
     fn release(&mut self, id: NodeId) {
         if self.slot(id).node.is_none() && self.slot(id).pods == 0 {
-            self.slot_by_name.remove(&self.slots.remove(id as usize).name);
+            self.slot_by_name.remove(&self.slots.remove(id).name);
         }
     }
 
@@ -249,7 +252,7 @@ fn leave<K: Eq + Hash>(index: &mut HashMap<K, Members>, key: &K, id: NodeId) {
 /// Queries. An id must come from this same state of the index.
 impl Nodes {
     fn slot(&self, id: NodeId) -> &Slot {
-        &self.slots[id as usize]
+        &self.slots[id]
     }
 
     pub fn all(&self) -> &NodeSet {
@@ -303,7 +306,7 @@ impl Nodes {
     }
 
     pub fn topology(&self, key: &str) -> Option<&Topology> {
-        self.by_label.get(key)
+        self.by_label.get(key).map(|topology| &**topology)
     }
 
     pub fn with_key(&self, key: &str) -> NodeSet {

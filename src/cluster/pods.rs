@@ -4,11 +4,12 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use slab::Slab;
+
 use smallvec::SmallVec;
 
 use super::interner::{Interner, Label};
 use super::shape::{Owner, Shape, SlimPod, State, Traits};
+use super::shared::{Pages, Shared};
 use super::table::{Keyed, Table};
 use super::{Key, NodeId, Nodes};
 use crate::model::Text;
@@ -19,6 +20,10 @@ use crate::model::taint::Toleration;
 
 pub type GroupId = u32;
 
+/// A view copies only the shards of the postings that it changes.
+const SHARDS: usize = 32;
+
+#[derive(Clone)]
 pub struct Group {
     pub shape: Arc<Shape>,
     /// In the order of the nodes, which may not be registered.
@@ -72,6 +77,7 @@ struct Entry {
 /// A way to look groups up. Only its hash is stored, so whatever it finds is checked again.
 #[derive(Hash)]
 enum Posting<'a> {
+    Shape(&'a Shape),
     Namespace(&'a str),
     Label(&'a str, &'a str, &'a str),
     Owner(&'a str, Option<&'a Owner>),
@@ -80,16 +86,16 @@ enum Posting<'a> {
     Repels(Option<&'a str>, Option<(&'a str, &'a str)>),
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Pods {
     /// `None` for a finished pod.
     by_name: Table<Option<Entry>>,
-    groups: Slab<Group>,
-    by_shape: HashMap<Arc<Shape>, GroupId>,
+    groups: Pages<Group>,
     /// Each list is sorted.
-    postings: HashMap<u64, SmallVec<[GroupId; 4]>>,
+    postings: [Shared<HashMap<u64, SmallVec<[GroupId; 4]>>>; SHARDS],
     /// How many pods of each size the scheduler is about to place.
-    queued: HashMap<Amounts, u64>,
+    queued: Shared<HashMap<Amounts, u64>>,
+    pub queued_for_particular_nodes: u64,
     hasher: foldhash::quality::RandomState,
     labels: Interner<Label>,
     traits: Interner<Traits>,
@@ -124,12 +130,16 @@ impl Pods {
     }
 
     fn enter(&mut self, shape: Shape, node_name: &Text, state: State, nodes: &mut Nodes) -> Entry {
-        let id = self.by_shape.get(&shape).copied().unwrap_or_else(|| self.add_group(shape));
-        let group = &mut self.groups[id as usize];
+        let known =
+            self.posted(&Posting::Shape(&shape)).iter().find(|id| *self.group(**id).shape == shape);
+        let id = known.copied().unwrap_or_else(|| self.add_group(shape));
+        let group = &mut self.groups[id];
         if node_name.is_empty() {
             group.pending += 1;
             if state.queued {
                 group.queued += 1;
+                self.queued_for_particular_nodes +=
+                    u64::from(group.shape.traits.needs_particular_nodes);
                 *self.queued.entry(group.shape.traits.demand.clone()).or_default() += 1;
             }
             return Entry { group: id, node: None, state };
@@ -144,7 +154,7 @@ impl Pods {
     }
 
     fn leave(&mut self, entry: Entry, nodes: &mut Nodes) {
-        let group = &mut self.groups[entry.group as usize];
+        let group = &mut self.groups[entry.group];
         if let Some(node) = entry.node {
             if let Ok(at) = group.placed.binary_search_by_key(&node, |placed| placed.node) {
                 group.placed[at].tally(entry.state, -1);
@@ -157,6 +167,8 @@ impl Pods {
             group.pending -= 1;
             if entry.state.queued {
                 group.queued -= 1;
+                self.queued_for_particular_nodes -=
+                    u64::from(group.shape.traits.needs_particular_nodes);
                 let demand = &group.shape.traits.demand;
                 match self.queued.get_mut(demand) {
                     Some(count @ 2..) => *count -= 1,
@@ -176,29 +188,29 @@ impl Pods {
         let shape = Arc::new(shape);
         let group =
             Group { shape: Arc::clone(&shape), placed: SmallVec::new(), pending: 0, queued: 0 };
-        let id = self.groups.insert(group) as GroupId;
+        let id = self.groups.insert(group);
         for posting in self.postings_of(&shape) {
-            let groups = self.postings.entry(posting).or_default();
+            let groups = self.postings[posting as usize % SHARDS].entry(posting).or_default();
             if let Err(at) = groups.binary_search(&id) {
                 groups.insert(at, id);
             }
         }
-        self.by_shape.insert(shape, id);
+
         id
     }
 
     fn remove_group(&mut self, id: GroupId) {
-        let shape = self.groups.remove(id as usize).shape;
+        let shape = self.groups.remove(id).shape;
         for posting in self.postings_of(&shape) {
-            let Some(groups) = self.postings.get_mut(&posting) else { continue };
+            let shard = &mut *self.postings[posting as usize % SHARDS];
+            let Some(groups) = shard.get_mut(&posting) else { continue };
             if let Ok(at) = groups.binary_search(&id) {
                 groups.remove(at);
             }
             if groups.is_empty() {
-                self.postings.remove(&posting);
+                shard.remove(&posting);
             }
         }
-        self.by_shape.remove(&shape);
     }
 
     fn postings_of(&self, shape: &Shape) -> Vec<u64> {
@@ -206,11 +218,14 @@ impl Pods {
         const MOST_LISTED: usize = 16;
 
         let namespace = &shape.namespace;
-        let mut postings =
-            vec![Posting::Namespace(namespace), Posting::Owner(namespace, shape.owner.as_ref())];
+        let mut postings = vec![
+            Posting::Shape(shape),
+            Posting::Namespace(namespace),
+            Posting::Owner(namespace, shape.owner.as_ref()),
+        ];
         postings
             .extend(shape.labels.iter().map(|(key, value)| Posting::Label(namespace, key, value)));
-        for term in &shape.traits.away {
+        for term in &shape.traits.anti_affinity {
             let Some(selector) = &term.label_selector else { continue };
             let namespaces: Vec<Option<&str>> = match term.listed_namespaces(namespace) {
                 listed if term.namespace_selector.is_none() && listed.len() <= MOST_LISTED => {
@@ -238,7 +253,7 @@ impl Pods {
 /// Queries. An id must come from this same state of the index.
 impl Pods {
     pub fn group(&self, id: GroupId) -> &Group {
-        &self.groups[id as usize]
+        &self.groups[id]
     }
 
     pub fn find(&self, namespace: &str, name: &str) -> Option<&Group> {
@@ -254,7 +269,8 @@ impl Pods {
     }
 
     fn posted(&self, posting: &Posting) -> &[GroupId] {
-        self.postings.get(&self.hasher.hash_one(posting)).map_or(&[], SmallVec::as_slice)
+        let posting = self.hasher.hash_one(posting);
+        self.postings[posting as usize % SHARDS].get(&posting).map_or(&[], SmallVec::as_slice)
     }
 
     pub fn in_namespace(&self, namespace: &str) -> impl Iterator<Item = GroupId> {

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::interner::LabelSet;
-use crate::model::affinity::PodTerm;
+use crate::kinds::Kind;
+use crate::model::affinity::PodAffinityTerm;
 use crate::model::amounts::Amounts;
 use crate::model::footprint::Footprint;
-use crate::model::kind::Kind;
 use crate::model::meta::ObjectMeta;
 use crate::model::pod::{Pod, PodSpec, Port};
 use crate::model::taint::Toleration;
@@ -22,15 +22,12 @@ pub struct Owner {
 impl Owner {
     pub fn of(pod: &ObjectMeta) -> Option<Self> {
         let controller = pod.controller()?;
+        let kind = Kind::of_owner(controller)?;
         // A ReplicaSet is named after its Deployment and its pods' hash label.
-        let hash =
-            pod.labels.get(label_keys::TEMPLATE_HASH).filter(|_| controller.kind == "ReplicaSet");
+        let hash = pod.labels.get(label_keys::TEMPLATE_HASH).filter(|_| kind == Kind::ReplicaSet);
         match hash.and_then(|hash| controller.name.strip_suffix(&**hash)?.strip_suffix('-')) {
             Some(name) => Some(Self { kind: Kind::Deployment, name: name.into() }),
-            None => {
-                let kind = Kind::ALL.iter().copied().find(|kind| kind.name() == controller.kind)?;
-                Some(Self { kind, name: controller.name.clone() })
-            }
+            None => Some(Self { kind, name: controller.name.clone() }),
         }
     }
 }
@@ -50,9 +47,10 @@ pub struct Traits {
     pub footprint: Footprint,
     pub demand: Amounts,
     pub priority: Option<i32>,
+    pub needs_particular_nodes: bool,
     pub host_ports: Box<[Port]>,
     /// Required anti-affinity, which repels later pods too.
-    pub away: Box<[PodTerm]>,
+    pub anti_affinity: Box<[PodAffinityTerm]>,
     /// While the pod has no node: what a kubelet would check, should someone bind it by hand.
     pub unbound: Option<Box<PodSpec>>,
 }
@@ -90,7 +88,7 @@ impl Shape {
     fn of(pod: &Pod) -> Self {
         let Pod { metadata, spec, .. } = pod;
         let footprint = Footprint::of(pod);
-        let may_be_judged = !metadata.skips_placement() && !metadata.is_controlled_by("DaemonSet");
+        let may_be_judged = !metadata.skips_placement() && !metadata.is_daemon();
         let unbound = (spec.node_name.is_empty() && may_be_judged).then(|| {
             let mut kept = Box::<PodSpec>::default();
             kept.node_selector = spec.node_selector.clone();
@@ -107,8 +105,9 @@ impl Shape {
                 demand: Amounts::demand(&footprint.total.requests),
                 footprint,
                 priority: spec.priority,
+                needs_particular_nodes: unbound.is_some() && spec.needs_particular_nodes(),
                 host_ports: spec.host_ports().cloned().collect(),
-                away: spec.away().into(),
+                anti_affinity: spec.required_anti_affinity().into(),
                 unbound,
             }),
         }

@@ -6,11 +6,15 @@ use std::ops::Bound;
 use foldhash::HashMap;
 
 use super::Key;
+use super::shared::Shared;
 use crate::model::Text;
 
+type ByName<T> = Shared<BTreeMap<Box<str>, T>>;
+
 /// Cluster-wide objects live in the empty namespace.
+#[derive(Clone)]
 pub struct Table<T> {
-    by_namespace: HashMap<Text, BTreeMap<Box<str>, T>>,
+    by_namespace: Shared<HashMap<Text, ByName<T>>>,
     len: usize,
 }
 
@@ -24,11 +28,11 @@ pub trait Keyed {
 
 impl<T> Default for Table<T> {
     fn default() -> Self {
-        Self { by_namespace: HashMap::default(), len: 0 }
+        Self { by_namespace: Shared::default(), len: 0 }
     }
 }
 
-impl<T> Table<T> {
+impl<T: Clone> Table<T> {
     pub fn get(&self, namespace: &str, name: &str) -> Option<&T> {
         self.by_namespace.get(namespace)?.get(name)
     }
@@ -49,6 +53,7 @@ impl<T> Table<T> {
     }
 
     pub fn take(&mut self, key: &Key) -> Option<T> {
+        self.get(&key.namespace, &key.name)?;
         let by_name = self.by_namespace.get_mut(&key.namespace)?;
         let old = by_name.remove(key.name.as_str())?;
         if by_name.is_empty() {
@@ -60,7 +65,7 @@ impl<T> Table<T> {
 
     /// In the order of their names.
     pub fn values(&self, namespace: &str) -> impl Iterator<Item = &T> + use<'_, T> {
-        self.by_namespace.get(namespace).into_iter().flat_map(BTreeMap::values)
+        self.by_namespace.get(namespace).into_iter().flat_map(|by_name| by_name.values())
     }
 
     /// The objects whose names start with `prefix`, each with the rest of its name.
@@ -78,14 +83,14 @@ impl<T> Table<T> {
     }
 }
 
-impl<T> Keyed for Table<T> {
+impl<T: Clone> Keyed for Table<T> {
     fn namespaces(&self) -> Box<dyn Iterator<Item = &Text> + '_> {
         Box::new(self.by_namespace.keys())
     }
 
     fn names(&self, namespace: &str) -> Box<dyn Iterator<Item = &str> + '_> {
         let by_name = self.by_namespace.get(namespace).into_iter();
-        Box::new(by_name.flat_map(BTreeMap::keys).map(Box::as_ref))
+        Box::new(by_name.flat_map(|by_name| by_name.keys()).map(Box::as_ref))
     }
 
     fn contains(&self, key: &Key) -> bool {

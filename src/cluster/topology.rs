@@ -10,7 +10,7 @@ use crate::model::Text;
 
 pub type DomainId = u32;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Topology {
     labelled: Members,
     domains: Slab<(Text, Members)>,

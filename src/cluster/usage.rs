@@ -1,17 +1,21 @@
-//! Quota usage counted from the objects, for files that bring no status.
+//! ResourceQuota usage counted from the objects, for files that bring no status.
 
-use super::table::Keyed;
+use std::sync::Arc;
+
+use super::record::Entry;
 use super::{Cluster, Key};
-use crate::model::kind::Kind;
+use crate::kinds::Kind;
+use crate::kinds::persistent_volume_claim::PersistentVolumeClaim;
+use crate::kinds::resource_quota::{Consumer, ResourceQuota};
+use crate::kinds::service::Service;
 use crate::model::quantity::Quantity;
-use crate::model::quota::{Consumer, Quota};
 
 impl Cluster {
     /// Gives each quota the parts of its status that it lacks, as the quota controller would.
     pub fn count_missing_quota_usage(&mut self) {
         let mut counted = Vec::new();
-        for namespace in self.quotas.namespaces() {
-            for quota in self.quotas.values(namespace) {
+        for namespace in self.keyed(Kind::ResourceQuota).namespaces() {
+            for quota in self.all::<ResourceQuota>(namespace) {
                 let mut quota = quota.clone();
                 if !quota.has_status() {
                     quota.status.hard = quota.spec.hard.clone();
@@ -27,27 +31,34 @@ impl Cluster {
             }
         }
         for (key, quota) in counted {
-            self.quotas.put(&key, quota);
+            self.put_quota(&key, quota);
         }
     }
 
     /// Sets what is used of one line of a quota, as if more objects had been created.
     pub fn set_quota_usage(&mut self, quota: &Key, name: &str, used: Quantity) {
-        if let Some(mut changed) = self.quotas.take(quota) {
+        if let Some(mut changed) = self.get::<ResourceQuota>(&quota.namespace, &quota.name).cloned()
+        {
             changed.status.used.insert(name, used);
-            self.quotas.put(quota, changed);
+            self.put_quota(quota, changed);
         }
     }
 
-    fn usage(&self, namespace: &str, quota: &Quota, name: &str) -> Quantity {
+    fn put_quota(&mut self, key: &Key, quota: ResourceQuota) {
+        self.objects[key.kind as usize].put(key, Entry::Other(Arc::new(quota)));
+    }
+
+    fn usage(&self, namespace: &str, quota: &ResourceQuota, name: &str) -> Quantity {
         let groups = self.pods.in_namespace(namespace).map(|id| self.pods.group(id));
         let mut consumers: Vec<(Consumer, u64)> = groups
             .map(|group| (Consumer::Pod(&group.shape.traits.footprint), group.staying()))
             .collect();
-        consumers.extend(self.claims.values(namespace).map(|claim| (Consumer::Claim(claim), 1)));
-        consumers.extend(self.services.values(namespace).map(|s| (Consumer::Service(s), 1)));
-        for (kind, workloads) in &self.workloads {
-            consumers.push((Consumer::Counted(*kind), workloads.values(namespace).count() as u64));
+        consumers.extend(
+            self.all::<PersistentVolumeClaim>(namespace).map(|claim| (Consumer::Claim(claim), 1)),
+        );
+        consumers.extend(self.all::<Service>(namespace).map(|s| (Consumer::Service(s), 1)));
+        for kind in Kind::ALL.iter().filter(|kind| kind.is_workload()) {
+            consumers.push((Consumer::Counted(*kind), self.names(*kind, namespace).count() as u64));
         }
         // Finished pods have left every total but this one.
         if name == "count/pods" && quota.covers(Consumer::Counted(Kind::Pod)) {

@@ -13,8 +13,8 @@ use crate::admission::review::Review;
 use crate::admission::{Decision, Judge};
 use crate::cluster::Cluster;
 use crate::config::Config;
-use crate::model::kind::Kind;
-use crate::model::object::Object;
+use crate::kinds::Kind;
+use crate::kinds::object::Object;
 use crate::model::quantity::Quantity;
 use crate::source::{manifest, snapshot};
 

@@ -31,7 +31,7 @@ pub struct PreferredNodes {
 #[apply(api_object)]
 pub struct PodAffinity {
     #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
-    pub required: List<PodTerm>,
+    pub required: List<PodAffinityTerm>,
     #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
     pub preferred: List<PreferredPods>,
 }
@@ -39,11 +39,11 @@ pub struct PodAffinity {
 #[apply(api_object)]
 pub struct PreferredPods {
     pub weight: i32,
-    pub pod_affinity_term: PodTerm,
+    pub pod_affinity_term: PodAffinityTerm,
 }
 
 #[apply(api_object)]
-pub struct PodTerm {
+pub struct PodAffinityTerm {
     pub label_selector: Option<LabelSelector>,
     pub namespaces: List<Text>,
     pub namespace_selector: Option<LabelSelector>,
@@ -53,7 +53,7 @@ pub struct PodTerm {
 }
 
 impl PodAffinity {
-    pub fn terms(&self) -> impl Iterator<Item = &PodTerm> {
+    pub fn terms(&self) -> impl Iterator<Item = &PodAffinityTerm> {
         self.required.iter().chain(self.preferred.iter().map(|p| &p.pod_affinity_term))
     }
 
@@ -68,7 +68,7 @@ impl PodAffinity {
     }
 }
 
-impl PodTerm {
+impl PodAffinityTerm {
     pub fn names_namespaces(&self) -> bool {
         !self.namespaces.is_empty() || self.namespace_selector.is_some()
     }

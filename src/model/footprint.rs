@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::Text;
-use super::affinity::PodTerm;
+use super::affinity::PodAffinityTerm;
 use super::pod::{Container, Pod, PodSpec};
 use super::resources::{self, CPU, MEMORY, Requirements, Resources, Side};
 
@@ -47,7 +47,7 @@ impl Footprint {
             total: Requirements { requests, limits },
             qos: pod.qos(),
             has_deadline: spec.active_deadline_seconds.is_some_and(|seconds| seconds >= 0),
-            has_cross_namespace_affinity: spec.pod_terms().any(PodTerm::names_namespaces),
+            has_cross_namespace_affinity: spec.pod_terms().any(PodAffinityTerm::names_namespaces),
             priority_class: spec.priority_class_name.clone(),
         }
     }

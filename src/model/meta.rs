@@ -61,12 +61,6 @@ pub struct OwnerReference {
     pub controller: bool,
 }
 
-/// An object of which only the metadata matters.
-#[apply(api_object)]
-pub struct Bare {
-    pub metadata: ObjectMeta,
-}
-
 impl ObjectMeta {
     pub fn annotations(&self) -> &Annotations {
         static NONE: std::sync::LazyLock<Annotations> = std::sync::LazyLock::new(Default::default);
@@ -77,8 +71,13 @@ impl ObjectMeta {
         self.owner_references.iter().find(|owner| owner.controller)
     }
 
-    pub fn is_controlled_by(&self, kind: &str) -> bool {
-        self.controller().is_some_and(|owner| owner.kind == kind)
+    /// Whether a DaemonSet, also one of another API group, has made this pod for one node.
+    pub fn is_daemon(&self) -> bool {
+        self.controller().is_some_and(|owner| owner.kind == "DaemonSet")
+    }
+
+    pub fn name_only(self) -> Self {
+        Self { name: self.name, ..Self::default() }
     }
 
     pub fn is_being_deleted(&self) -> bool {

@@ -3,7 +3,7 @@
 use macro_rules_attribute::apply;
 
 use super::Text;
-use super::affinity::{Affinity, NodePolicy, PodTerm, Spread, WhenUnsatisfiable};
+use super::affinity::{Affinity, NodePolicy, PodAffinityTerm, Spread, WhenUnsatisfiable};
 use super::label_keys::HOSTNAME;
 use super::map::Labels;
 use super::meta::ObjectMeta;
@@ -100,13 +100,6 @@ pub struct ContainerStatus {
     pub name: Text,
     pub resources: Option<Requirements>,
     pub allocated_resources: Resources,
-}
-
-/// A pod's manual assignment to a node.
-#[apply(api_object)]
-pub struct Binding {
-    pub metadata: ObjectMeta,
-    pub target: Named,
 }
 
 impl Container {
@@ -220,17 +213,30 @@ impl PodSpec {
             })
     }
 
-    /// The required pod affinity terms.
-    pub fn near(&self) -> &[PodTerm] {
+    /// Whether its own rules keep it off nodes that would take other pods.
+    pub fn needs_particular_nodes(&self) -> bool {
+        self.has_topology_rules()
+            || !self.node_name.is_empty()
+            || !self.node_selector.is_empty()
+            || self.required_nodes().is_some()
+    }
+
+    /// Whether it matters where its siblings are.
+    pub fn has_topology_rules(&self) -> bool {
+        self.host_ports().next().is_some()
+            || self.needed_keys().next().is_some()
+            || !self.required_anti_affinity().is_empty()
+    }
+
+    pub fn required_affinity(&self) -> &[PodAffinityTerm] {
         &self.affinity.pod_affinity.required
     }
 
-    /// The required pod anti-affinity terms.
-    pub fn away(&self) -> &[PodTerm] {
+    pub fn required_anti_affinity(&self) -> &[PodAffinityTerm] {
         &self.affinity.pod_anti_affinity.required
     }
 
-    pub fn pod_terms(&self) -> impl Iterator<Item = &PodTerm> {
+    pub fn pod_terms(&self) -> impl Iterator<Item = &PodAffinityTerm> {
         self.affinity.pod_affinity.terms().chain(self.affinity.pod_anti_affinity.terms())
     }
 
@@ -240,7 +246,7 @@ impl PodSpec {
 
     /// The labels without which a node fails pod affinity or spread.
     pub fn needed_keys(&self) -> impl Iterator<Item = &Text> {
-        let near = self.near().iter().map(|term| &term.topology_key);
+        let near = self.required_affinity().iter().map(|term| &term.topology_key);
         near.chain(self.hard_spreads().map(|spread| &spread.topology_key))
     }
 
@@ -316,7 +322,7 @@ impl PodSpec {
         if terms.flat_map(|term| &term.match_fields).any(|r| r.key != "metadata.name") {
             return Some("a matchFields key");
         }
-        let terms = self.near().iter().chain(self.away());
+        let terms = self.required_affinity().iter().chain(self.required_anti_affinity());
         let selectors = terms.flat_map(|t| t.label_selector.iter().chain(&t.namespace_selector));
         let selectors = selectors.chain(self.hard_spreads().flat_map(|s| &s.label_selector));
         let mut requirements = selectors.flat_map(|selector| &selector.match_expressions);
@@ -343,7 +349,8 @@ impl PodSpec {
         let spreads = &self.topology_spread_constraints;
         let selectors = self.pod_terms().flat_map(|term| &term.label_selector);
         let selectors = selectors.chain(spreads.iter().flat_map(|spread| &spread.label_selector));
-        let label_keys = |t: &PodTerm| t.match_label_keys.len() + t.mismatch_label_keys.len();
+        let label_keys =
+            |t: &PodAffinityTerm| t.match_label_keys.len() + t.mismatch_label_keys.len();
         self.all_containers().map(container).sum::<usize>()
             + self.resources.as_ref().map_or(0, amounts)
             + required.chain(preferred).map(|t| 1 + t.requirements().count()).sum::<usize>()

@@ -3,14 +3,14 @@
 use super::harm::{Harm, Trial};
 use super::injected::LeftOut;
 use super::{Siblings, Surroundings, tolerations};
-use crate::checks::{Budgeted, Context, Subject, limit_range};
+use crate::checks::{Budgeted, Context, PodInfo, limit_range};
 use crate::config::{DefaultsRule, InjectLimits, WhenFull};
+use crate::kinds::limit_range::{LimitItem, LimitType};
+use crate::kinds::resource_quota::{Consumer, pod_resource};
 use crate::model::Text;
 use crate::model::footprint::Footprint;
-use crate::model::limit_range::{LimitItem, LimitType};
 use crate::model::pod::{Pod, PodSpec};
 use crate::model::quantity::Quantity;
-use crate::model::quota::{Consumer, pod_resource};
 use crate::model::resources::{self, Resources, Side};
 
 /// Which harmless set of defaults to pick.
@@ -66,7 +66,7 @@ pub fn best(
     }
     let trial =
         Trial { cx, around, siblings, aim, when_full: rule.when_full, bare: Footprint::of(&pod) };
-    let fullest = Subject::new(cx, finish(fullest));
+    let fullest = PodInfo::new(cx, finish(fullest));
     let harm_at_fullest = trial.harm(&fullest)?;
     if harm_at_fullest == Harm::default() && aim != Aim::Least {
         return Ok((fullest.pod, Vec::new()));
@@ -77,7 +77,7 @@ pub fn best(
     let mut tried = vec![fullest];
     let (mut least, mut best) = (harm_at_fullest, 0);
     for levels in choices(names.len()) {
-        let candidate = Subject::new(cx, finish(with(&levels)));
+        let candidate = PodInfo::new(cx, finish(with(&levels)));
         if tried.iter().all(|known| known.spec() != candidate.spec()) {
             let harm = trial.harm(&candidate)?;
             let prefers_lean =
@@ -90,7 +90,7 @@ pub fn best(
     }
     let (fullest, chosen) = (&tried[0], &tried[best]);
     let reason = trial.reason(fullest, harm_at_fullest, least);
-    let stated = |pod: &Subject, side, name: &str| {
+    let stated = |pod: &PodInfo, side, name: &str| {
         pod.spec().all_containers().filter(|c| c.amounts(side).contains(name)).count()
     };
     let fields =

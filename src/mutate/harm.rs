@@ -5,11 +5,11 @@ use super::room::{self, Siblings};
 use super::{Aim, Surroundings, tolerations};
 use crate::checks::placement::eligibility::Eligible;
 use crate::checks::placement::kubelet::{self, Assigned};
-use crate::checks::{Budgeted, Context, Subject, limit_range, quota, validity};
+use crate::checks::{Budgeted, Context, PodInfo, limit_range, quota, validity};
 use crate::config::WhenFull;
+use crate::kinds::resource_quota::{Consumer, pod_resource};
+use crate::kinds::{Kind, Kinds};
 use crate::model::footprint::Footprint;
-use crate::model::kind::{Kind, Kinds};
-use crate::model::quota::{Consumer, pod_resource};
 use crate::model::resources::EPHEMERAL_STORAGE;
 
 /// The fields are in the order of their weight.
@@ -37,7 +37,7 @@ pub struct Trial<'a> {
 }
 
 impl Trial<'_> {
-    pub fn harm(&self, pod: &Subject) -> Budgeted<Harm> {
+    pub fn harm(&self, pod: &PodInfo) -> Budgeted<Harm> {
         let Self { cx, around, .. } = self;
         cx.spend(20 * pod.spec().entries() * (1 + around.ranges.len() + around.quotas.len()))?;
         let is_outside_allow_list =
@@ -51,8 +51,7 @@ impl Trial<'_> {
             harm.quota_lines = self.quota_lines_entered(pod);
         }
         // No autoscaler can help a pod that is meant for one node.
-        let is_pinned =
-            pod.pod.metadata.is_controlled_by("DaemonSet") || pod.spec().names_its_node();
+        let is_pinned = pod.pod.metadata.is_daemon() || pod.spec().names_its_node();
         let needs_room = leaves_out || (is_pinned && self.aim == Aim::MostToday);
         let (nodes, node_name) = (cx.cluster.nodes(), &pod.spec().node_name);
         if let Some(node) = nodes.find(node_name) {
@@ -75,7 +74,7 @@ impl Trial<'_> {
     }
 
     /// Why `fullest` was turned down for defaults that do `chosen`.
-    pub fn reason(&self, fullest: &Subject, harm: Harm, chosen: Harm) -> Reason {
+    pub fn reason(&self, fullest: &PodInfo, harm: Harm, chosen: Harm) -> Reason {
         match self.refusal(fullest) {
             Some(reason) => reason,
             None if (harm.suits_no_node, harm.needs_new_node)
@@ -94,7 +93,7 @@ impl Trial<'_> {
         !(self.cx.cluster.stale() & Kinds::of(&[Kind::Node, Kind::Pod])).is_empty()
     }
 
-    fn refusal(&self, pod: &Subject) -> Option<Reason> {
+    fn refusal(&self, pod: &PodInfo) -> Option<Reason> {
         let Surroundings { ranges, quotas, .. } = self.around;
         let mut found = Vec::new();
         validity::check(pod.spec(), ranges, &mut found);
@@ -112,7 +111,7 @@ impl Trial<'_> {
 
     /// Only the built-in plugin can tell whether a burst of pods will overrun a quota, so any
     /// charge that can be avoided counts. One on cpu or memory cannot: the quota demands a value.
-    fn quota_lines_entered(&self, pod: &Subject) -> usize {
+    fn quota_lines_entered(&self, pod: &PodInfo) -> usize {
         let [bare, pod] = [&self.bare, &pod.footprint].map(Consumer::Pod);
         let entered = self.around.quotas.iter().filter(|quota| quota.covers(pod)).map(|quota| {
             let is_entered = |name: &str| match pod_resource(name) {

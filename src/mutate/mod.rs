@@ -15,14 +15,14 @@ pub use self::defaults::Aim;
 use self::harm::Trial;
 pub use self::injected::{Injected, LeftOut};
 pub use self::room::Siblings;
-use crate::checks::{Budgeted, Context, Subject};
+use crate::checks::{Budgeted, Context, PodInfo};
 use crate::config::WhenFull;
+use crate::kinds::limit_range::{LimitRange, LimitType};
+use crate::kinds::resource_quota::ResourceQuota;
 use crate::model::amounts::Amounts;
 use crate::model::footprint::Footprint;
-use crate::model::limit_range::{LimitRange, LimitType};
 use crate::model::meta::ObjectMeta;
 use crate::model::pod::{Pod, PodSpec};
-use crate::model::quota::Quota;
 use crate::model::resources::{Requirements, Resources, Side};
 
 /// The API server refuses an object with more.
@@ -32,7 +32,7 @@ pub const MOST_ANNOTATION_BYTES: usize = 256 << 10;
 pub struct Surroundings<'a> {
     pub namespace: &'a ObjectMeta,
     pub ranges: &'a [&'a LimitRange],
-    pub quotas: &'a [&'a Quota],
+    pub quotas: &'a [&'a ResourceQuota],
     /// Whether podfit mutates pods there.
     pub is_mutated: bool,
 }
@@ -98,7 +98,7 @@ pub fn on_create(
             when_full,
             bare: Footprint::of(&bare),
         };
-        let harm = |pod: &Pod| trial.harm(&Subject::new(cx, pod.clone()));
+        let harm = |pod: &Pod| trial.harm(&PodInfo::new(cx, pod.clone()));
         let harm_as_is = harm(&after)?;
         if harm_as_is != Default::default() {
             let afresh = complete(bare)?;

@@ -1,17 +1,19 @@
 //! The pods that a template will give, after the controller, the API server and podfit are done.
 
 use super::{Aim, Siblings, Surroundings, defaults};
-use crate::checks::{Budgeted, Context, Exhausted, OwnPods, Subject};
+use crate::checks::{Budgeted, Context, Exhausted, OwnPods, PodInfo};
+use crate::kinds::Kind;
+use crate::kinds::limit_range::LimitRange;
+use crate::kinds::priority_class::PriorityClass;
+use crate::kinds::runtime_class::RuntimeClass;
+use crate::kinds::workload::Workload;
 use crate::model::Text;
-use crate::model::kind::Kind;
 use crate::model::label_keys::{PER_POD, REVISION_HASH, TEMPLATE_HASH};
-use crate::model::limit_range::LimitRange;
 use crate::model::map::{Labelled, Labels};
 use crate::model::pod::{Pod, PodSpec};
 use crate::model::resources::{self, Side};
 use crate::model::selector::{NodeSelectorTerm, Requirement};
 use crate::model::taint::{EVICTION_KEYS, Effect, Toleration};
-use crate::model::workload::Workload;
 
 /// Stands for a label value that a controller has yet to choose. No real label can have it.
 const NEW: Text = Text::new_static("<new>");
@@ -106,11 +108,11 @@ pub fn from_template(
 /// them smaller than their template and the update leaves the template's resources alone.
 pub fn as_resized(
     cx: &Context,
-    pod: &Subject,
+    pod: &PodInfo,
     new: &Workload,
     old: &Workload,
     running: &OwnPods,
-) -> Option<Subject> {
+) -> Option<PodInfo> {
     let [written, before] = [new, old].map(|workload| as_written(workload).total(Side::Requests));
     let siblings = running.groups().map(|(id, _)| &cx.cluster.pods().group(id).shape.traits);
     let smaller = siblings.filter(|traits| {
@@ -143,11 +145,11 @@ fn tolerate(pod: &mut PodSpec, toleration: Toleration) {
 /// the pod for now.
 pub fn missing_class<'a>(cx: &Context, pod: &'a PodSpec) -> Option<(Kind, &'a Text)> {
     let (runtime, priority) = (&pod.runtime_class_name, &pod.priority_class_name);
-    if !runtime.is_empty() && cx.cluster.runtime_class(runtime).is_none() {
+    if !runtime.is_empty() && cx.cluster.get::<RuntimeClass>("", runtime).is_none() {
         return Some((Kind::RuntimeClass, runtime));
     }
     // Every cluster has two, so a snapshot without any has merely left them out.
-    let mut classes = cx.cluster.priority_classes().peekable();
+    let mut classes = cx.cluster.all::<PriorityClass>("").peekable();
     let is_missing = !priority.is_empty()
         && classes.peek().is_some()
         && !classes.any(|c| c.metadata.name == *priority);
@@ -161,7 +163,7 @@ pub fn outcomes(
     sent: &Pod,
     siblings: &Siblings,
     aim: Aim,
-) -> Budgeted<Vec<Subject>> {
+) -> Budgeted<Vec<PodInfo>> {
     let mut pod = sent.clone();
     pod.metadata.namespace = around.namespace.name.clone();
     pod.spec.apply_container_defaults();
@@ -184,7 +186,7 @@ pub fn outcomes(
             if around.is_mutated && !pod.metadata.skips_defaults() {
                 pod = defaults::best(cx, around, pod, siblings, aim)?.0;
             }
-            outcomes.push(Subject::new(cx, pod));
+            outcomes.push(PodInfo::new(cx, pod));
         }
     }
     Ok(outcomes)
@@ -208,7 +210,7 @@ pub fn as_since_1_37(pod: &mut Pod) {
 
 /// The tolerations that other workloads' pods in the namespace carry beyond their templates, as
 /// far as they open a node to `pod`. Another webhook adds those, and may add them to this one.
-pub fn tolerations_of_neighbours(cx: &Context, pod: &Subject) -> Budgeted<Vec<Toleration>> {
+pub fn tolerations_of_neighbours(cx: &Context, pod: &PodInfo) -> Budgeted<Vec<Toleration>> {
     let (pods, mut added) = (cx.cluster.pods(), Vec::new());
     let taints = cx
         .cluster
@@ -251,14 +253,17 @@ pub fn tolerations_of_neighbours(cx: &Context, pod: &Subject) -> Budgeted<Vec<To
 /// The mutating plugins that are on by default, other than LimitRanger.
 fn admit(cx: &Context, pod: &mut PodSpec) {
     if pod.priority_class_name.is_empty() {
-        let default =
-            cx.cluster.priority_classes().filter(|c| c.global_default).min_by_key(|c| c.value);
+        let default = cx
+            .cluster
+            .all::<PriorityClass>("")
+            .filter(|c| c.global_default)
+            .min_by_key(|c| c.value);
         pod.priority_class_name =
             default.map(|class| class.metadata.name.clone()).unwrap_or_default();
     }
     EVICTION_KEYS.iter().for_each(|key| tolerate(pod, Toleration::stock(key)));
 
-    if let Some(class) = cx.cluster.runtime_class(&pod.runtime_class_name) {
+    if let Some(class) = cx.cluster.get::<RuntimeClass>("", &pod.runtime_class_name) {
         pod.overhead.fill_from(&class.overhead.pod_fixed);
         class
             .scheduling

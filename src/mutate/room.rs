@@ -3,8 +3,9 @@
 use crate::checks::placement::eligibility::Eligible;
 use crate::checks::placement::neighbours::Neighbours;
 use crate::checks::placement::today::Today;
-use crate::checks::{Budgeted, Context, Subject, replicas};
+use crate::checks::{Budgeted, Context, PodInfo, replicas};
 use crate::cluster::{NodeId, NodeSet, Owner};
+use crate::kinds::persistent_volume_claim::PersistentVolumeClaim;
 use crate::model::Text;
 use crate::model::amounts::Amounts;
 use crate::model::label_keys::{REVISION_HASH, TEMPLATE_HASH};
@@ -36,16 +37,21 @@ struct Need {
     /// What all pods on their way to a node can take, and the most that one of them can.
     displaced: u64,
     displaced_by_one: u64,
+    /// Those of other workloads that cannot go just anywhere.
+    particular: u64,
 }
 
 impl Need {
-    fn of(cx: &Context, pod: &Subject, siblings: &Siblings, nodes: &NodeSet) -> Budgeted<Self> {
+    fn of(cx: &Context, pod: &PodInfo, siblings: &Siblings, nodes: &NodeSet) -> Budgeted<Self> {
         let (pods, index) = (cx.cluster.pods(), cx.cluster.nodes());
         let (mut need, mut placed) = (Self::default(), 0);
+        need.particular = pods.queued_for_particular_nodes;
         let own =
             siblings.owner.iter().flat_map(|owner| pods.owned_by(pod.namespace(), Some(owner)));
         for group in own.map(|id| pods.group(id)) {
             cx.spend(8 + group.placed.len())?;
+            need.particular -=
+                u64::from(group.queued) * u64::from(group.shape.traits.needs_particular_nodes);
             let is_same = |key| group.shape.labels.label(key) == pod.labels().label(key);
             // A pod of another revision counts if its place is large enough for its successor.
             if (is_same(TEMPLATE_HASH) && is_same(REVISION_HASH))
@@ -71,6 +77,7 @@ impl Need {
                 && other.owner == siblings.owner
                 && other.namespace == *pod.namespace();
             need.queued += u64::from(is_sibling);
+            need.particular += u64::from(!is_sibling && other.needs_particular_nodes);
             arrive(&other.demand, 1);
         });
         need.uncreated = siblings.replicas.saturating_sub(placed + need.queued).max(1);
@@ -82,14 +89,14 @@ impl Need {
     }
 }
 
-fn copies(cx: &Context, pod: &Subject, node: NodeId) -> u64 {
+fn copies(cx: &Context, pod: &PodInfo, node: NodeId) -> u64 {
     pod.demand.copies(cx.cluster.nodes().allocatable(node), cx.cluster.nodes().used(node))
 }
 
 /// For a pod that skips the scheduler.
 pub fn is_on_node(
     cx: &Context,
-    pod: &Subject,
+    pod: &PodInfo,
     siblings: &Siblings,
     node: NodeId,
 ) -> Budgeted<bool> {
@@ -98,13 +105,14 @@ pub fn is_on_node(
 
 pub fn is_enough(
     cx: &Context,
-    pod: &Subject,
+    pod: &PodInfo,
     siblings: &Siblings,
     eligible: &Eligible,
 ) -> Budgeted<bool> {
     let need = Need::of(cx, pod, siblings, &eligible.nodes)?;
     // A StatefulSet makes a claim a moment before its pod, and the watch may not have shown it.
-    let is_unseen = |name: &Text| cx.cluster.claim(pod.namespace(), name).is_none();
+    let is_unseen =
+        |name: &Text| cx.cluster.get::<PersistentVolumeClaim>(pod.namespace(), name).is_none();
     let unclaimed = pod
         .spec()
         .claim_names()
@@ -118,21 +126,21 @@ pub fn is_enough(
 
 fn is_enough_today(
     cx: &Context,
-    pod: &Subject,
+    pod: &PodInfo,
     eligible: &Eligible,
     need: &Need,
 ) -> Budgeted<bool> {
     let today = Today::of(cx, pod, eligible, Neighbours::ALL)?;
+    // This pod could overtake one that needs a particular node, and take that node's last room.
+    // The scheduler prefers emptier nodes, so it does that only when room is short everywhere.
+    let wanted = need.total().saturating_mul(if need.particular > 0 { 4 } else { 1 });
     let mut found = 0u64;
     let has_room = today.open_nodes(eligible).any(|node| {
         found = found.saturating_add(copies(cx, pod, node));
-        found >= need.total()
+        found >= wanted
     });
-    let (spec, missing) = (pod.spec(), need.uncreated + need.queued);
-    let is_constrained = spec.host_ports().next().is_some()
-        || spec.needed_keys().next().is_some()
-        || !spec.away().is_empty();
-    if !has_room || missing == 1 || !is_constrained {
+    let missing = need.uncreated + need.queued;
+    if !has_room || missing == 1 || !pod.spec().has_topology_rules() {
         return Ok(has_room);
     }
     // Such pods need particular nodes, and one that another pod could fill first is no help.

@@ -13,7 +13,7 @@ use tracing_appender::non_blocking::ErrorCounter;
 use super::Server;
 use super::webhook::Webhook;
 use crate::admission::Decision;
-use crate::model::kind::Kind;
+use crate::kinds::Kind;
 use crate::model::resources::{CPU, EPHEMERAL_STORAGE, MEMORY};
 use crate::mutate::LeftOut;
 

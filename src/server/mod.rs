@@ -22,6 +22,7 @@ use self::metrics::Metrics;
 use self::tls::Tls;
 use crate::checks::Context;
 use crate::checks::placement::growth::{self, HiddenGrowth};
+use crate::kinds::Kind;
 use crate::source::SharedCluster;
 use crate::source::live::Live;
 use crate::source::settings::Settings;
@@ -138,8 +139,7 @@ impl Server {
         while self.unreadiness().is_some() {
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
-        let [nodes, pods] = [crate::model::kind::Kind::Node, crate::model::kind::Kind::Pod]
-            .map(|kind| self.cluster.read().count(kind));
+        let [nodes, pods] = [Kind::Node, Kind::Pod].map(|kind| self.cluster.read().count(kind));
         tracing::info!(nodes, pods, "ready");
         let (mut reported, mut has_named_sign) = (None, false);
         loop {

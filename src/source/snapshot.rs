@@ -8,9 +8,9 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::manifest::{self, Document, Error, Location};
 use crate::cluster::Cluster;
+use crate::kinds::Kind;
+use crate::kinds::object::{Json, Object};
 use crate::model::Text;
-use crate::model::kind::Kind;
-use crate::model::object::{Json, Object};
 
 impl Json for Document {
     type Error = Error;
@@ -71,7 +71,7 @@ fn labels_without_value(node: &Document) -> impl Iterator<Item = Text> {
 /// Refuses a known kind in the wrong case, such as `kind: node`, which would be skipped.
 fn expect_foreign(document: &Document) -> Result<(), Error> {
     let is_meant = |kind: &&Kind| {
-        kind.api_version() == document.api_version()
+        kind.api().version == document.api_version()
             && kind.name().eq_ignore_ascii_case(document.kind())
     };
     Kind::ALL.iter().find(is_meant).map_or(Ok(()), |kind| {

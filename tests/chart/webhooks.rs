@@ -30,8 +30,9 @@ fn with_metadata(object: Value, metadata: Value) -> Value {
 }
 
 fn controlled_by(kind: &str, object: Value) -> Value {
+    let version = if kind == "CronJob" { "batch/v1" } else { "apps/v1" };
     let owner =
-        json!({"apiVersion": "v1", "kind": kind, "name": "o", "uid": "1", "controller": true});
+        json!({"apiVersion": version, "kind": kind, "name": "o", "uid": "1", "controller": true});
     with_metadata(object, json!({"ownerReferences": [owner]}))
 }
 

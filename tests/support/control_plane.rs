@@ -69,7 +69,7 @@ pub enum User {
     /// Has the rights of Kubernetes' own `system:kube-scheduler` roles.
     Scheduler,
     ControllerManager,
-    /// May read everything and write nothing, through the ClusterRole and
+    /// May read what the chart's role allows and write nothing, through the ClusterRole and
     /// ClusterRoleBinding named `podfit`.
     Podfit,
 }
@@ -186,7 +186,7 @@ impl ControlPlane {
     fn let_podfit_read(&self) {
         let version = "rbac.authorization.k8s.io/v1";
         let role = json!({"apiVersion": version, "kind": "ClusterRole", "metadata": {"name": "podfit"},
-            "rules": [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "watch"]}]});
+            "rules": super::webhooks::chart_rules(include_str!("../../charts/podfit/files/read-rules.yaml"))});
         let binding = json!({"apiVersion": version, "kind": "ClusterRoleBinding", "metadata": {"name": "podfit"},
             "roleRef": {"kind": "ClusterRole", "name": "podfit"},
             "subjects": [{"kind": "User", "name": User::Podfit.name()}]});

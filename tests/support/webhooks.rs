@@ -28,20 +28,12 @@ pub fn webhook_configurations(url: &str, ca_pem: &str) -> [Value; 2] {
         vec![rule("", &["pods"], &["CREATE"]), rule("", &["pods", "pods/resize"], &["UPDATE"])],
     );
     mutating["webhooks"][0]["reinvocationPolicy"] = json!("IfNeeded");
-    let writes = ["CREATE", "UPDATE"];
-    let rules = vec![
-        rule("", &["pods", "pods/binding", "bindings"], &["CREATE"]),
-        rule("", &["pods/resize", "replicationcontrollers/scale"], &["UPDATE"]),
-        rule("", &["services", "persistentvolumeclaims", "replicationcontrollers"], &writes),
-        rule("apps", &["deployments", "statefulsets", "replicasets", "daemonsets"], &writes),
-        rule(
-            "apps",
-            &["deployments/scale", "statefulsets/scale", "replicasets/scale"],
-            &["UPDATE"],
-        ),
-        rule("batch", &["jobs", "cronjobs"], &writes),
-    ];
+    let rules = chart_rules(include_str!("../../charts/podfit/files/review-rules.yaml"));
     [mutating, configuration("ValidatingWebhookConfiguration", "validate", rules)]
+}
+
+pub(super) fn chart_rules(yaml: &str) -> Vec<Value> {
+    serde_saphyr::from_str(yaml).expect("a list of rules")
 }
 
 /// Registers both webhooks, and returns once the API server calls them.

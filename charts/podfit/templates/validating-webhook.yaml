@@ -6,36 +6,7 @@ webhooks:
   - name: validate.podfit.io
     {{- include "podfit.webhook.call" (list . "validate") | nindent 4 }}
     rules:
-      - apiGroups: [""]
-        apiVersions: [v1]
-        scope: Namespaced
-        operations: [CREATE]
-        resources: [pods, pods/binding, bindings]
-      - apiGroups: [""]
-        apiVersions: [v1]
-        scope: Namespaced
-        operations: [CREATE, UPDATE]
-        resources: [persistentvolumeclaims, services, replicationcontrollers]
-      - apiGroups: [""]
-        apiVersions: [v1]
-        scope: Namespaced
-        operations: [UPDATE]
-        resources: [pods/resize, replicationcontrollers/scale]
-      - apiGroups: [apps]
-        apiVersions: [v1]
-        scope: Namespaced
-        operations: [CREATE, UPDATE]
-        resources: [deployments, statefulsets, replicasets, daemonsets]
-      - apiGroups: [apps]
-        apiVersions: [v1]
-        scope: Namespaced
-        operations: [UPDATE]
-        resources: [deployments/scale, statefulsets/scale, replicasets/scale]
-      - apiGroups: [batch]
-        apiVersions: [v1]
-        scope: Namespaced
-        operations: [CREATE, UPDATE]
-        resources: [jobs, cronjobs]
+      {{- .Files.Get "files/review-rules.yaml" | trim | nindent 6 }}
     {{- include "podfit.webhook.scope" . | nindent 4 }}
       # Scheduling must never wait for podfit.
       - name: not-a-schedulers-binding
@@ -48,6 +19,6 @@ webhooks:
         expression: >-
           !(has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner,
           has(owner.controller) && owner.controller &&
-          (request.kind.kind == 'ReplicaSet' && owner.kind == 'Deployment' ||
-          request.kind.kind == 'Job' && owner.kind == 'CronJob')))
+          (request.kind.kind == 'ReplicaSet' && owner.kind == 'Deployment' && owner.apiVersion.startsWith('apps/') ||
+          request.kind.kind == 'Job' && owner.kind == 'CronJob' && owner.apiVersion.startsWith('batch/'))))
   {{- include "podfit.webhook.test" (list . "validate") | nindent 2 }}

@@ -6,8 +6,8 @@ use super::{Batch, Outcome, request};
 use crate::admission::{Change, Judge, Note};
 use crate::checks::{Check, Verdict};
 use crate::cluster::{Key, Owner};
-use crate::model::kind::Kind;
-use crate::model::object::{Body, Object};
+use crate::kinds::object::Object;
+use crate::kinds::{Body, Kind};
 use crate::model::pod::Pod;
 
 impl Batch<'_> {

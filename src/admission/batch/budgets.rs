@@ -7,11 +7,11 @@ use super::Outcome;
 use crate::admission::{Decision, Note};
 use crate::checks::{Check, Verdict};
 use crate::cluster::{Cluster, Key};
+use crate::kinds::Kind;
+use crate::kinds::pod_disruption_budget::PodDisruptionBudget;
 use crate::model::Text;
-use crate::model::kind::Kind;
 use crate::model::pod::Pod;
 use crate::model::prose::counted;
-use crate::model::workload::DisruptionBudget;
 
 pub struct Eviction {
     pub key: Key,
@@ -21,7 +21,7 @@ pub struct Eviction {
 /// A budget that covers some evicted pods, as it stands before the drain.
 pub struct Guard {
     key: Key,
-    budget: DisruptionBudget,
+    budget: PodDisruptionBudget,
     evicted: Vec<Key>,
     pods: u64,
     unready: u64,
@@ -35,10 +35,11 @@ pub fn guarding(cluster: &Cluster, evictions: &[Eviction]) -> Vec<Guard> {
     for Eviction { key, pod } in
         evictions.iter().filter(|eviction| !eviction.pod.status.is_unready())
     {
-        let covers = |budget: &&DisruptionBudget| {
+        let covers = |budget: &&PodDisruptionBudget| {
             budget.spec.selector.as_ref().is_some_and(|pods| pods.matches(&pod.metadata.labels))
         };
-        let covering: Vec<_> = cluster.budgets(&key.namespace).filter(covers).collect();
+        let covering: Vec<_> =
+            cluster.all::<PodDisruptionBudget>(&key.namespace).filter(covers).collect();
         for budget in &covering {
             let name = &budget.metadata.name;
             let guard = guards
@@ -53,7 +54,7 @@ pub fn guarding(cluster: &Cluster, evictions: &[Eviction]) -> Vec<Guard> {
 }
 
 impl Guard {
-    fn new(cluster: &Cluster, namespace: &str, budget: &DisruptionBudget) -> Self {
+    fn new(cluster: &Cluster, namespace: &str, budget: &PodDisruptionBudget) -> Self {
         let (mut pods, mut unready) = (0, 0);
         if let Some(selector) = &budget.spec.selector {
             let Ok(groups) = cluster.pods().matching::<Infallible>(namespace, selector, |_| Ok(()));

@@ -7,12 +7,12 @@ use super::{Batch, Outcome};
 use crate::checks::placement::eligibility::Eligible;
 use crate::checks::placement::neighbours::Neighbours;
 use crate::checks::placement::today::Today;
-use crate::checks::{Context, Subject};
+use crate::checks::{Context, PodInfo};
 use crate::cluster::Key;
+use crate::kinds::object::Object;
+use crate::kinds::{Body, Kind};
 use crate::model::Text;
 use crate::model::footprint::Footprint;
-use crate::model::kind::Kind;
-use crate::model::object::{Body, Object};
 use crate::model::pod::{Pod, PodStatus};
 use crate::model::resources::{CPU, MEMORY};
 
@@ -85,7 +85,7 @@ impl Batch<'_> {
                 return true;
             }
             let moves = !(pod.is_mirror()
-                || pod.metadata.is_controlled_by("DaemonSet")
+                || pod.metadata.is_daemon()
                 || pod.metadata.is_being_deleted()
                 || pod.status.is_finished());
             match moves {
@@ -109,7 +109,7 @@ impl Batch<'_> {
         let cx = Context::new(&self.cluster, self.config, self.judge().now);
         let mut pod = pod.clone();
         pod.spec.apply_api_defaults();
-        let pod = Subject::new(&cx, pod);
+        let pod = PodInfo::new(&cx, pod);
         let eligible = Eligible::of(&cx, &pod).ok()?;
         let node = Today::of(&cx, &pod, &eligible, Neighbours::ALL).ok()?.first_node(&eligible)?;
         Some(self.cluster.nodes().name(node).clone())

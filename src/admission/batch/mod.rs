@@ -15,8 +15,9 @@ pub use self::release::{Role, role};
 use super::{Change, Decision, Judge, Request};
 use crate::cluster::{Cluster, Key, Record};
 use crate::config::Config;
+use crate::kinds::Body;
+use crate::kinds::object::Object;
 use crate::model::Text;
-use crate::model::object::{Body, Object};
 use crate::model::selector::LabelSelector;
 
 /// What will be asked. It is known before the cluster is read, so that little has to be kept whole.

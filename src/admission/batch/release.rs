@@ -6,15 +6,15 @@ use super::{Batch, Outcome, key_of, request};
 use crate::admission::{Change, Decision, Judge};
 use crate::checks::quota::{self, Charge};
 use crate::cluster::Key;
+use crate::kinds::object::Object;
+use crate::kinds::persistent_volume_claim::PersistentVolumeClaim;
+use crate::kinds::resource_quota::{Consumer, QuotaStatus, ResourceQuota};
+use crate::kinds::workload::{Strategy, Workload};
+use crate::kinds::{Api, Body, Kind};
 use crate::model::footprint::Footprint;
-use crate::model::kind::Kind;
 use crate::model::meta::ObjectMeta;
-use crate::model::object::{Body, Object};
 use crate::model::pod::Pod;
 use crate::model::quantity::Quantity;
-use crate::model::quota::{Consumer, Quota, QuotaStatus};
-use crate::model::storage::Claim;
-use crate::model::workload::{Strategy, Workload};
 
 /// What a manifest of some kind is to its release.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,12 +27,10 @@ pub enum Role {
 }
 
 pub fn role(kind: Kind) -> Role {
-    match kind {
-        Kind::Pod | Kind::PersistentVolumeClaim | Kind::Service => Role::Judged,
-        _ if kind.is_workload() => Role::Judged,
-        // A manifest does not make a node, and only the autoscaler's ConfigMap and Lease count.
-        Kind::Node | Kind::ConfigMap | Kind::Lease => Role::PassedOver,
-        _ => Role::Applied,
+    match kind.api() {
+        Api { reviews: [_, ..], .. } => Role::Judged,
+        Api { is_applied: true, .. } => Role::Applied,
+        Api { is_applied: false, .. } => Role::PassedOver,
     }
 }
 
@@ -97,7 +95,7 @@ impl Batch<'_> {
 
     /// The quota lines that an admitted change adds to.
     fn cost(&self, key: &Key, change: &Change, decision: &Decision) -> Vec<Charge> {
-        let quotas = self.cluster.quotas(&key.namespace);
+        let quotas = self.cluster.all::<ResourceQuota>(&key.namespace).collect::<Vec<_>>();
         let mut charges = decision.explanation.as_ref().map_or_else(Vec::new, |e| e.quota.clone());
         match change {
             Change::Workload { kind, new, old } => {
@@ -124,7 +122,7 @@ impl Batch<'_> {
             return Vec::new();
         }
         self.cluster.delete(key);
-        let quotas = self.cluster.quotas(&key.namespace);
+        let quotas = self.cluster.all::<ResourceQuota>(&key.namespace).collect::<Vec<_>>();
         let freed = quota::charges(&quotas, Consumer::Pod(&Footprint::of(pod)), None);
         for charge in &freed {
             self.set_usage(key, charge, (charge.used - charge.asked).max(Quantity::ZERO));
@@ -146,10 +144,12 @@ impl Batch<'_> {
         }
         match (&mut object.body, old.map(|old| &old.body)) {
             (Body::Workload(new), Some(Body::Workload(old))) => keep_controls(new, old),
-            (Body::Quota(new), Some(Body::Quota(old))) => keep_usage(new, old),
-            (Body::Quota(new), _) => new.status = QuotaStatus::default(),
-            (Body::Claim(new), Some(Body::Claim(old))) => keep_binding(new, old),
-            (Body::Claim(new), _) if new.class().is_none() => {
+            (Body::ResourceQuota(new), Some(Body::ResourceQuota(old))) => keep_usage(new, old),
+            (Body::ResourceQuota(new), _) => new.status = QuotaStatus::default(),
+            (Body::PersistentVolumeClaim(new), Some(Body::PersistentVolumeClaim(old))) => {
+                keep_binding(new, old)
+            }
+            (Body::PersistentVolumeClaim(new), _) if new.class().is_none() => {
                 new.spec.storage_class_name = self.cluster.default_storage_class().cloned();
             }
             _ => {}
@@ -181,8 +181,10 @@ fn change(kind: Kind, new: Body, old: Option<Body>) -> Option<Change> {
             Change::Workload { kind, new, old: Some(old) }
         }
         (Body::Workload(new), _) => Change::Workload { kind, new, old: None },
-        (Body::Claim(new), Some(Body::Claim(old))) => Change::Claim { new, old: Some(old) },
-        (Body::Claim(new), _) => Change::Claim { new, old: None },
+        (Body::PersistentVolumeClaim(new), Some(Body::PersistentVolumeClaim(old))) => {
+            Change::Claim { new, old: Some(old) }
+        }
+        (Body::PersistentVolumeClaim(new), _) => Change::Claim { new, old: None },
         (Body::Service(new), Some(Body::Service(old))) => Change::Service { new, old: Some(old) },
         (Body::Service(new), _) => Change::Service { new, old: None },
         _ => return None,
@@ -201,7 +203,11 @@ fn keep_controls(new: &mut Workload, old: &Workload) {
     new.spec.replicas = new.spec.replicas.or(old.spec.replicas);
     new.spec.paused = new.spec.paused.or(old.spec.paused);
     // Whether `apply` keeps a strategy depends on who set it, so the one that hangs less counts.
-    let slack = |workload: &Workload| workload.pace().map_or(u64::MAX, |pace| pace.unavailable);
+    let slack = |workload: &Workload| {
+        workload
+            .rolling_bounds(workload.replicas(Kind::Deployment))
+            .map_or(u64::MAX, |bounds| bounds.unavailable)
+    };
     if new.spec.strategy == Strategy::default() && slack(old) > slack(new) {
         new.spec.strategy = old.spec.strategy.clone();
     }
@@ -213,14 +219,14 @@ fn keep_controls(new: &mut Workload, old: &Workload) {
 }
 
 /// With other scopes the quota counts other pods, and its usage has to be counted again.
-fn keep_usage(new: &mut Quota, old: &Quota) {
+fn keep_usage(new: &mut ResourceQuota, old: &ResourceQuota) {
     new.status = QuotaStatus::default();
     if new.spec.scopes == old.spec.scopes && new.spec.scope_selector == old.spec.scope_selector {
         new.status.used = old.status.used.clone();
     }
 }
 
-fn keep_binding(new: &mut Claim, old: &Claim) {
+fn keep_binding(new: &mut PersistentVolumeClaim, old: &PersistentVolumeClaim) {
     new.spec.storage_class_name = old.spec.storage_class_name.clone();
     new.spec.volume_name = old.spec.volume_name.clone();
     new.status = old.status.clone();

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use crate::checks::Verdict::{Never, Unknown, Waits};
-use crate::model::kind::Kind;
+use crate::kinds::Kind;
 use crate::testing::*;
 
 fn with(objects: &[Value]) -> World {

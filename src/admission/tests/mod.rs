@@ -10,7 +10,7 @@ use super::review::{NotAReview, Review};
 use super::{Change, Judge, Request};
 use crate::checks::Verdict::{Never, Unknown};
 use crate::cluster::{Key, Record};
-use crate::model::kind::Kind;
+use crate::kinds::Kind;
 use crate::testing::*;
 
 const IMPOSSIBLE: &str = "nodeSelector: {disk: tape}";

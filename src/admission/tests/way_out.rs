@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{APART, IMPOSSIBLE, NEW_IMAGE, one_node};
 use crate::checks::Verdict::{Never, Unknown};
-use crate::model::kind::Kind;
+use crate::kinds::Kind;
 use crate::testing::*;
 
 /// Two nodes, and the Deployment's pods on `hosts`.

@@ -1,9 +1,8 @@
-use crate::checks::Verdict::Never;
-use crate::model::kind::Kind;
 use serde_json::{Value, json};
 
 use super::{APART, IMPOSSIBLE, NEW_IMAGE, one_node};
-use crate::checks::Verdict::{Fits, Unknown, Waits};
+use crate::checks::Verdict::{Fits, Never, Unknown, Waits};
+use crate::kinds::Kind;
 use crate::testing::*;
 
 fn cron_job(spec: &str) -> Value {

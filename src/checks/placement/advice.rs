@@ -3,12 +3,12 @@
 use super::eligibility::Eligible;
 use super::spread::Tally;
 use super::{hints, matching};
-use crate::checks::{Budgeted, Check, Context, Finding, Subject};
+use crate::checks::{Budgeted, Check, Context, Finding, PodInfo};
 use crate::model::Text;
 
 pub fn advise<'a>(
     cx: &'a Context,
-    pod: &'a Subject,
+    pod: &'a PodInfo,
     eligible: &Eligible,
     found: &mut Vec<Finding<'a>>,
 ) -> Budgeted<()> {
@@ -51,7 +51,9 @@ pub fn advise<'a>(
     let preferred =
         affinity.pod_affinity.preferred.iter().chain(&affinity.pod_anti_affinity.preferred);
     let keys = preferred.map(|p| ("a preferred pod term", &p.pod_affinity_term.topology_key));
-    let keys = keys.chain(spec.away().iter().map(|term| ("podAntiAffinity", &term.topology_key)));
+    let keys = keys.chain(
+        spec.required_anti_affinity().iter().map(|term| ("podAntiAffinity", &term.topology_key)),
+    );
     let soft = spec.topology_spread_constraints.iter().filter(|spread| !spread.is_hard());
     for (rule, key) in keys.chain(soft.map(|s| ("topologySpreadConstraints", &s.topology_key))) {
         if is_fixed && nodes.topology(key).is_none() {

@@ -2,9 +2,9 @@
 
 use super::wanted::Wanted;
 use super::{growth, pod_affinity};
-use crate::checks::{Budgeted, Check, Context, Finding, Subject};
-use crate::model::affinity::PodTerm;
-use crate::model::kind::Kind;
+use crate::checks::{Budgeted, Check, Context, Finding, PodInfo};
+use crate::kinds::Kind;
+use crate::model::affinity::PodAffinityTerm;
 use crate::model::label_keys::{HOSTNAME, REGION, ZONE};
 use crate::model::pod::PodSpec;
 use crate::model::prose::Few;
@@ -12,31 +12,31 @@ use crate::model::selector::{LabelSelector, NodeSelectorTerm, Operator, Requirem
 use crate::model::value_set::{self, ValueSet};
 
 /// One node affinity term, with all else that the pod asks of a node's labels.
-pub struct Way {
+pub struct Alternative {
     pub labels: Vec<Requirement>,
     pub names: Vec<Requirement>,
 }
 
-pub fn ways(cx: &Context, pod: &PodSpec) -> Budgeted<Vec<Way>> {
+pub fn alternatives(cx: &Context, pod: &PodSpec) -> Budgeted<Vec<Alternative>> {
     let selected = pod.node_selector.iter().map(|(key, value)| Requirement::equals(key, value));
     let needed = pod.needed_keys().map(|key| Requirement::new(key, Operator::Exists, []));
     let shared: Vec<Requirement> = selected.chain(needed).collect();
     let Some(required) = pod.required_nodes() else {
-        return Ok(vec![Way { labels: shared, names: Vec::new() }]);
+        return Ok(vec![Alternative { labels: shared, names: Vec::new() }]);
     };
-    let way = |term: &NodeSelectorTerm| {
+    let alternative = |term: &NodeSelectorTerm| {
         cx.spend_on_sets(
             shared.len() + term.requirements().map(|r| 1 + r.values.len()).sum::<usize>(),
         )?;
-        Ok(Way {
+        Ok(Alternative {
             labels: [&shared[..], &term.match_expressions].concat(),
             names: term.match_fields.to_vec(),
         })
     };
-    required.node_selector_terms.iter().filter(|term| !term.is_empty()).map(way).collect()
+    required.node_selector_terms.iter().filter(|term| !term.is_empty()).map(alternative).collect()
 }
 
-pub fn find<'a>(cx: &'a Context, pod: &'a Subject) -> Budgeted<Option<Finding<'a>>> {
+pub fn find<'a>(cx: &'a Context, pod: &'a PodInfo) -> Budgeted<Option<Finding<'a>>> {
     let finding = match among_node_rules(cx, pod.spec())? {
         None => among_pod_terms(cx, pod)?,
         found => found,
@@ -51,8 +51,9 @@ fn among_node_rules<'a>(cx: &Context, pod: &PodSpec) -> Budgeted<Option<Finding<
         return Ok(None);
     }
     let mut first = None;
-    for way in ways(cx, pod)? {
-        match value_set::contradiction(&way.labels).or_else(|| value_set::contradiction(&way.names))
+    for alternative in alternatives(cx, pod)? {
+        match value_set::contradiction(&alternative.labels)
+            .or_else(|| value_set::contradiction(&alternative.names))
         {
             Some(clash) => first = first.or(Some(clash)),
             None => return Ok(None),
@@ -77,9 +78,9 @@ fn among_node_rules<'a>(cx: &Context, pod: &PodSpec) -> Budgeted<Option<Finding<
     })))
 }
 
-fn among_pod_terms<'a>(cx: &'a Context, pod: &'a Subject) -> Budgeted<Option<Finding<'a>>> {
+fn among_pod_terms<'a>(cx: &'a Context, pod: &'a PodInfo) -> Budgeted<Option<Finding<'a>>> {
     const ONE_POD: &str = "one pod must match every required podAffinity term";
-    let near = pod.spec().near();
+    let near = pod.spec().required_affinity();
     let never = |why: String| Ok(Some(Finding::never(Check::Placement, move || why.clone())));
     if near.is_empty() {
         return Ok(None);
@@ -90,7 +91,7 @@ fn among_pod_terms<'a>(cx: &'a Context, pod: &'a Subject) -> Budgeted<Option<Fin
                 .into(),
         );
     }
-    cx.spend_on_sets(near.iter().map(PodTerm::weight).sum())?;
+    cx.spend_on_sets(near.iter().map(PodAffinityTerm::weight).sum())?;
     cx.spend(Wanted::weight(pod, None))?;
     let wanted = Wanted::by(cx, pod);
     if let Some(clash) = value_set::contradiction(&wanted.labels) {
@@ -125,7 +126,7 @@ fn among_pod_terms<'a>(cx: &'a Context, pod: &'a Subject) -> Budgeted<Option<Fin
     Ok(None)
 }
 
-pub fn describe_torn(near: &PodTerm, away: &PodTerm) -> String {
+pub fn describe_torn(near: &PodAffinityTerm, away: &PodAffinityTerm) -> String {
     let pods: String = near.label_selector.iter().map(LabelSelector::to_string).collect();
     format!(
         "podAffinity on {} contradicts podAntiAffinity on {} for the pods with {pods}",
@@ -136,9 +137,9 @@ pub fn describe_torn(near: &PodTerm, away: &PodTerm) -> String {
 /// The pairs of terms in which any pod that satisfies the affinity also trips the anti-affinity.
 pub fn near_and_away<'a>(
     cx: &Context,
-    pod: &'a Subject,
-) -> Budgeted<Vec<(&'a PodTerm, &'a PodTerm)>> {
-    let (near, away) = (pod.spec().near(), pod.spec().away());
+    pod: &'a PodInfo,
+) -> Budgeted<Vec<(&'a PodAffinityTerm, &'a PodAffinityTerm)>> {
+    let (near, away) = (pod.spec().required_affinity(), pod.spec().required_anti_affinity());
     // A pod that matches its own terms may be the first, and then needs no neighbour.
     if near.is_empty() || away.is_empty() || pod_affinity::may_be_first(cx, pod) {
         return Ok(Vec::new());

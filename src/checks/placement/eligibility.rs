@@ -2,10 +2,10 @@
 
 use super::growth::{self, PoolFit};
 use super::{contradiction, matching};
-use crate::checks::{Budgeted, Context, Subject};
+use crate::checks::{Budgeted, Context, PodInfo};
 use crate::cluster::{NodeSet, Size};
 use crate::model::Text;
-use crate::model::affinity::PodTerm;
+use crate::model::affinity::PodAffinityTerm;
 use crate::model::amounts::Amounts;
 use crate::model::label_keys::HOSTNAME;
 use crate::model::resources;
@@ -21,7 +21,7 @@ pub enum Rule<'a> {
     NodeAffinity(&'a NodeSelector),
     /// A label that the named field needs on the node.
     TopologyKey(&'a Text, &'static str),
-    NearAndAway(&'a PodTerm, &'a PodTerm),
+    NearAndAway(&'a PodAffinityTerm, &'a PodAffinityTerm),
     Taints,
     Size(&'a str, i64),
 }
@@ -40,7 +40,7 @@ pub struct Eligible<'a> {
 }
 
 impl<'a> Eligible<'a> {
-    pub fn of(cx: &'a Context, pod: &'a Subject) -> Budgeted<Self> {
+    pub fn of(cx: &'a Context, pod: &'a PodInfo) -> Budgeted<Self> {
         let (nodes, spec) = (cx.cluster.nodes(), pod.spec());
         let mut rules = Vec::new();
         for (key, value) in spec.node_selector.iter() {
@@ -57,7 +57,7 @@ impl<'a> Eligible<'a> {
         };
         let selected = passing_all(&rules);
 
-        let near = spec.near().iter().map(|term| (&term.topology_key, "podAffinity"));
+        let near = spec.required_affinity().iter().map(|term| (&term.topology_key, "podAffinity"));
         let spread = spec.hard_spreads().map(|s| (&s.topology_key, "topologySpreadConstraints"));
         for (key, field) in near.chain(spread) {
             rules.push((Rule::TopologyKey(key, field), nodes.with_key(key)));
@@ -128,7 +128,7 @@ pub fn binding_demand(cx: &Context, demand: &Amounts, size: &Size, is_starting: 
 }
 
 /// A rule for each resource of which some node has too little.
-fn size_rules<'a>(cx: &Context, pod: &'a Subject) -> Budgeted<Vec<(Rule<'a>, NodeSet)>> {
+fn size_rules<'a>(cx: &Context, pod: &'a PodInfo) -> Budgeted<Vec<(Rule<'a>, NodeSet)>> {
     let nodes = cx.cluster.nodes();
     let mut short: Vec<(&str, i64, NodeSet)> = Vec::new();
     let mut starting = None;
@@ -159,7 +159,11 @@ fn size_rules<'a>(cx: &Context, pod: &'a Subject) -> Budgeted<Vec<(Rule<'a>, Nod
 }
 
 /// The nodes from which some node is near by one term without being too close by the other.
-fn with_room_between(cx: &Context, near: &PodTerm, away: &PodTerm) -> Budgeted<NodeSet> {
+fn with_room_between(
+    cx: &Context,
+    near: &PodAffinityTerm,
+    away: &PodAffinityTerm,
+) -> Budgeted<NodeSet> {
     let nodes = cx.cluster.nodes();
     let mut passing = nodes.all().clone();
     let may_grow = near.topology_key != HOSTNAME && growth::pools(cx).next().is_some();

@@ -9,7 +9,7 @@ use super::neighbours::Neighbours;
 use super::spread::Tally;
 use super::today::Today;
 use super::{matching, pod_affinity, refusal};
-use crate::checks::{Budgeted, Context, Subject};
+use crate::checks::{Budgeted, Context, PodInfo};
 use crate::cluster::{NodeId, NodeSet};
 use crate::model::Text;
 
@@ -46,7 +46,7 @@ pub struct SpreadFigures {
     pub domains: Vec<(Text, u64)>,
 }
 
-pub fn placement(cx: &Context, pod: &Subject, neighbours: Neighbours) -> Budgeted<Placement> {
+pub fn placement(cx: &Context, pod: &PodInfo, neighbours: Neighbours) -> Budgeted<Placement> {
     let nodes = cx.cluster.nodes();
     let mut figures = Placement { nodes: nodes.all().len(), ..Placement::default() };
     let eligible = Eligible::of(cx, pod)?;
@@ -99,7 +99,7 @@ pub fn placement(cx: &Context, pod: &Subject, neighbours: Neighbours) -> Budgete
 /// that it is spread from.
 fn scores(
     cx: &Context,
-    pod: &Subject,
+    pod: &PodInfo,
     eligible: &Eligible,
     neighbours: Neighbours,
 ) -> Budgeted<HashMap<NodeId, i64>> {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::contradiction;
 use super::eligibility::taint_passes;
-use crate::checks::{Budgeted, Context, Subject};
+use crate::checks::{Budgeted, Context, PodInfo};
 use crate::cluster::{GrowthSign, NodeSet};
 use crate::model::Text;
 use crate::model::amounts::Amounts;
@@ -55,7 +55,7 @@ pub struct PoolFit<'a> {
     pub pool: &'a Pool,
     pub pods_per_node: u64,
     /// The pod's alternative sets of requirements that the pool can meet.
-    ways: Vec<Vec<Requirement>>,
+    alternatives: Vec<Vec<Requirement>>,
 }
 
 /// The domains of one topology key in which a pool's nodes can serve the pod.
@@ -74,7 +74,8 @@ impl Reach {
 impl PoolFit<'_> {
     pub fn reach(&self, key: &str) -> Reach {
         let mut reach = Reach { values: Some(BTreeSet::new()), may_lack_key: false };
-        for set in self.ways.iter().map(|way| narrowed(self.pool, way, key)) {
+        for set in self.alternatives.iter().map(|alternative| narrowed(self.pool, alternative, key))
+        {
             reach.may_lack_key |= set.may_be_absent();
             reach.values = reach.values.zip(set.listed()).map(|(all, more)| &all | more);
         }
@@ -98,9 +99,10 @@ impl PoolFit<'_> {
     }
 }
 
-fn narrowed(pool: &Pool, way: &[Requirement], key: &str) -> ValueSet {
+fn narrowed(pool: &Pool, alternative: &[Requirement], key: &str) -> ValueSet {
     let mut set = pool.values(key);
-    let on_key = way.iter().filter(|r| label_keys::current(&r.key) == label_keys::current(key));
+    let on_key =
+        alternative.iter().filter(|r| label_keys::current(&r.key) == label_keys::current(key));
     on_key.for_each(|requirement| set.narrow(requirement));
     set
 }
@@ -109,22 +111,22 @@ fn narrowed(pool: &Pool, way: &[Requirement], key: &str) -> ValueSet {
 pub fn unmet<'w>(
     cx: &Context,
     pool: &Pool,
-    way: &'w [Requirement],
+    alternative: &'w [Requirement],
 ) -> Budgeted<Vec<&'w Requirement>> {
     let weight = |labels: &[Requirement]| labels.iter().map(|r| 8 + r.values.len()).sum::<usize>();
-    cx.spend(way.len() * (weight(way) + weight(&pool.requirements)))?;
+    cx.spend(alternative.len() * (weight(alternative) + weight(&pool.requirements)))?;
     let is_unmet = |requirement: &&Requirement| match requirement.key.as_str() {
         // A new node has a name of its own, which no one can list beforehand.
         HOSTNAME => !matches!(requirement.operator, Operator::Exists | Operator::NotIn),
-        key => narrowed(pool, way, key).is_impossible(),
+        key => narrowed(pool, alternative, key).is_impossible(),
     };
-    Ok(way.iter().filter(is_unmet).collect())
+    Ok(alternative.iter().filter(is_unmet).collect())
 }
 
 /// The pool's lasting taints that keep the pod off.
 pub fn untolerated<'a>(
     cx: &Context,
-    pod: &Subject,
+    pod: &PodInfo,
     pool: &'a Pool,
 ) -> impl Iterator<Item = &'a Taint> {
     pool.taints.iter().filter(|taint| {
@@ -137,21 +139,26 @@ pub fn untolerated<'a>(
 /// What a pod asks of a node that is yet to be made.
 pub struct Needs {
     /// Alternative sets of requirements on its labels.
-    pub ways: Vec<Vec<Requirement>>,
+    pub alternatives: Vec<Vec<Requirement>>,
     pub demand: Amounts,
 }
 
 impl Needs {
-    pub fn of(cx: &Context, pod: &Subject) -> Budgeted<Self> {
-        let mut ways = contradiction::ways(cx, pod.spec())?;
-        ways.retain(|way| way.names.iter().all(|name| name.operator == Operator::NotIn));
+    pub fn of(cx: &Context, pod: &PodInfo) -> Budgeted<Self> {
+        let mut alternatives = contradiction::alternatives(cx, pod.spec())?;
+        alternatives.retain(|alternative| {
+            alternative.names.iter().all(|name| name.operator == Operator::NotIn)
+        });
         let mut demand = pod.demand.clone();
         demand.retain_uncommon(|name, _| !cx.cluster.device_class_supplies(name));
-        Ok(Self { ways: ways.into_iter().map(|way| way.labels).collect(), demand })
+        Ok(Self {
+            alternatives: alternatives.into_iter().map(|alternative| alternative.labels).collect(),
+            demand,
+        })
     }
 }
 
-pub fn suitable_pools<'a>(cx: &Context<'a>, pod: &Subject) -> Budgeted<Vec<PoolFit<'a>>> {
+pub fn suitable_pools<'a>(cx: &Context<'a>, pod: &PodInfo) -> Budgeted<Vec<PoolFit<'a>>> {
     let mut suitable = Vec::new();
     if pools(cx).next().is_none() {
         return Ok(suitable);
@@ -162,15 +169,16 @@ pub fn suitable_pools<'a>(cx: &Context<'a>, pod: &Subject) -> Budgeted<Vec<PoolF
         if pods_per_node == 0 || untolerated(cx, pod, pool).next().is_some() {
             continue;
         }
-        let mut ways = Vec::new();
-        for way in &needs.ways {
-            ways.extend(unmet(cx, pool, way)?.is_empty().then(|| way.clone()));
+        let mut alternatives = Vec::new();
+        for alternative in &needs.alternatives {
+            alternatives
+                .extend(unmet(cx, pool, alternative)?.is_empty().then(|| alternative.clone()));
         }
-        let fit = PoolFit { pool, pods_per_node, ways };
+        let fit = PoolFit { pool, pods_per_node, alternatives };
         let is_torn = torn.iter().any(|(near, away)| {
             near.topology_key == HOSTNAME && !fit.reach(&away.topology_key).may_lack_key
         });
-        if !fit.ways.is_empty() && !is_torn {
+        if !fit.alternatives.is_empty() && !is_torn {
             suitable.push(fit);
         }
     }

@@ -2,10 +2,10 @@
 
 use super::eligibility::{binding_demand, starting_nodes, taint_passes};
 use super::{SHORTFALL, matching};
-use crate::checks::{Budgeted, Check, Context, Finding, Subject};
+use crate::checks::{Budgeted, Check, Context, Finding, PodInfo};
 use crate::cluster::{NodeId, NodeSet, Shape};
+use crate::kinds::Kind;
 use crate::model::amounts::Amounts;
-use crate::model::kind::Kind;
 use crate::model::pod::{PodSpec, Port};
 use crate::model::prose::counted;
 use crate::model::taint::{Effect, Toleration};
@@ -21,7 +21,7 @@ pub struct Assigned<'a> {
 }
 
 impl<'a> Assigned<'a> {
-    pub fn of(pod: &'a Subject) -> Self {
+    pub fn of(pod: &'a PodInfo) -> Self {
         let spec = pod.spec();
         Self {
             spec,

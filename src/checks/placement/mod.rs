@@ -22,14 +22,14 @@ pub mod today;
 mod wanted;
 
 use self::eligibility::Eligible;
-use super::{Budgeted, Check, Context, Finding, Subject};
-use crate::model::kind::{Kind, Kinds};
+use super::{Budgeted, Check, Context, Finding, PodInfo};
+use crate::kinds::{Kind, Kinds};
 
 /// The problem shared by every finding that says that the nodes cannot hold all the pods.
 pub const SHORTFALL: &str = "shortfall";
 
 /// Whether the pod will go to a scheduler whose rules podfit knows, as it is now.
-pub fn is_scheduled(cx: &Context, pod: &Subject) -> bool {
+pub fn is_scheduled(cx: &Context, pod: &PodInfo) -> bool {
     let spec = pod.spec();
     spec.node_name.is_empty()
         && spec.scheduling_gates.is_empty()
@@ -40,7 +40,7 @@ pub fn is_scheduled(cx: &Context, pod: &Subject) -> bool {
 /// Returns where it can run, if there is more to ask.
 pub fn check<'a>(
     cx: &'a Context,
-    pod: &'a Subject,
+    pod: &'a PodInfo,
     replicas: u64,
     found: &mut Vec<Finding<'a>>,
 ) -> Budgeted<Option<Eligible<'a>>> {
@@ -82,6 +82,6 @@ pub fn check<'a>(
 }
 
 /// What else must be fresh to say that no node has the pod's devices.
-pub fn device_kinds(pod: &Subject) -> Kinds {
+pub fn device_kinds(pod: &PodInfo) -> Kinds {
     if pod.demand.has_uncommon() { Kind::DeviceClass.into() } else { Kinds::NONE }
 }

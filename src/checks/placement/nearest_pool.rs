@@ -1,7 +1,7 @@
 //! Why no node pool suits a pod, told of the pool that comes nearest.
 
 use super::growth::{self, Needs};
-use crate::checks::{Budgeted, Context, Subject};
+use crate::checks::{Budgeted, Context, PodInfo};
 use crate::model::amounts::Amounts;
 use crate::model::label_keys::HOSTNAME;
 use crate::model::near_miss;
@@ -23,11 +23,12 @@ pub struct Misfit<'a> {
 }
 
 /// `None` if there is no pool, or the pod asks for a node by name.
-pub fn nearest<'a>(cx: &Context<'a>, pod: &Subject) -> Budgeted<Option<Misfit<'a>>> {
+pub fn nearest<'a>(cx: &Context<'a>, pod: &PodInfo) -> Budgeted<Option<Misfit<'a>>> {
     let mut all = Vec::new();
     let needs = Needs::of(cx, pod)?;
     for pool in growth::pools(cx) {
-        let unmet = needs.ways.iter().map(|way| growth::unmet(cx, pool, way));
+        let unmet =
+            needs.alternatives.iter().map(|alternative| growth::unmet(cx, pool, alternative));
         let unmet = unmet.collect::<Budgeted<Vec<_>>>()?;
         let Some(labels) = unmet.into_iter().min_by_key(Vec::len) else { continue };
         all.push(Misfit {
@@ -90,7 +91,7 @@ impl Misfit<'_> {
     }
 
     /// An edit after which the pool suits the pod.
-    pub fn fix(&self, cx: &Context, pod: &Subject) -> Option<String> {
+    pub fn fix(&self, cx: &Context, pod: &PodInfo) -> Option<String> {
         let fixed = pod.edited(cx, |spec| {
             let toleration = |taint: &&Taint| Toleration::exists(&taint.key, Effect::Any);
             spec.tolerations.extend(self.taints.iter().map(toleration));

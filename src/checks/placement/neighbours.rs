@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use crate::checks::{Budgeted, Context, OwnPods, Subject};
+use crate::checks::{Budgeted, Context, OwnPods, PodInfo};
 use crate::cluster::{GroupId, NodeId, Placed};
 use crate::model::amounts::Amounts;
 use crate::model::pod::Port;
@@ -41,7 +41,7 @@ pub struct Load<'a> {
 }
 
 impl<'a> Load<'a> {
-    pub fn of(cx: &'a Context, pod: &'a Subject, neighbours: Neighbours) -> Budgeted<Self> {
+    pub fn of(cx: &'a Context, pod: &'a PodInfo, neighbours: Neighbours) -> Budgeted<Self> {
         let (own, sign) = match neighbours {
             Neighbours::AllBut(own) => (own, -1),
             Neighbours::Only(own) => (own, 1),

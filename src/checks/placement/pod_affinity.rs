@@ -3,16 +3,16 @@
 use std::collections::BTreeSet;
 
 use super::neighbours::Neighbours;
-use crate::checks::{Budgeted, Context, Subject};
+use crate::checks::{Budgeted, Context, PodInfo};
 use crate::cluster::{GroupId, NodeSet};
 use crate::model::Text;
-use crate::model::affinity::PodTerm;
+use crate::model::affinity::PodAffinityTerm;
 use crate::model::map::Labelled;
 
 /// Whether `term`, on a pod in `own`, selects a pod in `namespace` with `labels`.
 fn selects(
     cx: &Context,
-    term: &PodTerm,
+    term: &PodAffinityTerm,
     own: &Text,
     namespace: &Text,
     labels: &impl Labelled,
@@ -24,16 +24,20 @@ fn selects(
             }))
 }
 
-pub fn selects_itself(cx: &Context, pod: &Subject, term: &PodTerm) -> bool {
+pub fn selects_itself(cx: &Context, pod: &PodInfo, term: &PodAffinityTerm) -> bool {
     selects(cx, term, pod.namespace(), pod.namespace(), pod.labels())
 }
 
 /// Whether the pod matches all its own affinity terms, and so can start the group that it seeks.
-pub fn may_be_first(cx: &Context, pod: &Subject) -> bool {
-    pod.spec().near().iter().all(|term| selects_itself(cx, pod, term))
+pub fn may_be_first(cx: &Context, pod: &PodInfo) -> bool {
+    pod.spec().required_affinity().iter().all(|term| selects_itself(cx, pod, term))
 }
 
-pub fn selected_groups(cx: &Context, pod: &Subject, term: &PodTerm) -> Budgeted<Vec<GroupId>> {
+pub fn selected_groups(
+    cx: &Context,
+    pod: &PodInfo,
+    term: &PodAffinityTerm,
+) -> Budgeted<Vec<GroupId>> {
     let (pods, own) = (cx.cluster.pods(), pod.namespace());
     let Some(selector) = &term.label_selector else { return Ok(Vec::new()) };
     let mut namespaces: BTreeSet<&Text> = term.listed_namespaces(own).iter().collect();
@@ -68,11 +72,11 @@ pub fn around(cx: &Context, key: &str, hosts: NodeSet) -> NodeSet {
 }
 
 /// The nodes that satisfy the pod's affinity. `None` if it has none, or is the first of its group.
-pub fn near(cx: &Context, pod: &Subject, neighbours: Neighbours) -> Budgeted<Option<NodeSet>> {
-    let terms = pod.spec().near();
+pub fn near(cx: &Context, pod: &PodInfo, neighbours: Neighbours) -> Budgeted<Option<NodeSet>> {
+    let terms = pod.spec().required_affinity();
     let Some((first, rest)) = terms.split_first() else { return Ok(None) };
     let mut groups = selected_groups(cx, pod, first)?;
-    cx.spend(groups.len() * rest.iter().map(PodTerm::weight).sum::<usize>())?;
+    cx.spend(groups.len() * rest.iter().map(PodAffinityTerm::weight).sum::<usize>())?;
     groups.retain(|id| {
         let shape = &cx.cluster.pods().group(*id).shape;
         rest.iter().all(|term| selects(cx, term, pod.namespace(), &shape.namespace, &shape.labels))
@@ -105,7 +109,7 @@ impl Repulsion<'_> {
 
 pub fn repulsions<'a>(
     cx: &Context<'a>,
-    pod: &'a Subject,
+    pod: &'a PodInfo,
     neighbours: Neighbours,
 ) -> Budgeted<Vec<Repulsion<'a>>> {
     let mut all: Vec<Repulsion> = Vec::new();
@@ -122,12 +126,12 @@ pub fn repulsions<'a>(
         }
         Ok(())
     };
-    for term in pod.spec().away() {
+    for term in pod.spec().required_anti_affinity() {
         add(&term.topology_key, true, &selected_groups(cx, pod, term)?)?;
     }
     for id in cx.cluster.pods().may_repel(pod.namespace(), pod.labels()) {
         let shape = &cx.cluster.pods().group(id).shape;
-        for term in &shape.traits.away {
+        for term in &shape.traits.anti_affinity {
             cx.spend(term.weight())?;
             if selects(cx, term, &shape.namespace, pod.namespace(), pod.labels()) {
                 add(&term.topology_key, false, &[id])?;

@@ -2,7 +2,7 @@
 
 use super::eligibility::{Eligible, Rule, taint_passes};
 use super::{contradiction, growth, hints, matching, nearest_pool, spread};
-use crate::checks::{Budgeted, Context, Subject};
+use crate::checks::{Budgeted, Context, PodInfo};
 use crate::cluster::NodeSet;
 use crate::model::amounts::Amounts;
 use crate::model::prose::{Few, capitalised, counted};
@@ -10,7 +10,7 @@ use crate::model::resources::PODS;
 use crate::model::selector::{NodeSelector, Operator, Requirement};
 use crate::model::taint::Taint;
 
-pub fn describe(cx: &Context, pod: &Subject, eligible: &Eligible) -> String {
+pub fn describe(cx: &Context, pod: &PodInfo, eligible: &Eligible) -> String {
     let nodes = counted(cx.cluster.nodes().all().len(), "current node");
     let pools = match growth::pools(cx).count() {
         0 => String::new(),
@@ -31,7 +31,7 @@ pub fn describe(cx: &Context, pod: &Subject, eligible: &Eligible) -> String {
 }
 
 /// What each rule leaves of the nodes, for the rules that remove any.
-pub fn funnel(cx: &Context, pod: &Subject, eligible: &Eligible) -> Option<String> {
+pub fn funnel(cx: &Context, pod: &PodInfo, eligible: &Eligible) -> Option<String> {
     let mut left = cx.cluster.nodes().all().clone();
     let mut steps = Vec::new();
     for (rule, passing) in &eligible.rules {
@@ -45,7 +45,7 @@ pub fn funnel(cx: &Context, pod: &Subject, eligible: &Eligible) -> Option<String
 }
 
 /// The rule as its author wrote it. `removed` are the nodes that it turns down.
-pub fn name(cx: &Context, pod: &Subject, rule: Rule, removed: &NodeSet) -> String {
+pub fn name(cx: &Context, pod: &PodInfo, rule: Rule, removed: &NodeSet) -> String {
     match rule {
         Rule::Label(key, value) => format!("nodeSelector {key}={value}"),
         Rule::NodeAffinity(required) => {
@@ -64,7 +64,7 @@ pub fn name(cx: &Context, pod: &Subject, rule: Rule, removed: &NodeSet) -> Strin
     }
 }
 
-pub fn step(cx: &Context, pod: &Subject, rule: Rule, before: &NodeSet, after: &NodeSet) -> String {
+pub fn step(cx: &Context, pod: &PodInfo, rule: Rule, before: &NodeSet, after: &NodeSet) -> String {
     let name = name(cx, pod, rule, &(before.clone() - after));
     let (left, removed) = (after.len(), before.len() - after.len());
     match rule {
@@ -107,7 +107,7 @@ fn culprit<'a>(
     None
 }
 
-fn untolerated<'a>(cx: &Context<'a>, pod: &Subject, nodes: &NodeSet) -> Vec<&'a Taint> {
+fn untolerated<'a>(cx: &Context<'a>, pod: &PodInfo, nodes: &NodeSet) -> Vec<&'a Taint> {
     let on_nodes = cx.cluster.nodes().taints().filter(|(_, members)| members.overlaps(nodes));
     let mut taints: Vec<&Taint> = on_nodes.map(|(taint, _)| taint).collect();
     taints.retain(|taint| {
@@ -128,7 +128,7 @@ enum Edit {
 }
 
 /// Walks the rules, and mends each that leaves no node. So some node passes all that results.
-fn fix(cx: &Context, pod: &Subject, eligible: &Eligible) -> Budgeted<String> {
+fn fix(cx: &Context, pod: &PodInfo, eligible: &Eligible) -> Budgeted<String> {
     let mut left = cx.cluster.nodes().all().clone();
     let mut edits = Vec::new();
     for (at, (rule, passing)) in eligible.rules.iter().enumerate() {
@@ -158,7 +158,7 @@ fn fix(cx: &Context, pod: &Subject, eligible: &Eligible) -> Budgeted<String> {
 /// Adds an edit for `rule`, and returns the nodes that pass the rule after it.
 fn mend(
     cx: &Context,
-    pod: &Subject,
+    pod: &PodInfo,
     rule: Rule,
     left: &NodeSet,
     aim: &NodeSet,

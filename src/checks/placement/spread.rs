@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use super::eligibility::Eligible;
 use super::neighbours::Neighbours;
-use crate::checks::{Budgeted, Context, Subject};
+use crate::checks::{Budgeted, Context, PodInfo};
 use crate::cluster::{DomainId, GroupId, NodeSet, Topology};
 use crate::model::affinity::Spread;
 
@@ -33,7 +33,7 @@ pub struct Tally<'a> {
 impl<'a> Tally<'a> {
     pub fn of(
         cx: &Context<'a>,
-        pod: &Subject,
+        pod: &PodInfo,
         eligible: &Eligible,
         spread: &'a Spread,
     ) -> Budgeted<Self> {

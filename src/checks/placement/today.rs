@@ -6,12 +6,14 @@ use super::eligibility::Eligible;
 use super::neighbours::{Load, Neighbours};
 use super::spread::Tally;
 use super::{matching, pod_affinity, refusal};
-use crate::checks::{Budgeted, Check, Context, Finding, Subject};
+use crate::checks::{Budgeted, Check, Context, Finding, PodInfo};
 use crate::cluster::{NodeId, NodeSet};
+use crate::kinds::persistent_volume::PersistentVolume;
+use crate::kinds::persistent_volume_claim::PersistentVolumeClaim;
+use crate::kinds::{Kind, Kinds};
 use crate::model::Text;
 use crate::model::affinity::Spread;
 use crate::model::amounts::Amounts;
-use crate::model::kind::{Kind, Kinds};
 use crate::model::prose::{Few, counted};
 use crate::model::resources::PODS;
 use crate::model::taint::Taint;
@@ -69,7 +71,7 @@ impl fmt::Display for Obstacle<'_> {
 /// Cordons, passing taints and volumes.
 pub fn node_obstacles<'a>(
     cx: &Context<'a>,
-    pod: &'a Subject,
+    pod: &'a PodInfo,
     eligible: &Eligible,
 ) -> Budgeted<Obstacles<'a>> {
     let (nodes, spec) = (cx.cluster.nodes(), pod.spec());
@@ -90,11 +92,13 @@ pub fn node_obstacles<'a>(
         }
     }
     for name in spec.claim_names() {
-        let Some(claim) = cx.cluster.claim(pod.namespace(), name) else {
+        let Some(claim) = cx.cluster.get::<PersistentVolumeClaim>(pod.namespace(), name) else {
             obstacles.push((Obstacle::MissingClaim(name), NodeSet::default()));
             continue;
         };
-        for terms in cx.cluster.volume_reach(&claim.spec.volume_name) {
+        for terms in
+            cx.cluster.get::<PersistentVolume>("", &claim.spec.volume_name).into_iter().flatten()
+        {
             obstacles.push((Obstacle::Volume(name), matching::any_of(cx, terms)?));
         }
     }
@@ -104,7 +108,7 @@ pub fn node_obstacles<'a>(
 /// Affinity, anti-affinity and spread.
 fn pod_obstacles<'a>(
     cx: &Context<'a>,
-    pod: &'a Subject,
+    pod: &'a PodInfo,
     eligible: &Eligible,
     neighbours: Neighbours,
 ) -> Budgeted<Obstacles<'a>> {
@@ -130,7 +134,7 @@ pub fn clear_of(obstacles: &[(Obstacle, NodeSet)], nodes: &NodeSet) -> NodeSet {
 
 /// The obstacles that need no look at single nodes, and the load for those that do.
 pub struct Today<'a> {
-    pod: &'a Subject,
+    pod: &'a PodInfo,
     obstacles: Obstacles<'a>,
     load: Load<'a>,
 }
@@ -138,7 +142,7 @@ pub struct Today<'a> {
 impl<'a> Today<'a> {
     pub fn of(
         cx: &'a Context,
-        pod: &'a Subject,
+        pod: &'a PodInfo,
         eligible: &Eligible,
         neighbours: Neighbours,
     ) -> Budgeted<Self> {
@@ -195,7 +199,7 @@ impl<'a> Today<'a> {
 /// The finding for a pod that could run, but not at the moment.
 pub fn check<'a>(
     cx: &'a Context,
-    pod: &'a Subject,
+    pod: &'a PodInfo,
     eligible: Eligible<'a>,
     neighbours: Neighbours,
 ) -> Budgeted<Option<Finding<'a>>> {

@@ -1,10 +1,10 @@
 //! The pods that would satisfy a pod's required affinity, whether or not any exists.
 
-use crate::checks::{Context, Subject};
+use crate::checks::{Context, PodInfo};
 use crate::cluster::Key;
+use crate::kinds::Kind;
 use crate::model::Text;
-use crate::model::affinity::PodTerm;
-use crate::model::kind::Kind;
+use crate::model::affinity::PodAffinityTerm;
 use crate::model::selector::{LabelSelector, Requirement};
 use crate::model::value_set::{self, ValueSet};
 
@@ -20,8 +20,8 @@ pub struct Wanted<'a> {
 }
 
 impl<'a> Wanted<'a> {
-    pub fn by(cx: &'a Context, pod: &'a Subject) -> Self {
-        let (near, own) = (pod.spec().near(), pod.namespace());
+    pub fn by(cx: &'a Context, pod: &'a PodInfo) -> Self {
+        let (near, own) = (pod.spec().required_affinity(), pod.namespace());
         let selectors = near.iter().flat_map(|term| &term.label_selector);
         let labels = selectors.flat_map(LabelSelector::requirements).collect();
         let selectors: Option<Vec<_>> =
@@ -38,12 +38,12 @@ impl<'a> Wanted<'a> {
     }
 
     /// The work of finding the wanted pods, or of holding them against `term`, for the budget.
-    pub fn weight(pod: &Subject, term: Option<&PodTerm>) -> usize {
-        let near = pod.spec().near();
-        let all: usize = near.iter().map(PodTerm::weight).sum();
+    pub fn weight(pod: &PodInfo, term: Option<&PodAffinityTerm>) -> usize {
+        let near = pod.spec().required_affinity();
+        let all: usize = near.iter().map(PodAffinityTerm::weight).sum();
         let listed: usize =
             near.iter().map(|term| term.listed_namespaces(pod.namespace()).len()).sum();
-        all.saturating_mul(term.map_or(1 + listed, PodTerm::weight))
+        all.saturating_mul(term.map_or(1 + listed, PodAffinityTerm::weight))
     }
 
     pub fn have_no_namespace(&self) -> bool {
@@ -51,7 +51,7 @@ impl<'a> Wanted<'a> {
     }
 
     /// Whether `term` is certain to select every one of them.
-    pub fn are_selected_by(&self, term: &PodTerm) -> bool {
+    pub fn are_selected_by(&self, term: &PodAffinityTerm) -> bool {
         implies(&self.labels, &term.label_selector)
             && self.listed.iter().all(|name| self.reaches(term, name) == Some(true))
             && self.unlisted.as_ref().is_none_or(|labels| implies(labels, &term.namespace_selector))
@@ -59,7 +59,7 @@ impl<'a> Wanted<'a> {
 
     /// Whether `term` looks into a namespace. `None` if that depends on another namespace's labels:
     /// only the pod's own is confirmed before a denial.
-    fn reaches(&self, term: &PodTerm, name: &Text) -> Option<bool> {
+    fn reaches(&self, term: &PodAffinityTerm, name: &Text) -> Option<bool> {
         if term.listed_namespaces(self.own).contains(name) {
             return Some(true);
         }

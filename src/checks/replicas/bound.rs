@@ -10,7 +10,7 @@ use crate::checks::placement::eligibility::Eligible;
 use crate::checks::placement::neighbours::{Load, Neighbours};
 use crate::checks::placement::pod_affinity;
 use crate::checks::placement::spread::{Counts, Tally};
-use crate::checks::{Budgeted, Context, OwnPods, Subject};
+use crate::checks::{Budgeted, Context, OwnPods, PodInfo};
 use crate::cluster::{DomainId, NodeSet};
 use crate::model::affinity::Spread;
 use crate::model::selector::LabelSelector;
@@ -94,7 +94,7 @@ fn varies_by_replica(selector: &Option<LabelSelector>) -> bool {
 
 pub fn of<'a>(
     cx: &'a Context,
-    pod: &'a Subject,
+    pod: &'a PodInfo,
     eligible: &Eligible,
     scenario: Scenario,
 ) -> Budgeted<Bound<'a>> {
@@ -102,7 +102,7 @@ pub fn of<'a>(
     let load = Load::of(cx, pod, scenario.occupants)?;
     let is_self_repelling = |term: &&_| pod_affinity::selects_itself(cx, pod, term);
     let apart = spec
-        .away()
+        .required_anti_affinity()
         .iter()
         .filter(is_self_repelling)
         .filter(|t| !varies_by_replica(&t.label_selector));
@@ -166,7 +166,7 @@ pub fn of<'a>(
     }
     solver.spread(&spreadings)?;
     if scenario.order == Order::Unluckiest {
-        solver.bound.pods = solver.bound.pods.min(solver.supply.sure_where_divisions_cross()?);
+        solver.bound.pods = solver.bound.pods.min(solver.supply.sure_where_topologies_cross()?);
     }
     Ok(solver.bound)
 }
@@ -186,10 +186,10 @@ impl<'a: 's, 's> Solver<'a, 's> {
         if self.supply.is_per_node(key) {
             self.supply.limit_each(&self.cx.cluster.nodes().with_key(key), 1);
         } else {
-            let at = self.supply.division(key)?;
-            let division = &mut self.supply.divisions[at];
-            division.unnamed_cap = 1;
-            division.domains.iter_mut().for_each(|domain| domain.cap = domain.cap.min(1));
+            let at = self.supply.caps_for(key)?;
+            let caps = &mut self.supply.topologies[at];
+            caps.unnamed_cap = 1;
+            caps.domains.iter_mut().for_each(|domain| domain.cap = domain.cap.min(1));
         }
         self.note(Limit::OnePerDomain(key))
     }
@@ -198,11 +198,11 @@ impl<'a: 's, 's> Solver<'a, 's> {
     fn close(&mut self, key: &'a Text, blocked: &NodeSet) -> Budgeted<()> {
         self.supply.room.limit(blocked, 0);
         if !self.supply.is_per_node(key) && self.supply.new_nodes() > 0 {
-            let at = self.supply.division(key)?;
-            let division = &mut self.supply.divisions[at];
-            for at in 0..division.domains.len() {
-                if division.members(&division.domains[at]).is_some_and(|m| m.overlaps(blocked)) {
-                    division.domains[at].cap = 0;
+            let at = self.supply.caps_for(key)?;
+            let caps = &mut self.supply.topologies[at];
+            for at in 0..caps.domains.len() {
+                if caps.members(&caps.domains[at]).is_some_and(|m| m.overlaps(blocked)) {
+                    caps.domains[at].cap = 0;
                 }
             }
         }
@@ -296,17 +296,17 @@ impl<'a: 's, 's> Solver<'a, 's> {
         zones: &[&Spreading<'a>],
     ) -> Budgeted<Option<(u64, Holder<'a>)>> {
         let mut lowest: Option<(u64, Holder)> = None;
-        for division in &self.supply.divisions {
-            self.cx.spend_on_sets(division.domains.len())?;
-            let is_spread = zones.iter().any(|z| z.tally.spread.topology_key == *division.key);
+        for caps in &self.supply.topologies {
+            self.cx.spend_on_sets(caps.domains.len())?;
+            let is_spread = zones.iter().any(|z| z.tally.spread.topology_key == *caps.key);
             // Where a spread sets the caps they rise with its minimum, which
             // `host_minimum_under` follows.
-            for domain in division.domains.iter().filter(|d| !is_spread || d.cap <= 1) {
-                let sharing = division.members(domain).map_or(0, |m| m.count_in(hosts));
+            for domain in caps.domains.iter().filter(|d| !is_spread || d.cap <= 1) {
+                let sharing = caps.members(domain).map_or(0, |m| m.count_in(hosts));
                 if let Some(most) = domain.cap.checked_div(sharing as u64)
                     && lowest.as_ref().is_none_or(|(lowest, _)| most < *lowest)
                 {
-                    let (key, value) = (division.key.clone(), domain.value.clone());
+                    let (key, value) = (caps.key.clone(), domain.value.clone());
                     lowest = Some((most, Holder::Sparse { key, value }));
                 }
             }
@@ -353,26 +353,23 @@ impl<'a: 's, 's> Solver<'a, 's> {
     fn spread_over_groups(&mut self, spreading: &Spreading<'a>, is_coarsest: bool) -> Budgeted<()> {
         let Spreading { tally, helping, hindering, pending } = spreading;
         let spread = tally.spread;
-        let at = self.supply.division(&spread.topology_key)?;
-        let division = &self.supply.divisions[at];
+        let at = self.supply.caps_for(&spread.topology_key)?;
+        let caps = &self.supply.topologies[at];
         let count = |counts: &Counts, id: Option<DomainId>| {
             id.and_then(|id| counts.get(&id)).copied().unwrap_or(0)
         };
         let may_level = is_coarsest || self.scenario.order == Order::Luckiest;
 
         let (mut minimum, mut holder) = (ENDLESS, Holder::TooFewDomains(0));
-        match division.count_with_pools(&tally.counted_later) {
+        match caps.count_with_pools(&tally.counted_later) {
             Some(domains) if domains < spread.domains_wanted() => {
                 (minimum, holder) = (0, Holder::TooFewDomains(domains))
             }
             _ => {
-                for domain in &division.domains {
-                    if division
-                        .members(domain)
-                        .is_some_and(|members| members.overlaps(&tally.counted))
+                for domain in &caps.domains {
+                    if caps.members(domain).is_some_and(|members| members.overlaps(&tally.counted))
                     {
-                        let room =
-                            if may_level { self.supply.capacity(division, domain)? } else { 0 };
+                        let room = if may_level { self.supply.capacity(caps, domain)? } else { 0 };
                         let holds = count(helping, domain.id) + room;
                         if holds + pending < minimum {
                             (minimum, holder) = (
@@ -385,9 +382,9 @@ impl<'a: 's, 's> Solver<'a, 's> {
             }
         }
 
-        let (cap, division) = (minimum + spread.skew(), &mut self.supply.divisions[at]);
-        division.unnamed_cap = division.unnamed_cap.min(cap);
-        for domain in &mut division.domains {
+        let (cap, caps) = (minimum + spread.skew(), &mut self.supply.topologies[at]);
+        caps.unnamed_cap = caps.unnamed_cap.min(cap);
+        for domain in &mut caps.domains {
             domain.cap = domain.cap.min(cap.saturating_sub(count(hindering, domain.id)));
         }
         self.note(Limit::Spread(spread, holder))

@@ -12,9 +12,9 @@ use self::room::{ENDLESS, Room};
 use super::placement::eligibility::Eligible;
 use super::placement::neighbours::{Load, Neighbours};
 use super::placement::{self, SHORTFALL, pod_affinity, today};
-use super::{Budgeted, Check, Context, Finding, Fleet, OwnPods, Subject};
+use super::{Budgeted, Check, Context, Finding, Fleet, OwnPods, PodInfo};
 use crate::cluster::{NodeId, NodeSet};
-use crate::model::kind::Kind;
+use crate::kinds::Kind;
 
 pub fn check<'a>(
     cx: &'a Context,
@@ -87,7 +87,7 @@ pub fn check<'a>(
 /// Whether `missing` more copies of `pod` are sure of a place on the nodes that `may_use` allows.
 pub fn are_sure_today(
     cx: &Context,
-    pod: &Subject,
+    pod: &PodInfo,
     eligible: &Eligible,
     missing: u64,
     may_use: impl Fn(NodeId) -> bool,
@@ -122,7 +122,7 @@ fn sure_among(
 pub fn ever<'a>(
     cx: &'a Context,
     fleet: Fleet,
-    pod: &'a Subject,
+    pod: &'a PodInfo,
     eligible: &Eligible,
     order: Order,
 ) -> Budgeted<Bound<'a>> {
@@ -142,7 +142,7 @@ pub fn ever<'a>(
 /// The most copies of `pod` that could run beside `occupants`, some of a workload's `own` pods.
 pub fn beside<'a>(
     cx: &'a Context,
-    pod: &'a Subject,
+    pod: &'a PodInfo,
     eligible: &Eligible,
     occupants: &OwnPods,
     own: &OwnPods,
@@ -159,7 +159,7 @@ pub fn beside<'a>(
 /// The eligible nodes that are healthy and near the pods that this one seeks.
 fn open_today(
     cx: &Context,
-    pod: &Subject,
+    pod: &PodInfo,
     eligible: &Eligible,
     neighbours: Neighbours,
     sure_on: impl Fn(&NodeSet) -> Budgeted<u64>,
@@ -169,8 +169,11 @@ fn open_today(
         return Ok(open & &near);
     }
     // Replicas that seek each other all follow the first, which may pick the smallest domain.
-    for topology in
-        pod.spec().near().iter().filter_map(|t| cx.cluster.nodes().topology(&t.topology_key))
+    for topology in pod
+        .spec()
+        .required_affinity()
+        .iter()
+        .filter_map(|t| cx.cluster.nodes().topology(&t.topology_key))
     {
         let room = Room::today(cx, pod, &open, &Load::of(cx, pod, neighbours)?, ENDLESS)?;
         let with_room = room.nodes();

@@ -3,7 +3,7 @@
 use super::bound::{Bound, Holder, Limit, Order};
 use crate::checks::placement::eligibility::Eligible;
 use crate::checks::placement::spread::soft_spread;
-use crate::checks::{Context, Fleet, Subject};
+use crate::checks::{Context, Fleet, PodInfo};
 use crate::model::Text;
 use crate::model::affinity::{NodePolicy, Spread, WhenUnsatisfiable};
 use crate::model::amounts::Amounts;
@@ -12,7 +12,7 @@ use crate::model::pod::PodSpec;
 use crate::model::prose::{Few, counted};
 use crate::model::resources::PODS;
 
-pub fn why(cx: &Context, pod: &Subject, eligible: &Eligible, bound: &Bound) -> String {
+pub fn why(cx: &Context, pod: &PodInfo, eligible: &Eligible, bound: &Bound) -> String {
     let pods = bound.pods;
     let nodes = match (eligible.nodes.len(), eligible.pools.len()) {
         (nodes, 0) => counted(nodes, "suitable node"),
@@ -94,7 +94,7 @@ pub fn why_today(limit: &Limit) -> String {
     }
 }
 
-pub fn ports(pod: &Subject) -> Few<i32> {
+pub fn ports(pod: &PodInfo) -> Few<i32> {
     Few::of(pod.spec().host_ports().map(|port| port.host_port))
 }
 
@@ -112,7 +112,7 @@ pub fn domains(cx: &Context, eligible: &Eligible, key: &str) -> Few<Text> {
 }
 
 /// The request that alone would allow the fewest pods.
-pub fn scarcest<'a>(cx: &Context, pod: &'a Subject, eligible: &Eligible) -> Option<(&'a str, i64)> {
+pub fn scarcest<'a>(cx: &Context, pod: &'a PodInfo, eligible: &Eligible) -> Option<(&'a str, i64)> {
     pod.demand.iter().min_by_key(|(name, each)| {
         let sizes = cx.cluster.nodes().sizes();
         let copies = sizes.map(|(size, members)| {
@@ -124,7 +124,7 @@ pub fn scarcest<'a>(cx: &Context, pod: &'a Subject, eligible: &Eligible) -> Opti
 }
 
 pub fn fix(cx: &Context, fleet: Fleet, eligible: &Eligible, bound: &Bound) -> String {
-    let sure = |pod: &Subject, eligible: &Eligible| {
+    let sure = |pod: &PodInfo, eligible: &Eligible| {
         super::ever(cx, fleet, pod, eligible, Order::Unluckiest).map_or(0, |bound| bound.pods)
     };
     let works = |edit: &dyn Fn(&mut PodSpec)| {

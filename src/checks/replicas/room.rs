@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::checks::placement::eligibility::{binding_demand, starting_nodes};
 use crate::checks::placement::neighbours::Load;
-use crate::checks::{Budgeted, Context, Subject};
+use crate::checks::{Budgeted, Context, PodInfo};
 use crate::cluster::{Members, NodeId, NodeSet};
 use crate::model::amounts::Amounts;
 
@@ -19,7 +19,7 @@ pub struct Room {
 
 impl Room {
     /// On `open` nodes that are healthy, and hold only `load`. The cost follows the distinct sizes.
-    pub fn at_best(cx: &Context, pod: &Subject, open: &NodeSet, load: &Load) -> Budgeted<Self> {
+    pub fn at_best(cx: &Context, pod: &PodInfo, open: &NodeSet, load: &Load) -> Budgeted<Self> {
         let nodes = cx.cluster.nodes();
         let mut room = Self::default();
         cx.spend_on_sets(nodes.sizes().len())?;
@@ -53,7 +53,7 @@ impl Room {
     /// On `open` nodes as they are. This looks at each of them.
     pub fn today(
         cx: &Context,
-        pod: &Subject,
+        pod: &PodInfo,
         open: &NodeSet,
         load: &Load,
         most: u64,

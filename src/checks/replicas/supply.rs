@@ -13,7 +13,7 @@ pub struct Supply<'a> {
     cx: &'a Context<'a>,
     pub room: Room,
     pools: Vec<PoolRoom<'a>>,
-    pub divisions: Vec<Division<'a>>,
+    pub topologies: Vec<TopologyCaps<'a>>,
 }
 
 struct PoolRoom<'a> {
@@ -29,7 +29,7 @@ impl PoolRoom<'_> {
 }
 
 /// A topology whose domains hold several nodes, such as zones.
-pub struct Division<'a> {
+pub struct TopologyCaps<'a> {
     pub key: &'a Text,
     topology: Option<&'a Topology>,
     pub domains: Vec<Domain>,
@@ -46,7 +46,7 @@ pub struct Domain {
     pub cap: u64,
 }
 
-impl<'a> Division<'a> {
+impl<'a> TopologyCaps<'a> {
     pub fn members(&self, domain: &Domain) -> Option<&'a Members> {
         Some(self.topology?.members(domain.id?))
     }
@@ -74,7 +74,7 @@ impl<'a> Supply<'a> {
             nodes: fit.nodes_left(cx, suitable),
             per_node: fit.pods_per_node,
         };
-        Self { cx, room, pools: pools.iter().map(pool).collect(), divisions: Vec::new() }
+        Self { cx, room, pools: pools.iter().map(pool).collect(), topologies: Vec::new() }
     }
 
     /// Whether every node, present or to come, is a domain of its own under `key`.
@@ -93,9 +93,9 @@ impl<'a> Supply<'a> {
         self.pools.iter_mut().for_each(|pool| pool.per_node = pool.per_node.min(most));
     }
 
-    /// The place in `divisions` of the one for `key`, which starts without caps.
-    pub fn division(&mut self, key: &'a Text) -> Budgeted<usize> {
-        if let Some(at) = self.divisions.iter().position(|division| division.key == key) {
+    /// The place in `topologies` of the one for `key`, which starts without caps.
+    pub fn caps_for(&mut self, key: &'a Text) -> Budgeted<usize> {
+        if let Some(at) = self.topologies.iter().position(|caps| caps.key == key) {
             return Ok(at);
         }
         let topology = self.cx.cluster.nodes().topology(key);
@@ -110,19 +110,24 @@ impl<'a> Supply<'a> {
             cap: ENDLESS,
         };
         let domains = values.into_iter().map(domain).collect();
-        self.divisions.push(Division { key, topology, domains, unnamed_cap: ENDLESS, reaches });
-        Ok(self.divisions.len() - 1)
+        self.topologies.push(TopologyCaps {
+            key,
+            topology,
+            domains,
+            unnamed_cap: ENDLESS,
+            reaches,
+        });
+        Ok(self.topologies.len() - 1)
     }
 
     /// The most that one domain can take, under its own cap and those that cut across it.
-    pub fn capacity(&self, division: &Division, domain: &Domain) -> Budgeted<u64> {
+    pub fn capacity(&self, caps: &TopologyCaps, domain: &Domain) -> Budgeted<u64> {
         self.cx.spend_on_sets(self.room.weight() + self.pools.len())?;
         let mut on_nodes = 0;
-        if let Some(members) = division.members(domain) {
+        if let Some(members) = caps.members(domain) {
             on_nodes = self.room.total_in(members);
             let is_open = on_nodes > 0;
-            for other in self.divisions.iter().filter(|other| is_open && other.key != division.key)
-            {
+            for other in self.topologies.iter().filter(|other| is_open && other.key != caps.key) {
                 let nodes = members.to_set();
                 let mut across = self.room.total_in(&other.keyless(nodes.clone()));
                 for (cap, cell) in self.cells(other, &nodes)? {
@@ -131,15 +136,14 @@ impl<'a> Supply<'a> {
                 on_nodes = on_nodes.min(across);
             }
         }
-        let pools =
-            self.pools.iter().zip(&division.reaches).filter(|(_, r)| r.includes(&domain.value));
+        let pools = self.pools.iter().zip(&caps.reaches).filter(|(_, r)| r.includes(&domain.value));
         Ok(domain.cap.min(on_nodes + pools.map(|(pool, _)| pool.total()).sum::<u64>()))
     }
 
-    /// The parts into which `division` cuts `nodes`, each with the cap of its domain.
-    fn cells(&self, division: &Division, nodes: &NodeSet) -> Budgeted<Vec<(u64, Members)>> {
-        self.cx.spend(division.domains.len())?;
-        let domains = division.domains.iter().filter_map(|d| Some((d.cap, division.members(d)?)));
+    /// The parts into which `caps` cuts `nodes`, each with the cap of its domain.
+    fn cells(&self, caps: &TopologyCaps, nodes: &NodeSet) -> Budgeted<Vec<(u64, Members)>> {
+        self.cx.spend(caps.domains.len())?;
+        let domains = caps.domains.iter().filter_map(|d| Some((d.cap, caps.members(d)?)));
         let touched: Vec<_> = domains.filter(|(_, members)| members.overlaps(nodes)).collect();
         self.cx.spend_on_sets(touched.len() * (2 + self.room.weight()))?;
         Ok(touched
@@ -151,17 +155,17 @@ impl<'a> Supply<'a> {
     /// An upper bound on the pods that all nodes and pools can take together.
     pub fn total(&self) -> Budgeted<u64> {
         let mut least = self.room.total() + self.pools.iter().map(PoolRoom::total).sum::<u64>();
-        for division in &self.divisions {
+        for caps in &self.topologies {
             let mut total =
-                self.room.total_in(&division.keyless(self.cx.cluster.nodes().all().clone()));
-            for domain in &division.domains {
-                total += self.capacity(division, domain)?;
+                self.room.total_in(&caps.keyless(self.cx.cluster.nodes().all().clone()));
+            for domain in &caps.domains {
+                total += self.capacity(caps, domain)?;
             }
-            for (pool, reach) in self.pools.iter().zip(&division.reaches) {
+            for (pool, reach) in self.pools.iter().zip(&caps.reaches) {
                 if reach.may_lack_key {
                     total += pool.total();
                 } else if reach.values.is_none() {
-                    total += pool.total().min(pool.nodes.saturating_mul(division.unnamed_cap));
+                    total += pool.total().min(pool.nodes.saturating_mul(caps.unnamed_cap));
                 }
             }
             least = least.min(total);
@@ -169,18 +173,18 @@ impl<'a> Supply<'a> {
         Ok(least.min(ENDLESS))
     }
 
-    /// What any order of placement reaches where two divisions cross instead of nesting.
-    pub fn sure_where_divisions_cross(&self) -> Budgeted<u64> {
+    /// What any order of placement reaches where two topologies cross instead of nesting.
+    pub fn sure_where_topologies_cross(&self) -> Budgeted<u64> {
         let (open, mut sure) = (self.room.nodes(), ENDLESS);
-        for (at, first) in self.divisions.iter().enumerate() {
-            for second in &self.divisions[..at] {
+        for (at, first) in self.topologies.iter().enumerate() {
+            for second in &self.topologies[..at] {
                 let (rows, columns) = (self.cells(first, &open)?, self.cells(second, &open)?);
                 let mut cells = Vec::new();
                 for (_, row) in &rows {
                     cells.extend(self.cells(second, &row.to_set())?);
                 }
                 // Nodes that lack one key still tie up a domain of the other.
-                let loose = |lacking: &Division, other: &Division| {
+                let loose = |lacking: &TopologyCaps, other: &TopologyCaps| {
                     self.cells(other, &lacking.keyless(open.clone()).to_set()).map(|all| all.len())
                 };
                 let (loose_rows, loose_columns) = (loose(first, second)?, loose(second, first)?);

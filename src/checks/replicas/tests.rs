@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::admission::{Change, Judge, Request};
 use crate::checks::Verdict::{self, Waits};
 use crate::cluster::Key;
-use crate::model::kind::Kind;
+use crate::kinds::Kind;
 use crate::testing::*;
 
 const TAINTED: &str = "spec: {taints: [{key: t, effect: NoSchedule}]}";

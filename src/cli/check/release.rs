@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use crate::admission::batch::{Role, key_of, role};
 use crate::cli::terminal;
-use crate::model::kind::Kind;
-use crate::model::object::Object;
+use crate::kinds::Kind;
+use crate::kinds::object::Object;
 use crate::model::prose::counted;
 use crate::source::manifest::{self, Document, Error, Location};
 
@@ -92,7 +92,7 @@ impl Release {
         for (object, location) in self.objects.iter_mut().zip(&self.locations) {
             let kind = object.kind;
             let namespace = &mut object.metadata_mut().namespace;
-            if !kind.is_namespaced() {
+            if !kind.api().is_namespaced {
                 *namespace = Default::default();
             } else if namespace.is_empty() {
                 *namespace = asked.unwrap_or(of_context).into();

@@ -5,7 +5,8 @@ use std::io::{self, Write};
 
 use anstyle::Style;
 
-use super::{Entry, Release, Report, figures};
+use super::release::Release;
+use super::{Entry, Report, figures};
 use crate::admission::Note;
 use crate::admission::batch::Drain;
 use crate::checks::Verdict;

@@ -306,7 +306,7 @@ fn an_earlier_default_makes_way_for_an_injected_sidecar() {
 #[test]
 fn a_limit_range_that_may_be_gone_gives_no_defaults() {
     let mut world = world(&[range("type: Container, default: {cpu: 500m}")], "");
-    world.cluster.set_stale(crate::model::kind::Kind::LimitRange, true);
+    world.cluster.set_stale(crate::kinds::Kind::LimitRange, true);
     let (patched, _) = mutate(&world, &pod(&requesting("cpu: 700m")));
     assert_eq!(patched["spec"]["containers"][0]["resources"]["limits"], Value::Null);
 }

@@ -1,7 +1,7 @@
 use super::*;
 use crate::admission::Judge;
 use crate::checks::Verdict::Unknown;
-use crate::model::kind::Kind;
+use crate::kinds::Kind;
 
 /// The one node has room for five default pods.
 fn busy(objects: &[Value]) -> World {
@@ -50,6 +50,15 @@ fn replicas_that_need_a_node_each_need_room_on_each() {
 fn pods_on_their_way_take_room_and_stuck_ones_do_not() {
     let queued = edited(&pod(&requesting("cpu: 450m")), "metadata: {name: queued}");
     assert!(!has_cpu(&busy(std::slice::from_ref(&queued)), &pod("")));
+    let particular = |spec| {
+        edited(&pod(&format!("{spec}, {}", requesting("cpu: 100m"))), "metadata: {name: queued}")
+    };
+    let beside =
+        |spec| busy(&[node("m", "", "status: {allocatable: {cpu: 100m}}"), particular(spec)]);
+    assert_eq!(
+        ["priority: 0", "nodeSelector: {HOST: m}"].map(|spec| has_cpu(&beside(spec), &pod(""))),
+        [true, false]
+    );
     let stuck = edited(&queued, "status: {conditions: [{type: PodScheduled, status: 'False'}]}");
     assert!(has_cpu(&busy(std::slice::from_ref(&stuck)), &pod("")));
     assert!(!has_cpu(&busy(&[edited(&stuck, "status: {nominatedNodeName: n}")]), &pod("")));

@@ -9,8 +9,8 @@ use kube::client::Body;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use crate::kinds::Kind;
 use crate::model::Text;
-use crate::model::kind::Kind;
 use crate::model::prose::one_line;
 use crate::model::wire::or_default;
 
@@ -94,16 +94,16 @@ pub struct Scope {
 impl Scope {
     /// The objects of a kind that podfit watches.
     pub fn all(kind: Kind) -> Self {
-        Self { kind, namespace: None, name: kind.only_name().map(Text::new_static) }
+        Self { kind, namespace: None, name: kind.api().only_name.map(Text::new_static) }
     }
 
     /// The objects of a kind that a decision in `namespace` can depend on.
     pub fn around(kind: Kind, namespace: &Text) -> Self {
         match kind {
             Kind::Namespace => Self { name: Some(namespace.clone()), ..Self::all(kind) },
-            _ if kind.only_name().is_some() => Self::all(kind),
+            _ if kind.api().only_name.is_some() => Self::all(kind),
             _ => Self {
-                namespace: kind.is_namespaced().then(|| namespace.clone()),
+                namespace: kind.api().is_namespaced.then(|| namespace.clone()),
                 ..Self::all(kind)
             },
         }
@@ -116,7 +116,7 @@ impl Scope {
         let namespace = self.namespace.as_deref().map(escaped);
         let namespace =
             namespace.map_or(String::new(), |name: String| format!("/namespaces/{name}"));
-        let (version, plural) = (self.kind.api_version(), self.kind.plural());
+        let (version, plural) = (self.kind.api().version, self.kind.plural());
         kube::core::Request::new(format!("/{root}/{version}{namespace}/{plural}"))
     }
 

@@ -14,8 +14,8 @@ use super::Live;
 use super::api::{Detail, Error, Scope, identity, ordinal};
 use super::watch::{Progress, Watch};
 use crate::cluster::Key;
+use crate::kinds::Kinds;
 use crate::model::Text;
-use crate::model::kind::Kinds;
 
 /// Listing this many objects costs the API server about as much as a second request.
 const FEW: usize = 50;
@@ -138,7 +138,7 @@ impl Watch {
         });
         let listed = self.accept(&listed.await?, before)?;
         // Finding one name in all namespaces scans the whole kind, so only time shows its cost.
-        if self.kind.only_name().is_some()
+        if self.kind.api().only_name.is_some()
             && let Some(next) = self.confirmations.next_read.lock().await.as_mut()
         {
             *next += (3 * began.elapsed()).min(LONGEST_PAUSE);
@@ -169,7 +169,7 @@ impl Watch {
     fn count(&self, scope: &Scope) -> usize {
         let cluster = self.cluster.read();
         match (scope.namespace.as_deref(), &scope.name) {
-            (None, Some(name)) if !self.kind.is_namespaced() => {
+            (None, Some(name)) if !self.kind.api().is_namespaced => {
                 cluster.holds(&Key::new(self.kind, "", name)).into()
             }
             (None, _) => cluster.count(self.kind),

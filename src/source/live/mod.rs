@@ -16,7 +16,7 @@ pub use self::once::{Listed, list_once};
 pub use self::watch::Progress;
 use self::watch::Watch;
 use super::SharedCluster;
-use crate::model::kind::Kind;
+use crate::kinds::Kind;
 
 pub struct Live {
     watches: Vec<Arc<Watch>>,

@@ -2,9 +2,9 @@
 
 use super::api::{Api, Detail, Error, Scope, identity};
 use crate::cluster::Key;
+use crate::kinds::object::Object;
+use crate::kinds::{self, Kind};
 use crate::model::Text;
-use crate::model::kind::Kind;
-use crate::model::object::Object;
 
 pub enum Listed {
     Object(Object),
@@ -32,7 +32,7 @@ pub async fn list_once(
         match api.list(&scope, Detail::Whole, |json| each(read(kind, json))).await {
             Ok(_) => {}
             Err(Error::NotServed) if !kind.group().is_empty() => {}
-            Err(Error::Forbidden(_)) if kind.is_optional() => {}
+            Err(Error::Forbidden(_)) if kind.api().watch == kinds::Watch::Optional => {}
             Err(Error::Forbidden(_)) if is_not_served(api, kind).await => {}
             Err(Error::Forbidden(_)) => refused.push(described(&scope)),
             Err(error) => return Err(error),
@@ -45,7 +45,7 @@ pub async fn list_once(
 }
 
 fn scopes(kind: Kind, namespaces: Option<&[Text]>) -> Vec<Scope> {
-    let is_local = kind.is_namespaced() && kind != Kind::Pod && kind.only_name().is_none();
+    let is_local = kind.api().is_namespaced && kind != Kind::Pod && kind.api().only_name.is_none();
     match namespaces.filter(|_| is_local) {
         Some(namespaces) => namespaces.iter().map(|name| Scope::around(kind, name)).collect(),
         None => vec![Scope::all(kind)],
@@ -63,7 +63,7 @@ fn read(kind: Kind, json: &str) -> Listed {
 async fn is_not_served(api: &Api, kind: Kind) -> bool {
     !kind.group().is_empty()
         && matches!(
-            api.client.list_api_group_resources(kind.api_version()).await,
+            api.client.list_api_group_resources(kind.api().version).await,
             Err(kube::Error::Api(status)) if status.code == 404
         )
 }

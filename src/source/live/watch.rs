@@ -18,9 +18,9 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 use super::api::{Api, Detail, Error, EventType, Events, Identity, Scope, identity, ordinal};
 use super::confirm::Confirmations;
 use crate::cluster::{Key, Record};
+use crate::kinds::object::Object;
+use crate::kinds::{self, Kind};
 use crate::model::Text;
-use crate::model::kind::Kind;
-use crate::model::object::Object;
 use crate::source::SharedCluster;
 
 /// Watches are short, so that one that has silently died is soon noticed.
@@ -145,7 +145,7 @@ impl Watch {
     pub fn is_absence(&self, error: &Error) -> bool {
         match error {
             Error::NotServed => !self.kind.group().is_empty(),
-            Error::Forbidden(_) => self.kind.is_optional(),
+            Error::Forbidden(_) => self.kind.api().watch == kinds::Watch::Optional,
             _ => false,
         }
     }

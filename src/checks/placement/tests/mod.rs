@@ -3,7 +3,7 @@ mod growth;
 use serde_json::{Value, json};
 
 use crate::checks::Verdict::{Fits, Unknown, Waits};
-use crate::model::kind::Kind;
+use crate::kinds::Kind;
 use crate::testing::*;
 
 const GPU_TAINT: &str = "spec: {taints: [{key: gpu, value: a100, effect: NoSchedule}]}";

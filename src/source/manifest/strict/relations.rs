@@ -3,11 +3,11 @@
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use crate::kinds::workload::IntOrPercent;
 use crate::model::map::Labels;
 use crate::model::resources::{self, DEVICE_CLASS_PREFIX, Requirements};
 use crate::model::selector::LabelSelector;
 use crate::model::validation;
-use crate::model::workload::Share;
 
 type Fields = Map<String, Value>;
 
@@ -42,7 +42,7 @@ fn selector(given: &Fields) -> Option<String> {
 
 fn pace(given: &Fields) -> Option<&'static str> {
     let is_zero = |field: &&str| {
-        let share = given.get(*field).and_then(|share| Share::deserialize(share).ok());
+        let share = given.get(*field).and_then(|share| IntOrPercent::deserialize(share).ok());
         share.and_then(|share| share.rounded_up(1)) == Some(0)
     };
     ["maxSurge", "maxUnavailable"].iter().all(is_zero).then_some("cannot be 0 when maxSurge is 0")

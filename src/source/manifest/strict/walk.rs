@@ -4,11 +4,12 @@ use std::fmt::{Display, Write};
 
 use serde_json::{Map, Value};
 
-use super::{Mistakes, relations, rules, schema::Schema};
-use crate::{
-    model::{near_miss::closest, quantity::Quantity, workload::Share},
-    source::manifest::{Document, Error},
-};
+use super::schema::Schema;
+use super::{Mistakes, relations, rules};
+use crate::kinds::workload::IntOrPercent;
+use crate::model::near_miss::closest;
+use crate::model::quantity::Quantity;
+use crate::source::manifest::{Document, Error};
 
 /// Per object, because finding the line of each mistake costs a pass over the object.
 const MAX_MISTAKES: usize = 20;
@@ -52,7 +53,7 @@ impl Walk<'_> {
             (Schema::IntOrString, Value::String(text)) => {
                 let is_share =
                     matches!(place.owner, "RollingUpdateDeployment" | "PodDisruptionBudgetSpec");
-                if is_share && Share::Percent(text.into()).rounded_up(1).is_none() {
+                if is_share && IntOrPercent::Percent(text.into()).rounded_up(1).is_none() {
                     self.error(format_args!("expected a number or a percentage, found {value}"));
                 }
             }

@@ -2,10 +2,13 @@
 
 use macro_rules_attribute::apply;
 
-use super::meta::ObjectMeta;
-use super::pod::PodSpec;
-use super::resources::Resources;
-use super::wire::{List, api_enum, api_object};
+use super::{Api, Stored};
+use crate::model::meta::ObjectMeta;
+use crate::model::pod::PodSpec;
+use crate::model::resources::Resources;
+use crate::model::wire::{List, api_enum, api_object};
+
+pub const API: Api = Api::namespaced("v1", "limitranges");
 
 #[apply(api_object)]
 pub struct LimitRange {
@@ -59,7 +62,7 @@ impl LimitRange {
 
     /// Whether [`Self::default_containers`] would change anything.
     pub fn has_defaults_for(&self, pod: &PodSpec) -> bool {
-        use super::resources::Side::{Limits, Requests};
+        use crate::model::resources::Side::{Limits, Requests};
         self.items(LimitType::Container).any(|item| {
             pod.all_containers().any(|container| {
                 item.default.keys().any(|name| !container.amounts(Limits).contains(name))
@@ -77,5 +80,15 @@ impl LimitRange {
                 resources.requests.fill_from(&item.default_request);
             }
         }
+    }
+}
+
+impl Stored for LimitRange {
+    type Kept = Self;
+
+    fn keep(mut self) -> Self {
+        self.metadata = self.metadata.name_only();
+        self.apply_api_defaults();
+        self
     }
 }

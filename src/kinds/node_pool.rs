@@ -3,15 +3,16 @@
 use macro_rules_attribute::apply;
 use smol_str::format_smolstr;
 
-use super::meta::ObjectMeta;
-use super::pod::Condition;
-use super::pool::Pool;
-use super::quantity::Quantity;
-use super::resources::{CPU, MEMORY, Resources};
-use super::selector::{Operator, Requirement};
-use super::taint::Taint;
-use super::wire::{List, api_object};
-use super::{Text, label_keys};
+use super::{Api, Stored};
+use crate::model::meta::ObjectMeta;
+use crate::model::pod::Condition;
+use crate::model::pool::Pool;
+use crate::model::quantity::Quantity;
+use crate::model::resources::{CPU, MEMORY, Resources};
+use crate::model::selector::{Operator, Requirement};
+use crate::model::taint::Taint;
+use crate::model::wire::{List, api_object};
+use crate::model::{Text, label_keys};
 
 /// Provider labels that state an instance's size, with the resource and the label's unit.
 const SIZE_LABELS: [(&str, &str, i64); 6] = [
@@ -22,6 +23,8 @@ const SIZE_LABELS: [(&str, &str, i64); 6] = [
     ("karpenter.azure.com/sku-cpu", CPU, 1),
     ("karpenter.azure.com/sku-memory", MEMORY, 1 << 20),
 ];
+
+pub const API: Api = Api::cluster_wide("karpenter.sh/v1", "nodepools");
 
 #[apply(api_object)]
 pub struct NodePool {
@@ -64,8 +67,10 @@ pub struct NodePoolStatus {
     pub conditions: List<Condition>,
 }
 
-impl NodePool {
-    pub fn to_pool(&self) -> Pool {
+impl Stored for NodePool {
+    type Kept = Pool;
+
+    fn keep(self) -> Pool {
         let NodeTemplate { metadata, spec } = &self.spec.template;
         let mut requirements = spec.requirements.to_vec();
         requirements.extend(metadata.labels.iter().map(|(k, v)| Requirement::equals(k, v)));
@@ -90,7 +95,9 @@ impl NodePool {
         }
         pool
     }
+}
 
+impl NodePool {
     fn held_by(&self) -> Option<&'static str> {
         let used = &self.status.resources;
         if self.status.conditions.iter().any(|c| c.name == "Ready" && c.status != "True") {

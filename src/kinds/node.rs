@@ -2,11 +2,14 @@
 
 use macro_rules_attribute::apply;
 
-use super::Text;
-use super::meta::ObjectMeta;
-use super::resources::{self, Resources};
-use super::taint::Taint;
-use super::wire::{List, api_object};
+use super::Api;
+use crate::model::Text;
+use crate::model::meta::ObjectMeta;
+use crate::model::resources::{self, Resources};
+use crate::model::taint::Taint;
+use crate::model::wire::{List, api_object};
+
+pub const API: Api = Api { is_applied: false, ..Api::cluster_wide("v1", "nodes") };
 
 #[apply(api_object)]
 pub struct Node {

@@ -2,19 +2,21 @@
 
 use macro_rules_attribute::apply;
 
-use super::Text;
-use super::footprint::{Footprint, Qos};
-use super::kind::Kind;
-use super::meta::ObjectMeta;
-use super::quantity::Quantity;
-use super::resources::{self, CPU, EPHEMERAL_STORAGE, MEMORY, Resources, Side};
-use super::selector::{Operator, Requirement};
+use super::persistent_volume_claim::PersistentVolumeClaim;
 use super::service::Service;
-use super::storage::Claim;
-use super::wire::{List, api_object};
+use super::{Api, Kind, Stored};
+use crate::model::Text;
+use crate::model::footprint::{Footprint, Qos};
+use crate::model::meta::ObjectMeta;
+use crate::model::quantity::Quantity;
+use crate::model::resources::{self, CPU, EPHEMERAL_STORAGE, MEMORY, Resources, Side};
+use crate::model::selector::{Operator, Requirement};
+use crate::model::wire::{List, api_object};
+
+pub const API: Api = Api::namespaced("v1", "resourcequotas");
 
 #[apply(api_object)]
-pub struct Quota {
+pub struct ResourceQuota {
     pub metadata: ObjectMeta,
     pub spec: QuotaSpec,
     pub status: QuotaStatus,
@@ -49,13 +51,13 @@ pub struct QuotaStatus {
 #[derive(Clone, Copy, Debug)]
 pub enum Consumer<'a> {
     Pod(&'a Footprint),
-    Claim(&'a Claim),
+    Claim(&'a PersistentVolumeClaim),
     Service(&'a Service),
     /// An object that is only counted.
     Counted(Kind),
 }
 
-impl Quota {
+impl ResourceQuota {
     pub fn has_status(&self) -> bool {
         !self.status.hard.is_empty()
     }
@@ -147,5 +149,14 @@ impl Consumer<'_> {
             },
             Self::Counted(_) => Quantity::ZERO,
         }
+    }
+}
+
+impl Stored for ResourceQuota {
+    type Kept = Self;
+
+    fn keep(mut self) -> Self {
+        self.metadata = self.metadata.name_only();
+        self
     }
 }

@@ -2,9 +2,13 @@
 
 use macro_rules_attribute::apply;
 
-use super::Text;
-use super::meta::ObjectMeta;
-use super::wire::{List, api_object};
+use super::{Api, Stored, WRITES, Watch};
+use crate::model::Text;
+use crate::model::meta::ObjectMeta;
+use crate::model::wire::{List, api_object};
+
+pub const API: Api =
+    Api { watch: Watch::Never, reviews: WRITES, ..Api::namespaced("v1", "services") };
 
 #[apply(api_object)]
 pub struct Service {
@@ -37,5 +41,14 @@ impl Service {
             ("LoadBalancer" | "NodePort", _) => ports.len(),
             _ => 0,
         }
+    }
+}
+
+impl Stored for Service {
+    type Kept = Self;
+
+    fn keep(mut self) -> Self {
+        self.metadata = self.metadata.name_only();
+        self
     }
 }

@@ -1,16 +1,18 @@
-//! PersistentVolumeClaims and PersistentVolumes.
+//! PersistentVolumeClaims.
 
 use macro_rules_attribute::apply;
 
-use super::Text;
-use super::meta::ObjectMeta;
-use super::quantity::Quantity;
-use super::resources::{Requirements, Resources, STORAGE};
-use super::selector::NodeSelector;
-use super::wire::api_object;
+use super::{Api, Stored, WRITES};
+use crate::model::Text;
+use crate::model::meta::ObjectMeta;
+use crate::model::quantity::Quantity;
+use crate::model::resources::{Requirements, Resources, STORAGE};
+use crate::model::wire::api_object;
+
+pub const API: Api = Api { reviews: WRITES, ..Api::namespaced("v1", "persistentvolumeclaims") };
 
 #[apply(api_object)]
-pub struct Claim {
+pub struct PersistentVolumeClaim {
     pub metadata: ObjectMeta,
     pub spec: ClaimSpec,
     pub status: ClaimStatus,
@@ -31,7 +33,7 @@ pub struct ClaimStatus {
     pub current_volume_attributes_class_name: Text,
 }
 
-impl Claim {
+impl PersistentVolumeClaim {
     pub fn class(&self) -> Option<&str> {
         let annotated = self.metadata.annotations().storage_class.as_deref();
         annotated.or(self.spec.storage_class_name.as_deref())
@@ -51,18 +53,12 @@ impl Claim {
     }
 }
 
-#[apply(api_object)]
-pub struct Volume {
-    pub metadata: ObjectMeta,
-    pub spec: VolumeSpec,
-}
+impl Stored for PersistentVolumeClaim {
+    type Kept = Self;
 
-#[apply(api_object)]
-pub struct VolumeSpec {
-    pub node_affinity: VolumeAffinity,
-}
-
-#[apply(api_object)]
-pub struct VolumeAffinity {
-    pub required: Option<NodeSelector>,
+    fn keep(mut self) -> Self {
+        self.spec.storage_class_name = self.class().map(Text::from);
+        self.metadata = self.metadata.name_only();
+        self
+    }
 }

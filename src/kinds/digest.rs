@@ -12,8 +12,8 @@ use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::quantity::Quantity;
-use super::{Text, label_keys};
+use crate::model::quantity::Quantity;
+use crate::model::{Text, label_keys};
 
 /// Set by the API server or a controller, or hashed apart (`restartedAt`, which `apply` keeps).
 const IGNORED: [&str; 3] =

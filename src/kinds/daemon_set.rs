@@ -1,0 +1,38 @@
+//! DaemonSets.
+
+use super::workload::{Controller, PodSet, Runs, Workload};
+use super::{Api, WRITES, Watch};
+use crate::model::label_keys::REVISION_HASH;
+use crate::model::pod::PodSpec;
+use crate::model::taint::{EVICTION_KEYS, Effect, Toleration};
+
+pub const API: Api = Api {
+    watch: Watch::Never,
+    reviews: WRITES,
+    controller: Some(Controller {
+        pod_sets,
+        labels: &[REVISION_HASH, "pod-template-generation"],
+        child: None,
+    }),
+    ..Api::namespaced("apps/v1", "daemonsets")
+};
+
+fn pod_sets(set: &Workload) -> Vec<PodSet<'_>> {
+    vec![PodSet {
+        template: &set.spec.template,
+        count: 1,
+        runs: Runs::OnEachNode,
+        template_path: "/spec/template",
+        count_path: "/spec/template",
+    }]
+}
+
+/// What the controller adds to each pod, so that it runs on unwell nodes too.
+pub fn tolerations(pod: &PodSpec) -> impl Iterator<Item = Toleration> + use<> {
+    let conditions = ["disk-pressure", "memory-pressure", "pid-pressure", "unschedulable"];
+    let conditions =
+        conditions.into_iter().chain(pod.host_network.then_some("network-unavailable"));
+    let placing = conditions
+        .map(|name| Toleration::exists(&format!("node.kubernetes.io/{name}"), Effect::NoSchedule));
+    placing.chain(EVICTION_KEYS.map(|key| Toleration::exists(key, Effect::NoExecute)))
+}

@@ -1,0 +1,41 @@
+//! Jobs.
+
+use super::workload::{self, Controller, PodSet, Runs, Workload};
+use super::{Api, WRITES, Watch};
+
+pub const API: Api = Api {
+    watch: Watch::Never,
+    reviews: WRITES,
+    controller: Some(Controller { pod_sets, labels: LABELS, child: None }),
+    ..Api::namespaced("batch/v1", "jobs")
+};
+
+pub const NAME_LABELS: [&str; 2] = ["job-name", "batch.kubernetes.io/job-name"];
+pub(super) const LABELS: &[&str] =
+    &[NAME_LABELS[0], NAME_LABELS[1], "controller-uid", "batch.kubernetes.io/controller-uid"];
+
+fn pod_sets(job: &Workload) -> Vec<PodSet<'_>> {
+    vec![pod_set(job, "/spec/template", "/spec/parallelism")]
+}
+
+pub(super) fn pod_set<'a>(
+    job: &'a Workload,
+    template_path: &'a str,
+    count_path: &'a str,
+) -> PodSet<'a> {
+    let spec = job.pod_maker();
+    let completions = spec.completions.map_or(u64::MAX, |all| workload::count(Some(all)));
+    let count = workload::count(spec.parallelism).min(completions);
+    PodSet { template: &spec.template, count, runs: Runs::InTurn, template_path, count_path }
+}
+
+impl Workload {
+    pub fn is_suspended(&self) -> bool {
+        self.spec.suspend || self.pod_maker().suspend
+    }
+
+    /// Whether a Job is left to another controller, which may run its pods in another cluster.
+    pub fn runs_elsewhere(&self) -> bool {
+        !matches!(self.pod_maker().managed_by.as_str(), "" | "kubernetes.io/job-controller")
+    }
+}

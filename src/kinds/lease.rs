@@ -1,0 +1,28 @@
+//! cluster-autoscaler's Lease, which stays while it restarts.
+
+use macro_rules_attribute::apply;
+
+use super::{Api, Stored, Watch};
+use crate::model::meta::ObjectMeta;
+use crate::model::wire::api_object;
+
+pub const API: Api = Api {
+    watch: Watch::Optional,
+    only_name: Some("cluster-autoscaler"),
+    is_applied: false,
+    ..Api::namespaced("coordination.k8s.io/v1", "leases")
+};
+
+#[apply(api_object)]
+pub struct Lease {
+    pub metadata: ObjectMeta,
+}
+
+impl Stored for Lease {
+    type Kept = Self;
+
+    fn keep(mut self) -> Self {
+        self.metadata = self.metadata.name_only();
+        self
+    }
+}

@@ -1,0 +1,266 @@
+//! The kinds of object that podfit knows. Each has one file: its place in the API, the fields that
+//! are read, what the index keeps of it and, for a workload, its pod sets.
+//!
+//! These types read API JSON leniently, and write back the slim JSON that a snapshot holds.
+
+pub mod config_map;
+pub mod cron_job;
+pub mod daemon_set;
+pub mod deployment;
+pub mod device_class;
+pub mod digest;
+pub mod job;
+pub mod lease;
+pub mod limit_range;
+pub mod namespace;
+pub mod node;
+pub mod node_pool;
+pub mod object;
+pub mod persistent_volume;
+pub mod persistent_volume_claim;
+pub mod pod;
+pub mod pod_disruption_budget;
+pub mod priority_class;
+pub mod replica_set;
+pub mod replication_controller;
+pub mod resource_quota;
+pub mod runtime_class;
+pub mod service;
+mod set;
+pub mod stateful_set;
+pub mod storage_class;
+#[cfg(test)]
+mod tests;
+pub mod workload;
+
+use std::any::Any;
+use std::fmt;
+use std::sync::Arc;
+
+use self::object::{Json, read};
+pub use self::set::Kinds;
+use self::workload::{Controller, Workload};
+use crate::model::meta::{ObjectMeta, OwnerReference};
+
+/// A kind's place in the API, and what podfit does with it.
+pub struct Api {
+    pub version: &'static str,
+    pub plural: &'static str,
+    pub is_namespaced: bool,
+    pub watch: Watch,
+    /// The one name that matters of this kind, in any namespace.
+    pub only_name: Option<&'static str>,
+    /// The subresources and operations that the webhook judges.
+    pub reviews: &'static [(&'static str, &'static str)],
+    /// Whether a manifest of this kind changes the verdicts of others in its release.
+    pub is_applied: bool,
+    pub controller: Option<Controller>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Watch {
+    Required,
+    /// podfit goes on without it where it may not read it: earlier releases' roles do not grant it.
+    Optional,
+    /// Only the command line reads it.
+    Never,
+}
+
+pub(super) const WRITES: &[(&str, &str)] = &[("", "CREATE"), ("", "UPDATE")];
+pub(super) const WRITES_AND_SCALE: &[(&str, &str)] =
+    &[("", "CREATE"), ("", "UPDATE"), ("/scale", "UPDATE")];
+
+impl Api {
+    const fn namespaced(version: &'static str, plural: &'static str) -> Self {
+        Self {
+            version,
+            plural,
+            is_namespaced: true,
+            watch: Watch::Required,
+            only_name: None,
+            reviews: &[],
+            is_applied: true,
+            controller: None,
+        }
+    }
+
+    const fn cluster_wide(version: &'static str, plural: &'static str) -> Self {
+        Self { is_namespaced: false, ..Self::namespaced(version, plural) }
+    }
+}
+
+/// A kind that the index holds by namespace and name.
+pub trait Stored {
+    type Kept: Any + Send + Sync;
+
+    fn keep(self) -> Self::Kept;
+}
+
+pub trait Typed {
+    const KIND: Kind;
+}
+
+/// An object on its way into the index.
+pub enum Kept {
+    Node(Box<node::Node>),
+    Pod(Box<pod::Pod>),
+    Workload(Box<Workload>),
+    Other(Arc<dyn Any + Send + Sync>),
+}
+
+macro_rules! kinds {
+    (
+        indexed { $($indexed:ident in $indexed_file:ident,)* }
+        stored { $($stored:ident in $stored_file:ident,)* }
+        workloads { $($workload:ident in $workload_file:ident,)* }
+    ) => {
+        kinds!(@names $($indexed $indexed_file)* $($stored $stored_file)* $($workload $workload_file)*);
+        kinds!(@bodies [$($indexed $indexed_file)* $($stored $stored_file)*] [$($workload)*]);
+
+        impl Body {
+            pub fn keep(self) -> Kept {
+                match self {
+                    $(Self::$indexed(object) => Kept::$indexed(object),)*
+                    $(Self::$stored(object) => Kept::Other(Arc::new(object.keep())),)*
+                    Self::Workload(workload) => Kept::Workload(workload),
+                }
+            }
+        }
+    };
+    (@names $($kind:ident $file:ident)*) => {
+
+
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum Kind { $($kind,)* }
+
+        impl Kind {
+            pub const ALL: &[Self] = &[$(Self::$kind,)*];
+
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$kind => stringify!($kind),)* }
+            }
+
+            pub fn api(self) -> &'static Api {
+                match self { $(Self::$kind => &$file::API,)* }
+            }
+        }
+    };
+    (@bodies [$($kind:ident $file:ident)*] [$($workload:ident)*]) => {
+        #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+        #[serde(untagged)]
+        pub enum Body { $($kind(Box<$file::$kind>),)* Workload(Box<Workload>) }
+
+        $(impl Typed for $file::$kind { const KIND: Kind = Kind::$kind; })*
+
+        impl Body {
+            fn read<J: Json + ?Sized>(kind: Kind, json: &J) -> Result<Self, J::Error> {
+                match kind {
+                    $(Kind::$kind => read(json).map(Self::$kind),)*
+                    $(Kind::$workload)|* => read(json).map(Self::Workload),
+                }
+            }
+
+            fn metadata(&self) -> &ObjectMeta {
+                match self { $(Self::$kind(it) => &it.metadata,)* Self::Workload(it) => &it.metadata }
+            }
+
+            fn metadata_mut(&mut self) -> &mut ObjectMeta {
+                match self { $(Self::$kind(it) => &mut it.metadata,)* Self::Workload(it) => &mut it.metadata }
+            }
+        }
+    };
+}
+
+kinds! {
+    indexed {
+        Node in node,
+        Pod in pod,
+    }
+    stored {
+        Namespace in namespace,
+        LimitRange in limit_range,
+        ResourceQuota in resource_quota,
+        PersistentVolume in persistent_volume,
+        PersistentVolumeClaim in persistent_volume_claim,
+        Service in service,
+        ConfigMap in config_map,
+        Lease in lease,
+        PodDisruptionBudget in pod_disruption_budget,
+        RuntimeClass in runtime_class,
+        PriorityClass in priority_class,
+        StorageClass in storage_class,
+        DeviceClass in device_class,
+        NodePool in node_pool,
+    }
+    workloads {
+        ReplicationController in replication_controller,
+        Deployment in deployment,
+        StatefulSet in stateful_set,
+        ReplicaSet in replica_set,
+        DaemonSet in daemon_set,
+        Job in job,
+        CronJob in cron_job,
+    }
+}
+
+pub fn group_of(api_version: &str) -> &str {
+    api_version.rsplit_once('/').map_or("", |(group, _)| group)
+}
+
+impl Kind {
+    /// The kind with this name in this API group. Other groups reuse names, such as `Job`.
+    pub fn find(group: &str, name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|kind| kind.name() == name && kind.group() == group)
+    }
+
+    pub fn of_manifest(api_version: &str, name: &str) -> Option<Self> {
+        Self::find(group_of(api_version), name)
+    }
+
+    pub fn of_resource(group: &str, plural: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|kind| kind.plural() == plural && kind.group() == group)
+    }
+
+    /// A reference that was written by hand may lack its `apiVersion`.
+    pub fn of_owner(OwnerReference { api_version, kind, .. }: &OwnerReference) -> Option<Self> {
+        let is_it = |own: &Self| {
+            own.name() == kind && (api_version.is_empty() || own.group() == group_of(api_version))
+        };
+        Self::ALL.iter().copied().find(is_it)
+    }
+
+    pub fn controls(self, object: &ObjectMeta) -> bool {
+        object.controller().and_then(Self::of_owner) == Some(self)
+    }
+
+    pub fn group(self) -> &'static str {
+        group_of(self.api().version)
+    }
+
+    pub fn plural(self) -> &'static str {
+        self.api().plural
+    }
+
+    pub fn is_workload(self) -> bool {
+        self.api().controller.is_some()
+    }
+
+    pub fn is_watched(self) -> bool {
+        self.api().watch != Watch::Never
+    }
+
+    /// Whether the quota name `name`, such as `pods` or `count/jobs.batch`, counts this kind.
+    pub fn is_counted_as(self, name: &str) -> bool {
+        let counted = name.strip_prefix("count/");
+        match counted.and_then(|resource| resource.split_once('.')) {
+            Some((plural, group)) => plural == self.plural() && group == self.group(),
+            None => counted.unwrap_or(name) == self.plural() && self.group().is_empty(),
+        }
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(self.name())
+    }
+}

@@ -1,0 +1,21 @@
+//! Pods. Their fields and semantics are the model's.
+
+use macro_rules_attribute::apply;
+
+use super::Api;
+use crate::model::meta::ObjectMeta;
+use crate::model::pod::Named;
+pub use crate::model::pod::Pod;
+use crate::model::wire::api_object;
+
+pub const API: Api = Api {
+    reviews: &[("", "CREATE"), ("/binding", "CREATE"), ("/resize", "UPDATE")],
+    ..Api::namespaced("v1", "pods")
+};
+
+/// A pod's manual assignment to a node.
+#[apply(api_object)]
+pub struct Binding {
+    pub metadata: ObjectMeta,
+    pub target: Named,
+}

@@ -1,0 +1,52 @@
+//! PodDisruptionBudgets.
+
+use macro_rules_attribute::apply;
+
+use super::workload::IntOrPercent;
+use super::{Api, Stored};
+use crate::model::meta::ObjectMeta;
+use crate::model::selector::LabelSelector;
+use crate::model::wire::api_object;
+
+pub const API: Api = Api::namespaced("policy/v1", "poddisruptionbudgets");
+
+#[apply(api_object)]
+pub struct PodDisruptionBudget {
+    pub metadata: ObjectMeta,
+    pub spec: PodDisruptionBudgetSpec,
+}
+
+#[apply(api_object)]
+pub struct PodDisruptionBudgetSpec {
+    pub selector: Option<LabelSelector>,
+    pub min_available: Option<IntOrPercent>,
+    pub max_unavailable: Option<IntOrPercent>,
+}
+
+impl PodDisruptionBudget {
+    /// Such as `minAvailable 2`.
+    pub fn rule(&self) -> String {
+        match (&self.spec.max_unavailable, &self.spec.min_available) {
+            (Some(share), _) => format!("maxUnavailable {share}"),
+            (None, share) => share.iter().map(|share| format!("minAvailable {share}")).collect(),
+        }
+    }
+
+    /// How many of `pods` healthy pods may be evicted at once.
+    pub fn evictions_allowed(&self, pods: u64) -> Option<u64> {
+        match (&self.spec.max_unavailable, &self.spec.min_available) {
+            (Some(unavailable), _) => unavailable.rounded_up(pods),
+            (None, Some(available)) => Some(pods.saturating_sub(available.rounded_up(pods)?)),
+            (None, None) => None,
+        }
+    }
+}
+
+impl Stored for PodDisruptionBudget {
+    type Kept = Self;
+
+    fn keep(mut self) -> Self {
+        self.metadata = self.metadata.name_only();
+        self
+    }
+}

@@ -1,0 +1,24 @@
+//! PriorityClasses.
+
+use macro_rules_attribute::apply;
+
+use super::{Api, Stored};
+use crate::model::meta::ObjectMeta;
+use crate::model::wire::api_object;
+
+pub const API: Api = Api::cluster_wide("scheduling.k8s.io/v1", "priorityclasses");
+
+#[apply(api_object)]
+pub struct PriorityClass {
+    pub metadata: ObjectMeta,
+    pub value: i32,
+    pub global_default: bool,
+}
+
+impl Stored for PriorityClass {
+    type Kept = Self;
+
+    fn keep(self) -> Self {
+        self
+    }
+}
