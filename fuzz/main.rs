@@ -5,20 +5,32 @@
 #![no_main]
 #![allow(dead_code, unused_imports, reason = "only the parsers and the rules are reached")]
 
-#[path = "../src/admission/mod.rs"]
-mod admission;
 #[path = "../src/checks/mod.rs"]
 mod checks;
 #[path = "../src/cluster/mod.rs"]
 mod cluster;
 #[path = "../src/config/mod.rs"]
 mod config;
+#[path = "../src/diagnostic/mod.rs"]
+mod diagnostic;
+#[path = "../src/engine/mod.rs"]
+mod engine;
 #[path = "../src/fuzzing/mod.rs"]
 mod fuzzing;
+#[path = "../src/kinds/mod.rs"]
+mod kinds;
 #[path = "../src/model/mod.rs"]
 mod model;
 #[path = "../src/mutate/mod.rs"]
 mod mutate;
+#[path = "../src/report/mod.rs"]
+mod report;
+#[path = "../src/schedule/mod.rs"]
+mod schedule;
+#[path = "../src/server/mod.rs"]
+mod server;
+#[path = "../src/simulate/mod.rs"]
+mod simulate;
 #[path = "../src/source/mod.rs"]
 mod source;
 

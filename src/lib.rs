@@ -5,13 +5,18 @@
 //!
 //! | Module | Job | I/O |
 //! |---|---|---|
-//! | `cli` | `serve`, `check` and `snapshot`; terminal output | yes |
-//! | `server` | routes, TLS and certificates, metrics, shutdown | yes |
+//! | `cli` | one file per command: flags in, exit status out | yes |
+//! | `server` | routes, the review envelope, TLS, metrics, shutdown | yes |
 //! | `source` | watches and files, turned into changes to the cluster | yes |
-//! | `admission` | the review envelope; one entry point from object to decision | no |
-//! | `mutate`, `checks` | one file per rule | no |
-//! | `cluster` | the indexed state | no |
-//! | `config`, `model` | settings; Kubernetes' objects and their semantics | no |
+//! | `report` | the ways to show a decision | no |
+//! | `simulate` | many decisions over a view: a release, an audit, a drain | no |
+//! | `engine` | one decision: predict, check, waive, conclude | no |
+//! | `checks`, `mutate` | one file per check; defaults and tolerations | no |
+//! | `diagnostic` | verdict, rule, finding, path and fix | no |
+//! | `schedule` | kube-scheduler's filters and the replica bound | no |
+//! | `cluster` | the index, and a view that lays changes over it | no |
+//! | `kinds` | one file per Kubernetes kind | no |
+//! | `config`, `model` | settings; quantities, QoS, selectors, taints and the pod | no |
 
 // Input must never be able to panic the server.
 #![cfg_attr(
@@ -19,17 +24,21 @@
     warn(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::unreachable)
 )]
 
-mod admission;
 mod checks;
 mod cli;
 mod cluster;
 mod config;
+mod diagnostic;
+mod engine;
 #[cfg(test)]
 mod fuzzing;
 mod kinds;
 mod model;
 mod mutate;
+mod report;
+mod schedule;
 mod server;
+mod simulate;
 mod source;
 #[cfg(test)]
 mod testing;

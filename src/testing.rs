@@ -2,13 +2,13 @@
 
 use serde_json::{Value, json};
 
-use crate::admission::review::Review;
-use crate::admission::{Decision, Judge};
-use crate::checks::Verdict;
 use crate::cluster::Cluster;
 use crate::config::Config;
+use crate::diagnostic::Verdict;
+use crate::engine::{Decision, Engine};
 use crate::kinds::Kind;
 use crate::kinds::object::Object;
+use crate::server::review::Review;
 
 const SHORT_NAMES: [(&str, &str); 5] = [
     ("REQUIRED", "requiredDuringSchedulingIgnoredDuringExecution"),
@@ -144,9 +144,9 @@ impl World {
         self.cluster.apply(object(json).into());
     }
 
-    pub fn judge(&self) -> Judge<'_> {
+    pub fn engine(&self) -> Engine<'_> {
         let now = NOW.parse::<jiff::Timestamp>().unwrap().as_second();
-        Judge { now, ..Judge::new(&self.cluster, &self.config) }
+        Engine { now, ..Engine::new(&self.cluster, &self.config) }
     }
 
     pub fn create(&self, new: &Value) -> Decision {
@@ -165,13 +165,13 @@ impl World {
         );
         let body = json!({"request": request}).to_string();
         let request = Review::read(body.as_bytes()).unwrap().request().unwrap();
-        request.map(|request| self.judge().decide(&request)).unwrap_or_default()
+        request.map(|request| self.engine().decide(&request)).unwrap_or_default()
     }
 }
 
 impl Decision {
     fn text(&self) -> String {
-        self.notes.iter().map(|note| note.message.as_str()).collect::<Vec<_>>().join("\n")
+        self.diagnostics.iter().map(|note| note.message()).collect::<Vec<_>>().join("\n")
     }
 
     #[track_caller]

@@ -1,37 +1,85 @@
 //! Advice on a PodDisruptionBudget that would keep a drain from ever ending.
 
-use super::{Budgeted, Check, Context, Finding, Fleet};
+use super::prelude::*;
 use crate::kinds::pod_disruption_budget::PodDisruptionBudget;
-use crate::model::prose::counted;
+use crate::kinds::workload::Runs;
 
-pub fn advise<'a>(
-    cx: &Context<'a>,
-    fleet: Fleet<'a>,
-    found: &mut Vec<Finding<'a>>,
-) -> Budgeted<()> {
-    let (pods, namespace, replicas) = (cx.cluster.pods(), fleet.pod.namespace(), fleet.replicas());
-    for budget in cx.cluster.all::<PodDisruptionBudget>(namespace) {
-        let Some(selector) = &budget.spec.selector else { continue };
-        cx.spend(selector.weight())?;
-        if !selector.matches(fleet.pod.labels()) || budget.evictions_allowed(replicas) != Some(0) {
-            continue;
-        }
-        // Other workloads under the same budget can make up the numbers.
-        let covered = cx.pods_matching(namespace, selector)?;
-        let others = covered.into_iter().filter(|id| fleet.own.get(*id).is_none());
-        let others: u64 = others.map(|id| pods.group(id).staying()).sum();
-        if budget.evictions_allowed(replicas + others) != Some(0) {
-            continue;
-        }
-        found.push(Finding::advice(Check::Replicas, move || {
-            let rule = budget.rule();
-            format!(
-                "PodDisruptionBudget {} ({rule}) allows no eviction at {}, so a drain of their \
-                 nodes would never end. Give the budget maxUnavailable: 1 instead.",
-                budget.metadata.name,
-                counted(replicas, "replica")
-            )
-        }));
+const NO_EVICTION: Rule = Setting::Replicas.rule(
+    "budget-allows-no-eviction",
+    "A PodDisruptionBudget allows no eviction at the workload's replica count",
+);
+
+pub struct Disruption;
+
+impl Check for Disruption {
+    fn rules(&self) -> &'static [&'static Rule] {
+        &[&NO_EVICTION]
     }
-    Ok(())
+
+    fn reads(&self) -> Kinds {
+        Kinds::of(&[Kind::PodDisruptionBudget, Kind::Pod])
+    }
+
+    fn run<'a>(
+        &self,
+        scope: &'a Scope,
+        subject: &'a Subject,
+        found: &mut Findings<'a>,
+    ) -> Budgeted<()> {
+        let Some(Candidate { pod, update: Some(update), .. }) = subject.candidate() else {
+            return Ok(());
+        };
+        let (cx, replicas) = (scope.cx, update.replicas());
+        for budget in cx
+            .cluster
+            .all::<PodDisruptionBudget>(pod.namespace())
+            .filter(|_| update.set.runs == Runs::Together)
+        {
+            let Some(selector) = &budget.spec.selector else { continue };
+            cx.spend(selector.weight())?;
+            if !selector.matches(pod.labels()) || budget.evictions_allowed(replicas) != Some(0) {
+                continue;
+            }
+            // Other workloads under the same budget can make up the numbers.
+            let others = cx
+                .pods_matching(pod.namespace(), selector)?
+                .into_iter()
+                .filter(|id| update.own.get(*id).is_none());
+            let others: u64 = others.map(|id| cx.cluster.pods().group(id).staying()).sum();
+            if budget.evictions_allowed(replicas + others) == Some(0) {
+                found.push(Finding::advice(Undrainable { budget, update, replicas }));
+            }
+        }
+        Ok(())
+    }
+}
+
+struct Undrainable<'a> {
+    budget: &'a PodDisruptionBudget,
+    update: &'a Update<'a>,
+    replicas: u64,
+}
+
+impl Violation for Undrainable<'_> {
+    fn rule(&self) -> &'static Rule {
+        &NO_EVICTION
+    }
+
+    fn path(&self) -> Path {
+        self.update.count_path()
+    }
+
+    fn reason(&self, _: &Context) -> String {
+        format!(
+            "PodDisruptionBudget {} ({}) allows no eviction at {}, so a drain of their nodes would \
+             never end.",
+            self.budget.metadata.name,
+            self.budget.rule(),
+            counted(self.replicas, "replica")
+        )
+    }
+
+    fn fixes(&self, _: &Context) -> Vec<Fix> {
+        Fix::one("Give the budget maxUnavailable: 1 instead.", [])
+    }
 }

@@ -1,23 +1,83 @@
 //! LimitRange bounds, as the LimitRanger plugin applies them.
 
-use std::fmt;
-
 use smol_str::format_smolstr;
 
-use super::{Check, Finding};
-use crate::kinds::Kind;
+use super::prelude::*;
+use super::workload_quota;
 use crate::kinds::limit_range::{LimitItem, LimitRange, LimitType};
-use crate::kinds::persistent_volume_claim::PersistentVolumeClaim;
-use crate::model::Text;
-use crate::model::pod::PodSpec;
-use crate::model::quantity::Quantity;
-use crate::model::resources::{Resources, Side};
+use crate::model::resources::{self, Resources, Side};
+
+const MIN: Rule = Setting::LimitRange
+    .rule("limit-range-min", "An amount is below a LimitRange's `min`, or missing");
+const MAX: Rule = Setting::LimitRange
+    .rule("limit-range-max", "An amount is above a LimitRange's `max`, or missing");
+const RATIO: Rule =
+    Setting::LimitRange.rule("limit-range-ratio", "A limit is too far above its request");
+
+pub struct LimitRanges;
+
+impl Check for LimitRanges {
+    fn rules(&self) -> &'static [&'static Rule] {
+        &[&MIN, &MAX, &RATIO]
+    }
+
+    fn reads(&self) -> Kinds {
+        Kind::LimitRange.into()
+    }
+
+    fn run<'a>(
+        &self,
+        scope: &'a Scope,
+        subject: &'a Subject,
+        found: &mut Findings<'a>,
+    ) -> Budgeted<()> {
+        for (range, pod) in scope.ranges.iter().filter_map(|range| Some((range, subject.pod()?))) {
+            for item in range.items(LimitType::Container) {
+                for (at, container) in pod.spec().all_containers().enumerate() {
+                    let [requests, limits] = Side::BOTH.map(|side| container.amounts(side));
+                    check(
+                        range,
+                        item,
+                        Holder::Container(pod, at, &container.name),
+                        requests,
+                        limits,
+                        found,
+                    );
+                }
+            }
+            for item in range.items(LimitType::Pod) {
+                let [requests, limits] = Side::BOTH.map(|side| pod.spec().total(side));
+                check(range, item, Holder::Pod(pod), &requests, &limits, found);
+            }
+        }
+        let claims = match subject {
+            _ if scope.ranges.is_empty() => Vec::new(),
+            Subject::Claim { new, .. } => vec![(None, *new)],
+            _ => subject
+                .update()
+                .map(|update| workload_quota::unmade_claims(scope, update))
+                .transpose()?
+                .unwrap_or_default(),
+        };
+        for (template, claim) in claims {
+            let (holder, requests) =
+                (Holder::Claim(template, &claim.metadata.name), &claim.spec.resources.requests);
+            for range in scope.ranges {
+                range.items(LimitType::PersistentVolumeClaim).for_each(|item| {
+                    check(range, item, holder, requests, &Resources::new(), found)
+                });
+            }
+        }
+        Ok(())
+    }
+}
 
 #[derive(Clone, Copy)]
 enum Holder<'a> {
-    Container(&'a Text),
-    Pod,
-    Claim(&'a Text),
+    Container(&'a PodInfo, usize, &'a Text),
+    Pod(&'a PodInfo),
+    /// With its place among the `volumeClaimTemplates`, if it is one.
+    Claim(Option<usize>, &'a Text),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,7 +94,7 @@ enum Fault {
     Ratio { request: Quantity, limit: Quantity },
 }
 
-struct Violation<'a> {
+struct OutOfRange<'a> {
     range: &'a Text,
     holder: Holder<'a>,
     resource: &'a Text,
@@ -43,43 +103,15 @@ struct Violation<'a> {
     fault: Fault,
 }
 
-pub fn check_pod<'a>(pod: &'a PodSpec, ranges: &[&'a LimitRange], found: &mut Vec<Finding<'a>>) {
-    for range in ranges {
-        for item in range.items(LimitType::Container) {
-            for container in pod.all_containers() {
-                let [requests, limits] = Side::BOTH.map(|side| container.amounts(side));
-                check(range, item, Holder::Container(&container.name), requests, limits, found);
-            }
-        }
-        for item in range.items(LimitType::Pod) {
-            let [requests, limits] = Side::BOTH.map(|side| pod.total(side));
-            check(range, item, Holder::Pod, &requests, &limits, found);
-        }
-    }
-}
-
-pub fn check_claim<'a>(
-    claim: &'a PersistentVolumeClaim,
-    ranges: &[&'a LimitRange],
-    found: &mut Vec<Finding<'a>>,
-) {
-    let (holder, requests) = (Holder::Claim(&claim.metadata.name), &claim.spec.resources.requests);
-    for range in ranges {
-        for item in range.items(LimitType::PersistentVolumeClaim) {
-            check(range, item, holder, requests, &Resources::new(), found);
-        }
-    }
-}
-
 fn check<'a>(
     range: &'a LimitRange,
     item: &'a LimitItem,
     holder: Holder<'a>,
     requests: &Resources,
     limits: &Resources,
-    found: &mut Vec<Finding<'a>>,
+    found: &mut Findings<'a>,
 ) {
-    let is_claim = matches!(holder, Holder::Claim(_));
+    let is_claim = matches!(holder, Holder::Claim(..));
     let bounds = [(Bound::Min, &item.min), (Bound::Max, &item.max)];
     let ratio = (!is_claim).then_some((Bound::Ratio, &item.max_limit_request_ratio));
     for (bound, amounts) in bounds.into_iter().chain(ratio) {
@@ -92,9 +124,17 @@ fn check<'a>(
                 }
                 _ => range_fault(bound, Side::Requests, request, limit, allowed),
             };
-            let range = &range.metadata.name;
-            let violation = |fault| Violation { range, holder, resource, bound, allowed, fault };
-            found.extend(fault.map(violation).map(Violation::into_finding));
+            let (Some(fault), range) = (fault, &range.metadata.name) else { continue };
+            let excess = match fault {
+                Fault::Missing(_) => f64::INFINITY,
+                Fault::Beyond(_, amount) => (amount - allowed).to_f64().abs(),
+                Fault::Ratio { request, limit } => limit.to_f64() / request.to_f64(),
+            };
+            let problem = format_smolstr!("{range} {} {resource} {bound:?}", holder.names().1);
+            found.push(
+                Finding::never(OutOfRange { range, holder, resource, bound, allowed, fault })
+                    .about(problem, excess),
+            );
         }
     }
 }
@@ -151,75 +191,76 @@ pub fn largest_limit(request: Quantity, most: Quantity, step: Quantity) -> Quant
     if exceeds_ratio(request, limit, most) { limit - step } else { limit }
 }
 
-impl<'a> Violation<'a> {
-    fn into_finding(self) -> Finding<'a> {
-        let problem =
-            format_smolstr!("{} {} {} {:?}", self.range, self.holder, self.resource, self.bound);
-        let excess = match self.fault {
-            Fault::Missing(_) => f64::INFINITY,
-            Fault::Beyond(_, amount) => (amount - self.allowed).to_f64().abs(),
-            Fault::Ratio { request, limit } => limit.to_f64() / request.to_f64(),
-        };
-        let finding = Finding::never(Check::LimitRange, move || self.to_string());
-        finding.about(problem, excess).resting_on(Kind::LimitRange)
-    }
-}
-
-impl fmt::Display for Holder<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+impl Holder<'_> {
+    /// The type of LimitRange item that applies, and what to call this one.
+    fn names(self) -> (&'static str, String) {
         match self {
-            Self::Container(name) => write!(f, "container {name}"),
-            Self::Pod => f.write_str("the pod"),
-            Self::Claim(name) => write!(f, "claim {name}"),
+            Self::Container(.., name) => ("Container", format!("container {name}")),
+            Self::Pod(_) => ("Pod", "the pod".into()),
+            Self::Claim(_, name) => ("PersistentVolumeClaim", format!("claim {name}")),
         }
     }
 }
 
-impl fmt::Display for Violation<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Self { range, holder, resource, bound, allowed, fault } = *self;
-        let per = match holder {
-            Holder::Container(_) => "Container",
-            Holder::Pod => "Pod",
-            Holder::Claim(_) => "PersistentVolumeClaim",
+impl Violation for OutOfRange<'_> {
+    fn rule(&self) -> &'static Rule {
+        match self.bound {
+            Bound::Min => &MIN,
+            Bound::Max => &MAX,
+            Bound::Ratio => &RATIO,
+        }
+    }
+
+    fn path(&self) -> Path {
+        let side = match self.fault {
+            Fault::Missing(side) | Fault::Beyond(side, _) => side,
+            Fault::Ratio { .. } => Side::Limits,
         };
-        // Up to the bracket, these are the LimitRanger plugin's words.
-        match bound {
-            Bound::Min => write!(f, "minimum {resource} usage per {per} is {allowed}, but "),
-            Bound::Max => write!(f, "maximum {resource} usage per {per} is {allowed}, but "),
-            Bound::Ratio => {
-                write!(f, "{resource} max limit to request ratio per {per} is {allowed}, but ")
+        match self.holder {
+            Holder::Container(pod, at, _) => {
+                Path::of_resources(pod, at).amount(side, self.resource)
             }
-        }?;
-        let within = if bound == Bound::Min { "or more" } else { "or less" };
-        let place = format!("({holder}, LimitRange {range})");
-        match fault {
-            Fault::Missing(side) if bound == Bound::Ratio => {
-                let (noun, field) = (side.noun(), side.field());
-                write!(
-                    f,
-                    "no {noun} is specified or {noun} is 0 {place}. Set resources.{field}.{resource}."
-                )
-            }
-            Fault::Missing(side) => {
-                let (noun, field) = (side.noun(), side.field());
-                write!(
-                    f,
-                    "no {noun} is specified {place}. Set resources.{field}.{resource} to {allowed} {within}."
-                )
-            }
-            Fault::Beyond(side, amount) => {
-                let noun = side.noun();
-                write!(f, "{noun} is {amount} {place}. Set the {noun} to {allowed} {within}.")
-            }
-            Fault::Ratio { request, limit } => {
-                let fixed =
-                    largest_limit(request, allowed, crate::model::resources::step(resource));
-                write!(
-                    f,
-                    "provided ratio is {limit} to {request} {place}. Set the limit to {fixed} or less."
-                )
+            Holder::Pod(pod) => Path::of_largest(pod, side, self.resource),
+            Holder::Claim(None, _) => Path::new("/spec/resources").amount(side, self.resource),
+            Holder::Claim(Some(at), _) => {
+                Path(format!("/spec/volumeClaimTemplates/{at}/spec/resources"))
+                    .amount(side, self.resource)
             }
         }
+    }
+
+    fn reason(&self, _: &Context) -> String {
+        let (Self { range, resource, allowed, .. }, (per, holder)) = (self, self.holder.names());
+        // Up to the bracket, these are the LimitRanger plugin's words.
+        let rule = match self.bound {
+            Bound::Min => format!("minimum {resource} usage"),
+            Bound::Max => format!("maximum {resource} usage"),
+            Bound::Ratio => format!("{resource} max limit to request ratio"),
+        };
+        let fault = match self.fault {
+            Fault::Missing(side) if self.bound == Bound::Ratio => {
+                format!("no {0} is specified or {0} is 0", side.noun())
+            }
+            Fault::Missing(side) => format!("no {} is specified", side.noun()),
+            Fault::Beyond(side, amount) => format!("{} is {amount}", side.noun()),
+            Fault::Ratio { request, limit } => format!("provided ratio is {limit} to {request}"),
+        };
+        format!("{rule} per {per} is {allowed}, but {fault} ({holder}, LimitRange {range}).")
+    }
+
+    fn fixes(&self, _: &Context) -> Vec<Fix> {
+        let Self { resource, allowed, .. } = *self;
+        let within = if self.bound == Bound::Min { "or more" } else { "or less" };
+        let (what, amount) = match self.fault {
+            Fault::Missing(side) if self.bound == Bound::Ratio => {
+                return Fix::one(format!("Set resources.{}.{resource}.", side.field()), []);
+            }
+            Fault::Missing(side) => (format!("resources.{}.{resource}", side.field()), allowed),
+            Fault::Beyond(side, _) => (format!("the {}", side.noun()), allowed),
+            Fault::Ratio { request, .. } => {
+                ("the limit".into(), largest_limit(request, allowed, resources::step(resource)))
+            }
+        };
+        Fix::one(format!("Set {what} to {amount} {within}."), [self.path().set(amount)])
     }
 }

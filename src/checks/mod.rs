@@ -1,17 +1,95 @@
-//! The rules. Each reads the cluster and a pod or workload, and returns findings.
+//! The checks. Each is one file: its rules, the kinds that it reads, and its violations with their words.
 
-mod context;
-pub mod disruption;
-mod finding;
-pub mod limit_range;
-pub mod placement;
-pub mod quota;
-pub mod replicas;
-pub mod rollout;
+mod edits;
+mod hints;
 mod subject;
-pub mod validity;
-pub mod workload_quota;
+mod update;
 
-pub use context::{Budgeted, Context, Exhausted};
-pub use finding::{Check, Finding, Verdict};
-pub use subject::{Fleet, OwnPods, PodInfo};
+use self::prelude::*;
+pub use self::subject::{Candidate, Scope, Subject};
+pub use self::update::Update;
+
+/// What nearly every check needs.
+mod prelude {
+    pub use super::edits::{REQUIRED_AFFINITY, REQUIRED_ANTI_AFFINITY, REQUIRED_NODES, SPREADS};
+    pub use super::{Candidate, Check, Findings, SHORTFALL, Scope, Subject, Update};
+    pub use crate::diagnostic::{
+        Edit, Finding, Fix, NODE_KINDS, Path, Rule, Setting, Verdict, Violation,
+    };
+    pub use crate::kinds::{Kind, Kinds};
+    pub use crate::model::Text;
+    pub use crate::model::prose::{Few, counted};
+    pub use crate::model::quantity::Quantity;
+    pub use crate::schedule::eligibility::Eligible;
+    pub use crate::schedule::{Budgeted, Context, PodInfo, Route};
+}
+
+macro_rules! checks {
+    ($($file:ident::$check:ident,)*) => {
+        $(pub mod $file;)*
+
+        pub const ALL: &[&dyn Check] = &[$(&$file::$check),*];
+    };
+}
+
+// Among findings of one verdict, this is the order in which they are shown.
+checks! {
+    pod_resources::PodResources,
+    limit_range::LimitRanges,
+    must_specify::MustSpecify,
+    quota::Quotas,
+    missing_class::MissingClass,
+    not_judged::NotJudged,
+    assigned_node::AssignedNode,
+    contradiction::Contradictions,
+    no_node::NoNode,
+    preferences::Preferences,
+    workload_quota::WorkloadQuota,
+    pending::Pending,
+    replicas::Replicas,
+    rollout::Rollouts,
+    disruption::Disruption,
+    drain::Drains,
+}
+
+/// What the API server would refuse in a pod, however empty the quotas were.
+pub const POD_POLICY: &[&dyn Check] =
+    &[&pod_resources::PodResources, &limit_range::LimitRanges, &must_specify::MustSpecify];
+
+/// The problem shared by every finding that says that the nodes cannot hold all the pods.
+pub const SHORTFALL: &str = "shortfall";
+
+pub type Findings<'a> = Vec<Finding<'a>>;
+
+pub trait Check: Sync {
+    fn rules(&self) -> &'static [&'static Rule];
+
+    /// Its denials wait until these kinds are shown to be fresh.
+    fn reads(&self) -> Kinds;
+
+    /// Adds to the findings of the checks before it.
+    fn run<'a>(
+        &self,
+        scope: &'a Scope,
+        subject: &'a Subject,
+        found: &mut Findings<'a>,
+    ) -> Budgeted<()>;
+}
+
+pub fn run<'a>(
+    checks: &[&dyn Check],
+    scope: &'a Scope,
+    subject: &'a Subject,
+) -> Budgeted<Findings<'a>> {
+    let mut found = Findings::new();
+    for check in checks {
+        let before = found.len();
+        check.run(scope, subject, &mut found)?;
+        for finding in found.iter_mut().skip(before) {
+            debug_assert!(check.rules().contains(&finding.violation.rule()));
+            finding.rests_on =
+                subject.narrow(finding.rests_on | check.reads() | subject.predicted_from());
+        }
+    }
+    Ok(found)
+}

@@ -2,13 +2,72 @@
 
 use smol_str::format_smolstr;
 
-use super::{Check, Finding, PodInfo};
-use crate::kinds::Kind;
+use super::prelude::*;
 use crate::kinds::resource_quota::{self, Consumer, ResourceQuota};
-use crate::model::Text;
-use crate::model::prose::Few;
-use crate::model::quantity::Quantity;
-use crate::model::resources::{CPU, MEMORY};
+
+const EXCEEDED: Rule =
+    Setting::Quota.rule("quota-exceeded", "One object asks for more than a quota has left");
+
+pub struct Quotas;
+
+impl Check for Quotas {
+    fn rules(&self) -> &'static [&'static Rule] {
+        &[&EXCEEDED]
+    }
+
+    fn reads(&self) -> Kinds {
+        Kind::ResourceQuota.into()
+    }
+
+    fn run<'a>(
+        &self,
+        scope: &'a Scope,
+        subject: &'a Subject,
+        found: &mut Findings<'a>,
+    ) -> Budgeted<()> {
+        let is_only_cause = !found.iter().any(Finding::is_never);
+        let mut compare = |new, old, child: Option<Kind>| {
+            for charge in charges(scope.quotas, new, old).into_iter().filter(Charge::is_too_much) {
+                // The controller tries again, once an old child has been cleaned up.
+                let verdict = if child.is_some() && charge.hard.is_positive() {
+                    Verdict::Waits
+                } else {
+                    Verdict::Never
+                };
+                let (problem, excess) = (charge.problem(), (charge.asked - charge.left()).to_f64());
+                found.push(
+                    Finding::new(verdict, Exceeded { charge, subject, child, is_only_cause })
+                        .about(problem, excess),
+                );
+            }
+        };
+        match subject {
+            Subject::Pod(Candidate { pod, update: None, .. }) if !scope.is_running => {
+                compare(Consumer::Pod(&pod.footprint), None, None)
+            }
+            Subject::Resize { new, old } if !old.pod.is_resizing_several() => {
+                compare(Consumer::Pod(&new.footprint), Some(Consumer::Pod(&old.footprint)), None)
+            }
+            Subject::Claim { new, old } => {
+                compare(Consumer::Claim(new), old.map(Consumer::Claim), None)
+            }
+            Subject::Service { new, old } => {
+                compare(Consumer::Service(new), old.map(Consumer::Service), None)
+            }
+            &Subject::Count { kind, is_new } => {
+                is_new.then(|| compare(Consumer::Counted(kind), None, None));
+                let child = kind.api().controller.as_ref().and_then(|controller| controller.child);
+                child.into_iter().for_each(|kind| compare(Consumer::Counted(kind), None, child));
+            }
+            Subject::Pod(_)
+            | Subject::Resize { .. }
+            | Subject::Binding { .. }
+            | Subject::Eviction(_)
+            | Subject::Drain(_) => {}
+        }
+        Ok(())
+    }
+}
 
 /// One line of one quota, with what an object asks of it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,30 +91,6 @@ impl Charge {
     pub fn problem(&self) -> Text {
         format_smolstr!("{} {}", self.quota, self.resource)
     }
-
-    /// The finding for an object that the plugin would refuse.
-    /// Controllers retry on `exceeded quota`, so only a refusal that waiting can cure says that.
-    pub fn refusal<'a>(self, is_only_cause: bool) -> Finding<'a> {
-        let (problem, excess) = (self.problem(), (self.asked - self.left()).to_f64());
-        let finding = Finding::never(Check::Quota, move || {
-            let Self { quota, resource, used, asked, hard } = &self;
-            let is_amount =
-                resource_quota::pod_resource(resource).is_some() || resource.ends_with(".storage");
-            let raise = format!("the quota to {}", *used + *asked);
-            let fix = match self.left() {
-                left if is_amount && left.is_positive() => {
-                    format!("Ask for {left} or less, or raise {raise}")
-                }
-                _ => format!("Raise {raise}"),
-            };
-            let start = if is_only_cause { "exceeded" } else { "over" };
-            format!(
-                "{start} quota: {quota}, requested: {resource}={asked}, used: {resource}={used}, \
-                 limited: {resource}={hard}. {fix}."
-            )
-        });
-        finding.about(problem, excess).resting_on(Kind::ResourceQuota)
-    }
 }
 
 /// What `new` adds to each quota line. An update pays only for what it adds to `old`.
@@ -76,48 +111,49 @@ pub fn charges(quotas: &[&ResourceQuota], new: Consumer, old: Option<Consumer>) 
     charges
 }
 
-pub fn check(
-    quotas: &[&ResourceQuota],
-    new: Consumer,
-    old: Option<Consumer>,
-    found: &mut Vec<Finding>,
-) {
-    let charges = charges(quotas, new, old).into_iter();
-    let is_only_cause = !found.iter().any(|finding| finding.is_never() && finding.waiver.is_none());
-    found.extend(charges.filter(Charge::is_too_much).map(|charge| charge.refusal(is_only_cause)));
+struct Exceeded<'a> {
+    charge: Charge,
+    subject: &'a Subject<'a>,
+    /// The kind that is charged, if it is one that the subject's controller makes.
+    child: Option<Kind>,
+    is_only_cause: bool,
 }
 
-/// A quota on cpu or memory needs every container to state its share.
-pub fn check_stated<'a>(
-    quotas: &[&'a ResourceQuota],
-    pod: &'a PodInfo,
-    found: &mut Vec<Finding<'a>>,
-) {
-    if pod.spec().has_pod_level_amounts() {
-        return;
+impl Violation for Exceeded<'_> {
+    fn rule(&self) -> &'static Rule {
+        &EXCEEDED
     }
-    for quota in quotas.iter().filter(|quota| quota.covers(Consumer::Pod(&pod.footprint))) {
-        for (name, _) in quota.settled_limits() {
-            let Some((side, resource @ (CPU | MEMORY))) = resource_quota::pod_resource(name) else {
-                continue;
-            };
-            let silent = move || {
-                let containers = pod.spec().all_containers();
-                containers.filter(move |c| !c.amounts(side).contains(resource)).map(|c| &c.name)
-            };
-            let count = silent().count();
-            if count > 0 {
-                let quota = &quota.metadata.name;
-                let finding = Finding::never(Check::Quota, move || {
-                    let (containers, field) = (Few::of(silent()), side.field());
-                    format!(
-                        "failed quota: {quota}: must specify {name} for: {containers}. Set \
-                         resources.{field}.{resource} there."
-                    )
-                });
-                let finding = finding.about(format_smolstr!("{quota} {name} stated"), count as f64);
-                found.push(finding.resting_on(Kind::ResourceQuota).resting_on(Kind::LimitRange));
+
+    fn path(&self) -> Path {
+        match (self.subject.pod(), resource_quota::pod_resource(&self.charge.resource)) {
+            (Some(pod), Some((side, resource))) => Path::of_largest(pod, side, resource),
+            _ if self.charge.resource.ends_with(".storage") => {
+                Path::new("/spec/resources/requests/storage")
             }
+            _ => Path::new("/kind"),
+        }
+    }
+
+    fn reason(&self, _: &Context) -> String {
+        let Charge { quota, resource, used, asked, hard } = &self.charge;
+        let whose = self.child.map(|child| format!("its {child} ")).unwrap_or_default();
+        // Controllers retry on `exceeded quota`, so only a refusal that waiting can cure says that.
+        let start = if self.is_only_cause { "exceeded" } else { "over" };
+        format!(
+            "{whose}{start} quota: {quota}, requested: {resource}={asked}, used: {resource}={used}, \
+             limited: {resource}={hard}."
+        )
+    }
+
+    fn fixes(&self, _: &Context) -> Vec<Fix> {
+        let Charge { resource, used, asked, .. } = &self.charge;
+        let is_amount =
+            resource_quota::pod_resource(resource).is_some() || resource.ends_with(".storage");
+        match (self.charge.left(), *used + *asked) {
+            (left, enough) if is_amount && left.is_positive() => {
+                Fix::one(format!("Ask for {left} or less, or raise the quota to {enough}."), [])
+            }
+            (_, enough) => Fix::one(format!("Raise the quota to {enough}."), []),
         }
     }
 }

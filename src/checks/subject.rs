@@ -1,135 +1,133 @@
-//! What is being judged: a pod, or a workload's replicas of it.
+//! What a check is given.
 
-use super::Context;
-use crate::cluster::{GroupId, Owner, Placed};
-use crate::kinds::Kind;
-use crate::kinds::workload::Workload;
+use super::drain::BudgetInDrain;
+use super::{SHORTFALL, Update};
+use crate::cluster::Shape;
+use crate::diagnostic::{Finding, Verdict, Violation};
+use crate::kinds::limit_range::LimitRange;
+use crate::kinds::persistent_volume_claim::PersistentVolumeClaim;
+use crate::kinds::resource_quota::ResourceQuota;
+use crate::kinds::service::Service;
+use crate::kinds::workload::Runs;
+use crate::kinds::{Kind, Kinds};
 use crate::model::Text;
-use crate::model::amounts::Amounts;
-use crate::model::footprint::Footprint;
-use crate::model::map::{Labelled, Labels};
-use crate::model::pod::{Pod, PodSpec};
+use crate::model::meta::ObjectMeta;
+use crate::model::pod::Pod;
+use crate::schedule::{Context, PodInfo, Route};
 
-/// A pod as the scheduler will see it, with its totals.
-#[derive(Clone, Debug)]
-pub struct PodInfo {
-    pub pod: Pod,
-    pub footprint: Footprint,
-    /// What it takes from a node, less the resources that the scheduler does not account.
-    pub demand: Amounts,
-}
-
-impl PodInfo {
-    pub fn new(cx: &Context, mut pod: Pod) -> Self {
-        pod.merge_label_keys();
-        let footprint = Footprint::of(&pod);
-        let mut demand = Amounts::demand(&footprint.total.requests);
-        demand.retain_uncommon(|name, _| !cx.config.ignored_resources.contains(name));
-        Self { pod, footprint, demand }
-    }
-
-    /// This pod after an edit, to try whether a fix works.
-    pub fn edited(&self, cx: &Context, edit: impl FnOnce(&mut PodSpec)) -> Self {
-        let mut pod = self.pod.clone();
-        edit(&mut pod.spec);
-        Self::new(cx, pod)
-    }
-
-    pub fn spec(&self) -> &PodSpec {
-        &self.pod.spec
-    }
-
-    pub fn namespace(&self) -> &Text {
-        &self.pod.metadata.namespace
-    }
-
-    pub fn labels(&self) -> &Labels {
-        &self.pod.metadata.labels
-    }
-}
-
-/// A workload with its predicted pod and the pods that it already has.
+/// The cluster, and the namespace that an object is in, with its policies.
 #[derive(Clone, Copy)]
-pub struct Fleet<'a> {
-    pub kind: Kind,
-    pub workload: &'a Workload,
+pub struct Scope<'a> {
+    pub cx: &'a Context<'a>,
+    pub namespace: &'a ObjectMeta,
+    pub ranges: &'a [&'a LimitRange],
+    pub quotas: &'a [&'a ResourceQuota],
+    /// Whether podfit mutates pods there.
+    pub is_mutated: bool,
+    /// Whether the object already runs: its quota is paid, and no old problem is waived.
+    pub is_running: bool,
+}
+
+#[derive(Clone)]
+pub enum Subject<'a> {
+    /// A pod, or what a pod set's template will give.
+    Pod(Candidate<'a>),
+    Resize {
+        new: &'a PodInfo,
+        old: &'a PodInfo,
+    },
+    Binding {
+        pod: &'a Shape,
+        node: &'a Text,
+    },
+    Claim {
+        new: &'a PersistentVolumeClaim,
+        old: Option<&'a PersistentVolumeClaim>,
+    },
+    Service {
+        new: &'a Service,
+        old: Option<&'a Service>,
+    },
+    /// A workload that is new, or whose controller will make a new child, as a quota counts it.
+    Count {
+        kind: Kind,
+        is_new: bool,
+    },
+    /// A pod that a drain evicts.
+    Eviction(&'a Pod),
+    Drain(&'a BudgetInDrain),
+}
+
+#[derive(Clone)]
+pub struct Candidate<'a> {
     pub pod: &'a PodInfo,
-    pub own: &'a OwnPods,
-    /// Those of `own` that already have this template, and so stay as they are.
-    pub kept: &'a OwnPods,
+    pub route: Route<'a>,
+    /// A class that it names and that does not exist. What that would add is not known.
+    pub missing_class: Option<(Kind, &'a Text)>,
+    /// `None` for a single pod.
+    pub update: Option<&'a Update<'a>>,
 }
 
-impl Fleet<'_> {
+impl Candidate<'_> {
+    /// How many such pods must run at once.
     pub fn replicas(&self) -> u64 {
-        self.workload.replicas(self.kind)
+        self.update.map_or(1, Update::replicas)
+    }
+
+    pub fn is_daemon(&self) -> bool {
+        self.update
+            .map_or(self.pod.pod.metadata.is_daemon(), |update| update.set.runs == Runs::OnEachNode)
+    }
+
+    /// A finding that the nodes can hold none of the pods. That is normal for a daemon.
+    pub fn unplaceable<'v>(&self, violation: impl Violation + 'v) -> Finding<'v> {
+        let verdict = if self.is_daemon() { Verdict::Waits } else { Verdict::Never };
+        Finding::new(verdict, violation).about(SHORTFALL, self.replicas() as f64)
     }
 }
 
-/// Some of a workload's pods, none of them terminating.
-#[derive(Clone, Debug, Default)]
-pub struct OwnPods {
-    /// In the order of the groups.
-    groups: Vec<(GroupId, Vec<Placed>)>,
-}
+impl<'a> Subject<'a> {
+    pub fn candidate(&self) -> Option<&Candidate<'a>> {
+        if let Self::Pod(candidate) = self { Some(candidate) } else { None }
+    }
 
-impl OwnPods {
-    pub const NONE: &Self = &Self { groups: Vec::new() };
+    /// The pod whose resources are being set.
+    pub fn pod(&self) -> Option<&'a PodInfo> {
+        if let Self::Resize { new, .. } = self { Some(new) } else { Some(self.candidate()?.pod) }
+    }
 
-    pub fn of(cx: &Context, kind: Kind, workload: &Workload) -> Self {
-        let pods = cx.cluster.pods();
-        let namespace = &workload.metadata.namespace;
-        let owner = Owner { kind, name: workload.metadata.name.clone() };
-        let mut ids: Vec<GroupId> = pods.owned_by(namespace, Some(&owner)).collect();
-        // A StatefulSet is often deleted with --cascade=orphan and made again around its pods.
-        if kind == Kind::StatefulSet && ids.is_empty() {
-            let is_orphan = |id: &GroupId| {
-                let name = pods.group(*id).shape.labels.label(crate::model::label_keys::PER_POD[0]);
-                name.and_then(|name| name.rsplit_once('-'))
-                    .is_some_and(|(set, _)| set == owner.name)
-            };
-            ids.extend(pods.owned_by(namespace, None).filter(is_orphan));
+    pub fn update(&self) -> Option<&'a Update<'a>> {
+        self.candidate()?.update
+    }
+
+    /// What went into working the subject out.
+    pub fn predicted_from(&self) -> Kinds {
+        match self {
+            Self::Binding { .. } => Kind::Pod.into(),
+            _ => self.update().map_or(Kinds::NONE, Update::rests_on),
         }
-        let staying =
-            |placed: &Placed| Placed { count: placed.staying(), terminating: 0, ..*placed };
-        let placed =
-            |id| pods.group(id).placed.iter().map(staying).filter(|p| p.count > 0).collect();
-        Self { groups: ids.into_iter().map(|id| (id, placed(id))).collect() }
     }
 
-    pub fn groups(&self) -> impl Iterator<Item = (GroupId, &[Placed])> {
-        self.groups.iter().map(|(id, placed)| (*id, placed.as_slice()))
-    }
-
-    pub fn get(&self, group: GroupId) -> Option<&[Placed]> {
-        let at = self.groups.binary_search_by_key(&group, |(id, _)| *id).ok()?;
-        Some(&self.groups[at].1)
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.groups.is_empty()
-    }
-
-    /// How many have a node.
-    pub fn placed(&self) -> u64 {
-        self.groups.iter().flat_map(|(_, placed)| placed).map(|p| u64::from(p.count)).sum()
-    }
-
-    pub fn filtered(&self, mut keep: impl FnMut(GroupId) -> bool) -> Self {
-        Self { groups: self.groups.iter().filter(|(id, _)| keep(*id)).cloned().collect() }
-    }
-
-    /// The pods for which `keep` holds, given the place of each in a fixed order.
-    pub fn picked(&self, mut keep: impl FnMut(usize) -> bool) -> Self {
-        let mut picked = self.clone();
-        let mut next = 0;
-        for (_, on_nodes) in &mut picked.groups {
-            on_nodes.retain_mut(|placed| {
-                let places = next..next + placed.count as usize;
-                next = places.end;
-                placed.count = places.filter(|place| keep(*place)).count() as u32;
-                placed.count > 0
-            });
-        }
-        picked
+    /// `kinds` without those that nothing in this subject refers to.
+    pub fn narrow(&self, kinds: Kinds) -> Kinds {
+        let Some(Candidate { pod, update, .. }) = self.candidate() else {
+            return kinds
+                & match self {
+                    Self::Binding { .. } => Kinds::of(&[Kind::Node, Kind::NodePool, Kind::Pod]),
+                    _ => Kinds::of(&[Kind::LimitRange, Kind::ResourceQuota]),
+                };
+        };
+        let has_claims =
+            update.is_some_and(|update| !update.new.spec.volume_claim_templates.is_empty());
+        let unused = [
+            (!pod.demand.has_uncommon(), Kinds::from(Kind::DeviceClass)),
+            (pod.spec().runtime_class_name.is_empty(), Kind::RuntimeClass.into()),
+            (!has_claims, Kinds::of(&[Kind::PersistentVolumeClaim, Kind::StorageClass])),
+            (update.is_none(), Kinds::of(&[Kind::PodDisruptionBudget, Kind::PriorityClass])),
+        ];
+        unused
+            .into_iter()
+            .filter(|(is_unused, _)| *is_unused)
+            .fold(kinds, |kinds, (_, unused)| kinds - unused)
     }
 }

@@ -1,12 +1,77 @@
 //! ResourceQuota for all of a workload's pods and claims together.
 
-use super::quota::{self, Charge};
-use super::{Budgeted, Check, Context, Finding, Fleet, OwnPods};
+use super::prelude::*;
+use super::quota::Charge;
 use crate::kinds::persistent_volume_claim::PersistentVolumeClaim;
 use crate::kinds::resource_quota::{Consumer, ResourceQuota};
-use crate::kinds::{Kind, Kinds};
-use crate::model::prose::counted;
-use crate::model::quantity::Quantity;
+use crate::schedule::OwnPods;
+
+const TOO_SMALL: Rule =
+    Setting::Quota.rule("quota-too-small", "A workload needs more than a quota's `hard`");
+const NO_ROOM: Rule =
+    Setting::Quota.rule("quota-in-use", "A workload needs more of a quota than others have left");
+
+pub struct WorkloadQuota;
+
+impl Check for WorkloadQuota {
+    fn rules(&self) -> &'static [&'static Rule] {
+        &[&TOO_SMALL, &NO_ROOM]
+    }
+
+    fn reads(&self) -> Kinds {
+        Kinds::of(&[
+            Kind::ResourceQuota,
+            Kind::LimitRange,
+            Kind::PriorityClass,
+            Kind::PersistentVolumeClaim,
+            Kind::StorageClass,
+        ])
+    }
+
+    fn run<'a>(
+        &self,
+        scope: &'a Scope,
+        subject: &'a Subject,
+        found: &mut Findings<'a>,
+    ) -> Budgeted<()> {
+        let Some(candidate @ Candidate { pod, update: Some(update), route, .. }) =
+            subject.candidate()
+        else {
+            return Ok(());
+        };
+        let needed = totals(scope, update, pod, update.replicas())?;
+        // The fix has to satisfy every line, not only the one that it stands beside.
+        let affordable =
+            needed.iter().map(|t| t.charge.left().holds(t.per_replica)).min().unwrap_or(0);
+        let beyond =
+            |total: &Total, replicas| Beyond { total: total.clone(), update, replicas, affordable };
+        let before = found.len();
+        for total in needed.iter().filter(|t| t.grows && t.charge.asked > t.charge.hard) {
+            let excess = (total.charge.asked - total.charge.hard).to_f64();
+            let finding = Finding::never(beyond(total, update.replicas()))
+                .about(total.charge.problem(), excess);
+            found.push(
+                update
+                    .adjust(Finding { is_status_quo: total.charge.asked <= total.own, ..finding }),
+            );
+        }
+        if found.len() == before {
+            let nodes = route
+                .eligible()
+                .filter(|_| candidate.is_daemon())
+                .map(|eligible| eligible.nodes.len() as u64);
+            let expected = nodes.unwrap_or(0).max(update.replicas());
+            let wanted = if expected > update.replicas() {
+                totals(scope, update, pod, expected)?
+            } else {
+                needed
+            };
+            let waiting = wanted.iter().filter(|total| total.grows && total.charge.is_too_much());
+            found.extend(waiting.map(|total| Finding::waits(beyond(total, expected))));
+        }
+        Ok(())
+    }
+}
 
 /// One quota line, against the whole workload.
 #[derive(Clone)]
@@ -44,15 +109,19 @@ struct Claims<'a> {
     made: Vec<&'a PersistentVolumeClaim>,
 }
 
-fn claims<'a>(cx: &Context<'a>, fleet: Fleet, replicas: u64) -> Budgeted<Vec<Claims<'a>>> {
-    let (metadata, spec) = (&fleet.workload.metadata, &fleet.workload.spec);
+fn claims<'a>(
+    Scope { cx, namespace, .. }: &Scope<'a>,
+    update: &Update,
+    replicas: u64,
+) -> Budgeted<Vec<Claims<'a>>> {
+    let (metadata, spec) = (&update.new.metadata, &update.new.spec);
     let first = u64::try_from(spec.ordinals.start).unwrap_or(0);
     let is_wanted =
         |ordinal: &str| ordinal.parse().is_ok_and(|n| (first..first + replicas).contains(&n));
     let mut all = Vec::new();
     for template in &spec.volume_claim_templates {
         let prefix = format!("{}-{}-", template.metadata.name, metadata.name);
-        let named = cx.cluster.with_prefix::<PersistentVolumeClaim>(&metadata.namespace, &prefix);
+        let named = cx.cluster.with_prefix::<PersistentVolumeClaim>(&namespace.name, &prefix);
         let made: Vec<&PersistentVolumeClaim> =
             named.filter(|(n, _)| is_wanted(n)).map(|(_, claim)| claim).collect();
         cx.spend(1 + made.len())?;
@@ -65,37 +134,39 @@ fn claims<'a>(cx: &Context<'a>, fleet: Fleet, replicas: u64) -> Budgeted<Vec<Cla
     Ok(all)
 }
 
-/// The claim templates from which a claim still has to be made.
+/// The claim templates from which a claim still has to be made, each with its place.
 pub fn unmade_claims<'a>(
-    cx: &Context,
-    fleet: Fleet<'a>,
-) -> Budgeted<Vec<&'a PersistentVolumeClaim>> {
-    let made =
-        claims(cx, fleet, fleet.replicas())?.into_iter().map(|claims| claims.made.len() as u64);
-    let templates = fleet.workload.spec.volume_claim_templates.iter().zip(made);
-    Ok(templates.filter(|(_, made)| *made < fleet.replicas()).map(|(claim, _)| claim).collect())
+    scope: &Scope,
+    update: &Update<'a>,
+) -> Budgeted<Vec<(Option<usize>, &'a PersistentVolumeClaim)>> {
+    let made = claims(scope, update, update.replicas())?;
+    let templates = update.new.spec.volume_claim_templates.iter().enumerate();
+    Ok(templates
+        .filter(|(at, _)| (made[*at].made.len() as u64) < update.replicas())
+        .map(|(at, claim)| (Some(at), claim))
+        .collect())
 }
 
 pub fn totals(
-    cx: &Context,
-    fleet: Fleet,
-    quotas: &[&ResourceQuota],
+    scope @ Scope { cx, quotas, .. }: &Scope,
+    update: &Update,
+    pod: &PodInfo,
     replicas: u64,
 ) -> Budgeted<Vec<Total>> {
     let mut totals = Vec::new();
-    let claims = if quotas.is_empty() { Vec::new() } else { claims(cx, fleet, replicas)? };
+    let claims = if quotas.is_empty() { Vec::new() } else { claims(scope, update, replicas)? };
     let existing =
-        fleet.own.groups().count() + claims.iter().map(|c| 1 + c.made.len()).sum::<usize>();
-    for quota in quotas {
+        update.own.groups().count() + claims.iter().map(|c| 1 + c.made.len()).sum::<usize>();
+    for quota in *quotas {
         for (resource, hard) in quota.settled_limits() {
             cx.spend(4 * (1 + existing))?;
             let cost = |consumer| {
                 if quota.covers(consumer) { consumer.charge(resource) } else { Quantity::ZERO }
             };
-            let mut per_replica = cost(Consumer::Pod(&fleet.pod.footprint));
-            let (mut own, _) = usage(cx, fleet.own, quota, resource);
+            let mut per_replica = cost(Consumer::Pod(&pod.footprint));
+            let (mut own, _) = usage(cx, &update.own, quota, resource);
             // Pods that stay keep the size that they were given, whatever new ones would get.
-            let (kept, staying) = usage(cx, fleet.kept, quota, resource);
+            let (kept, staying) = usage(cx, &update.kept, quota, resource);
             let missing = replicas.saturating_sub(staying);
             let mut asked = per_replica.times(replicas).min(kept + per_replica.times(missing));
             let mut grows = missing > 0 && per_replica.is_positive();
@@ -119,94 +190,55 @@ pub fn totals(
     Ok(totals)
 }
 
-/// `expected` is how many pods the workload will try to run, if that is more than it must.
-pub fn check<'a>(
-    cx: &Context,
-    fleet: Fleet<'a>,
-    quotas: &[&ResourceQuota],
-    expected: u64,
-    found: &mut Vec<Finding<'a>>,
-) -> Budgeted<()> {
-    let replicas = fleet.replicas();
-    let needed = totals(cx, fleet, quotas, replicas)?;
-    // The fix has to satisfy every line, not only the one that it stands beside.
-    let affordable = needed.iter().map(|t| t.charge.left().holds(t.per_replica)).min().unwrap_or(0);
-    let mut rests_on = Kinds::of(&[Kind::ResourceQuota, Kind::LimitRange, Kind::PriorityClass]);
-    if !fleet.workload.spec.volume_claim_templates.is_empty() {
-        rests_on = rests_on | Kind::PersistentVolumeClaim | Kind::StorageClass;
-    }
-
-    let before = found.len();
-    for total in needed.iter().filter(|t| t.grows && t.charge.asked > t.charge.hard).cloned() {
-        let (problem, excess) =
-            (total.charge.problem(), (total.charge.asked - total.charge.hard).to_f64());
-        let waiver = (total.charge.asked <= total.own).then_some("it already uses that much");
-        let mut finding = Finding::never(Check::Quota, move || {
-            let Charge { quota, hard, .. } = &total.charge;
-            let (need, fix) = (total.need(replicas), total.fix(replicas, affordable));
-            format!(
-                "exceeded quota: can never fit quota {quota}: {need}, and the quota allows {hard}. {fix}"
-            )
-        });
-        finding.waiver = waiver;
-        found.push(finding.about(problem, excess).resting_on(rests_on));
-    }
-    if found.len() > before {
-        return Ok(());
-    }
-
-    let wanted = if expected > replicas { totals(cx, fleet, quotas, expected)? } else { needed };
-    for total in wanted.into_iter().filter(|total| total.grows && total.charge.is_too_much()) {
-        found.push(Finding::waits(Check::Quota, move || {
-            let Charge { quota, hard, .. } = &total.charge;
-            let (need, left) = (total.need(expected.max(replicas)), total.charge.left());
-            let fix = total.fix(replicas, affordable);
-            format!(
-                "waits for room in quota {quota}: {need}, and others leave {left} of {hard}. {fix}"
-            )
-        }));
-    }
-    Ok(())
+struct Beyond<'a> {
+    total: Total,
+    update: &'a Update<'a>,
+    replicas: u64,
+    affordable: u64,
 }
 
-impl Total {
-    fn need(&self, replicas: u64) -> String {
-        let Charge { resource, asked, .. } = &self.charge;
-        match replicas {
+impl Beyond<'_> {
+    fn is_for_good(&self) -> bool {
+        self.replicas == self.update.replicas() && self.total.charge.asked > self.total.charge.hard
+    }
+}
+
+impl Violation for Beyond<'_> {
+    fn rule(&self) -> &'static Rule {
+        if self.is_for_good() { &TOO_SMALL } else { &NO_ROOM }
+    }
+
+    fn path(&self) -> Path {
+        self.update.count_path()
+    }
+
+    fn reason(&self, _: &Context) -> String {
+        let Total {
+            charge: charge @ Charge { quota, resource, asked, hard, .. }, per_replica, ..
+        } = &self.total;
+        let need = match self.replicas {
             1 => format!("one pod needs {resource}={asked}"),
-            _ => format!("{replicas} replicas need {resource}={asked} ({} each)", self.per_replica),
+            replicas => format!("{replicas} replicas need {resource}={asked} ({per_replica} each)"),
+        };
+        match self.is_for_good() {
+            true => format!(
+                "exceeded quota: can never fit quota {quota}: {need}, and the quota allows {hard}."
+            ),
+            false => format!(
+                "waits for room in quota {quota}: {need}, and others leave {} of {hard}.",
+                charge.left()
+            ),
         }
     }
 
-    fn fix(&self, replicas: u64, affordable: u64) -> String {
-        let enough = self.charge.used + self.charge.asked;
-        if (1..replicas).contains(&affordable) {
-            format!("Use {}, or raise the quota to {enough}.", counted(affordable, "replica"))
-        } else {
-            format!("Raise the quota to {enough}.")
-        }
-    }
-}
-
-/// Object counts: the workload's own on creation, and that of the object that its controller makes.
-pub fn check_counts(kind: Kind, is_new: bool, quotas: &[&ResourceQuota], found: &mut Vec<Finding>) {
-    if is_new {
-        quota::check(quotas, Consumer::Counted(kind), None, found);
-    }
-    let child = match kind {
-        Kind::Deployment => Kind::ReplicaSet,
-        Kind::CronJob => Kind::Job,
-        _ => return,
-    };
-    for charge in quota::charges(quotas, Consumer::Counted(child), None) {
-        if charge.is_too_much() {
-            let verdict = if charge.hard.is_positive() {
-                super::Verdict::Waits
-            } else {
-                super::Verdict::Never
-            };
-            let finding = charge.refusal(true).with_verdict(verdict);
-            found.push(finding.reworded(move |refusal| format!("its {child} {refusal}")));
+    fn fixes(&self, _: &Context) -> Vec<Fix> {
+        let (fewer, enough) = (self.affordable, self.total.charge.used + self.total.charge.asked);
+        match (1..self.update.replicas()).contains(&fewer) {
+            true => Fix::one(
+                format!("Use {}, or raise the quota to {enough}.", counted(fewer, "replica")),
+                [self.path().set(fewer)],
+            ),
+            false => Fix::one(format!("Raise the quota to {enough}."), []),
         }
     }
 }

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use super::connection::{Connection, ConnectionArgs};
-use super::terminal::escape_json;
 use crate::kinds::object::Object;
+use crate::report::text::escape_json;
 use crate::source::live::Listed;
 
 #[derive(clap::Args)]

@@ -8,14 +8,14 @@ use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
-use crate::admission::response::Response;
-use crate::admission::review::Review;
-use crate::admission::{Decision, Judge};
 use crate::cluster::Cluster;
 use crate::config::Config;
+use crate::engine::{Decision, Engine};
 use crate::kinds::Kind;
 use crate::kinds::object::Object;
 use crate::model::quantity::Quantity;
+use crate::report::admission::Response;
+use crate::server::review::Review;
 use crate::source::{manifest, snapshot};
 
 const SEEDS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fuzz/seeds");
@@ -70,10 +70,10 @@ fn answer(cluster: &Cluster, input: &[u8]) -> Option<()> {
         serde_json::from_value(settings).expect("the configuration")
     });
     let review = Review::read(input).inspect_err(assert_one_line).ok()?;
-    let judge = Judge { now: 1_800_000_000, explain: true, ..Judge::new(cluster, &CONFIG) };
+    let engine = Engine { now: 1_800_000_000, explain: true, ..Engine::new(cluster, &CONFIG) };
 
     if let Ok(Some(pod)) = review.new_pod()
-        && let Ok(patch) = judge.mutate(&review.namespace(), &pod).map(|mutation| mutation.patch)
+        && let Ok(patch) = engine.mutate(&review.namespace(), &pod).map(|mutation| mutation.patch)
     {
         assert_answers(&review, &Response::mutated(&review.uid, &patch, &Decision::default()));
         // serde also reads a struct from a list. The API server never writes one so.
@@ -85,8 +85,8 @@ fn answer(cluster: &Cluster, input: &[u8]) -> Option<()> {
         }
     }
     let request = review.request().inspect_err(assert_one_line).ok()??;
-    let decision = judge.decide(&request);
-    decision.notes.iter().for_each(|note| assert_one_line(&note.message));
+    let decision = engine.decide(&request);
+    decision.diagnostics.iter().for_each(|note| assert_one_line(&note.message()));
     assert_answers(&review, &Response::validated(&review.uid, &decision));
     Some(())
 }

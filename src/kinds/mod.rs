@@ -229,10 +229,6 @@ impl Kind {
         Self::ALL.iter().copied().find(is_it)
     }
 
-    pub fn controls(self, object: &ObjectMeta) -> bool {
-        object.controller().and_then(Self::of_owner) == Some(self)
-    }
-
     pub fn group(self) -> &'static str {
         group_of(self.api().version)
     }

@@ -15,6 +15,9 @@ pub const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
 pub const TEMPLATE_HASH: &str = "pod-template-hash";
 pub const REVISION_HASH: &str = "controller-revision-hash";
 
+/// Stands for a label value that a controller has yet to choose. No real label can have it.
+pub const UNCHOSEN: &str = "<new>";
+
 /// Controllers give each pod of one workload its own value for these.
 pub const PER_POD: [&str; 3] = [
     "statefulset.kubernetes.io/pod-name",

@@ -2,8 +2,8 @@
 
 use super::harm::{Harm, Trial};
 use super::injected::LeftOut;
-use super::{Siblings, Surroundings, tolerations};
-use crate::checks::{Budgeted, Context, PodInfo, limit_range};
+use super::{Siblings, tolerations};
+use crate::checks::{Scope, limit_range};
 use crate::config::{DefaultsRule, InjectLimits, WhenFull};
 use crate::kinds::limit_range::{LimitItem, LimitType};
 use crate::kinds::resource_quota::{Consumer, pod_resource};
@@ -12,6 +12,7 @@ use crate::model::footprint::Footprint;
 use crate::model::pod::{Pod, PodSpec};
 use crate::model::quantity::Quantity;
 use crate::model::resources::{self, Resources, Side};
+use crate::schedule::{Budgeted, PodInfo};
 
 /// Which harmless set of defaults to pick.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,23 +33,22 @@ enum Level {
     RequestAndLimit,
 }
 
-pub fn rule<'a>(cx: &Context<'a>, around: &Surroundings) -> Option<&'a DefaultsRule> {
-    cx.config.defaults.iter().find(|rule| rule.namespace_selector.matches(&around.namespace.labels))
+pub fn rule<'a>(scope @ Scope { cx, .. }: &Scope<'a>) -> Option<&'a DefaultsRule> {
+    cx.config.defaults.iter().find(|rule| rule.namespace_selector.matches(&scope.namespace.labels))
 }
 
 /// The pod with its defaults and the tolerations of the class that they put it in.
 pub fn best(
-    cx: &Context,
-    around: &Surroundings,
+    scope @ Scope { cx, .. }: &Scope,
     pod: Pod,
     siblings: &Siblings,
     aim: Aim,
 ) -> Budgeted<(Pod, Vec<LeftOut>)> {
     let finish = |mut pod: Pod| {
-        tolerations::apply(&cx.config.tolerations, around.namespace, &mut pod);
+        tolerations::apply(&cx.config.tolerations, scope.namespace, &mut pod);
         pod
     };
-    let Some(rule) = rule(cx, around).filter(|_| pod.spec.resources.is_none()) else {
+    let Some(rule) = rule(scope).filter(|_| pod.spec.resources.is_none()) else {
         return Ok((finish(pod), Vec::new()));
     };
     let mut names: Vec<&Text> = rule.requests.keys().chain(rule.limits.keys()).collect();
@@ -56,7 +56,7 @@ pub fn best(
     names.dedup();
     let with = |levels: &[Level]| {
         let mut pod = pod.clone();
-        fill(around, rule, &mut pod, &names, levels);
+        fill(scope, rule, &mut pod, &names, levels);
         pod
     };
 
@@ -65,7 +65,7 @@ pub fn best(
         return Ok((finish(pod), Vec::new()));
     }
     let trial =
-        Trial { cx, around, siblings, aim, when_full: rule.when_full, bare: Footprint::of(&pod) };
+        Trial { scope, siblings, aim, when_full: rule.when_full, bare: Footprint::of(&pod) };
     let fullest = PodInfo::new(cx, finish(fullest));
     let harm_at_fullest = trial.harm(&fullest)?;
     if harm_at_fullest == Harm::default() && aim != Aim::Least {
@@ -118,58 +118,52 @@ fn choices(resources: usize) -> Vec<Vec<Level>> {
     all
 }
 
-fn fill(
-    around: &Surroundings,
-    rule: &DefaultsRule,
-    pod: &mut Pod,
-    names: &[&Text],
-    levels: &[Level],
-) {
+fn fill(scope: &Scope, rule: &DefaultsRule, pod: &mut Pod, names: &[&Text], levels: &[Level]) {
     let from = |least: Level| names.iter().zip(levels).filter(move |(_, level)| **level >= least);
     let always = rule.inject_limits == InjectLimits::Always;
     for (name, _) in from(Level::Request) {
         // Without a default request, a limit brings an equal one.
         let from_limit =
-            || rule.limits.get(name).filter(|_| always || needs_limit(around, pod, name));
+            || rule.limits.get(name).filter(|_| always || needs_limit(scope, pod, name));
         if let Some(&request) = rule.requests.get(name).or_else(from_limit) {
-            fill_requests(around, &mut pod.spec, name, request);
+            fill_requests(scope, &mut pod.spec, name, request);
         }
     }
     // The requests come first, because the class that they give decides which quotas apply.
     for (name, _) in from(Level::RequestAndLimit) {
         if let Some(&limit) =
-            rule.limits.get(name).filter(|_| always || needs_limit(around, pod, name))
+            rule.limits.get(name).filter(|_| always || needs_limit(scope, pod, name))
         {
-            fill_limits(around, &mut pod.spec, name, limit);
+            fill_limits(scope, &mut pod.spec, name, limit);
         }
     }
 }
 
 fn bounds<'a>(
-    around: &'a Surroundings,
+    scope: &'a Scope,
     applies_to: LimitType,
     name: &'a str,
     bound: fn(&LimitItem) -> &Resources,
 ) -> impl Iterator<Item = Quantity> + 'a {
-    let items = around.ranges.iter().flat_map(move |range| range.items(applies_to));
+    let items = scope.ranges.iter().flat_map(move |range| range.items(applies_to));
     items.filter_map(move |item| bound(item).get(name).copied())
 }
 
-fn ratios<'a>(around: &'a Surroundings, name: &'a str) -> impl Iterator<Item = Quantity> + 'a {
+fn ratios<'a>(scope: &'a Scope, name: &'a str) -> impl Iterator<Item = Quantity> + 'a {
     let types = [LimitType::Container, LimitType::Pod].into_iter();
     types.flat_map(move |applies_to| {
-        bounds(around, applies_to, name, |item| &item.max_limit_request_ratio)
+        bounds(scope, applies_to, name, |item| &item.max_limit_request_ratio)
     })
 }
 
 /// A Container's `min` and `max` need no thought here: the LimitRange has filled those in itself.
-fn needs_limit(around: &Surroundings, pod: &Pod, name: &str) -> bool {
+fn needs_limit(scope: &Scope, pod: &Pod, name: &str) -> bool {
     let by_container =
-        bounds(around, LimitType::Container, name, |item| &item.max_limit_request_ratio);
-    let by_pod = bounds(around, LimitType::Pod, name, |item| &item.max).chain(ratios(around, name));
+        bounds(scope, LimitType::Container, name, |item| &item.max_limit_request_ratio);
+    let by_pod = bounds(scope, LimitType::Pod, name, |item| &item.max).chain(ratios(scope, name));
     let by_quota = || {
         let tracks = |line: &Text| pod_resource(line) == Some((Side::Limits, name));
-        let mut tracking = around
+        let mut tracking = scope
             .quotas
             .iter()
             .filter(|q| q.spec.hard.keys().chain(q.status.hard.keys()).any(tracks));
@@ -182,24 +176,19 @@ fn needs_limit(around: &Surroundings, pod: &Pod, name: &str) -> bool {
 }
 
 /// What each container that lacks one can get before the pod reaches its `max`.
-fn share_of_pod_max(
-    around: &Surroundings,
-    pod: &PodSpec,
-    name: &str,
-    side: Side,
-) -> Option<Quantity> {
-    let spare = bounds(around, LimitType::Pod, name, |item| &item.max).min()?
+fn share_of_pod_max(scope: &Scope, pod: &PodSpec, name: &str, side: Side) -> Option<Quantity> {
+    let spare = bounds(scope, LimitType::Pod, name, |item| &item.max).min()?
         - pod.container_total(side).amount(name);
     let lacking = pod.all_containers().filter(|c| !c.amounts(side).contains(name)).count();
     Some(spare.share(lacking as u64, resources::step(name))).filter(|share| share.is_positive())
 }
 
-fn fill_requests(around: &Surroundings, pod: &mut PodSpec, name: &Text, mut request: Quantity) {
+fn fill_requests(scope: &Scope, pod: &mut PodSpec, name: &Text, mut request: Quantity) {
     for side in Side::BOTH {
         request =
-            share_of_pod_max(around, pod, name, side).map_or(request, |most| request.min(most));
+            share_of_pod_max(scope, pod, name, side).map_or(request, |most| request.min(most));
     }
-    if let Some(least) = bounds(around, LimitType::Pod, name, |item| &item.min).max() {
+    if let Some(least) = bounds(scope, LimitType::Pod, name, |item| &item.min).max() {
         let lacking =
             pod.lasting_containers().filter(|c| !c.amounts(Side::Requests).contains(name)).count()
                 as u64;
@@ -213,10 +202,10 @@ fn fill_requests(around: &Surroundings, pod: &mut PodSpec, name: &Text, mut requ
     }
 }
 
-fn fill_limits(around: &Surroundings, pod: &mut PodSpec, name: &Text, limit: Quantity) {
+fn fill_limits(scope: &Scope, pod: &mut PodSpec, name: &Text, limit: Quantity) {
     let limit =
-        share_of_pod_max(around, pod, name, Side::Limits).map_or(limit, |most| limit.min(most));
-    let ratio = ratios(around, name).min();
+        share_of_pod_max(scope, pod, name, Side::Limits).map_or(limit, |most| limit.min(most));
+    let ratio = ratios(scope, name).min();
     for container in pod.all_containers_mut() {
         let Some(&request) = container.amounts(Side::Requests).get(name) else { continue };
         let most = ratio.filter(|_| request.is_positive());

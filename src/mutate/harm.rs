@@ -2,15 +2,17 @@
 
 use super::injected::Reason;
 use super::room::{self, Siblings};
-use super::{Aim, Surroundings, tolerations};
-use crate::checks::placement::eligibility::Eligible;
-use crate::checks::placement::kubelet::{self, Assigned};
-use crate::checks::{Budgeted, Context, PodInfo, limit_range, quota, validity};
+use super::{Aim, tolerations};
+use crate::checks::{self, Candidate, Scope, Subject, quota};
 use crate::config::WhenFull;
+use crate::diagnostic::Setting;
 use crate::kinds::resource_quota::{Consumer, pod_resource};
 use crate::kinds::{Kind, Kinds};
 use crate::model::footprint::Footprint;
 use crate::model::resources::EPHEMERAL_STORAGE;
+use crate::schedule::eligibility::{self, Eligible};
+use crate::schedule::kubelet::Assigned;
+use crate::schedule::{Budgeted, PodInfo, Route};
 
 /// The fields are in the order of their weight.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,8 +29,7 @@ pub struct Harm {
 
 /// What stays the same while several sets of defaults are tried on one pod.
 pub struct Trial<'a> {
-    pub cx: &'a Context<'a>,
-    pub around: &'a Surroundings<'a>,
+    pub scope: &'a Scope<'a>,
     pub siblings: &'a Siblings,
     pub aim: Aim,
     pub when_full: WhenFull,
@@ -38,12 +39,12 @@ pub struct Trial<'a> {
 
 impl Trial<'_> {
     pub fn harm(&self, pod: &PodInfo) -> Budgeted<Harm> {
-        let Self { cx, around, .. } = self;
-        cx.spend(20 * pod.spec().entries() * (1 + around.ranges.len() + around.quotas.len()))?;
+        let scope @ Scope { cx, .. } = self.scope;
+        cx.spend(20 * pod.spec().entries() * (1 + scope.ranges.len() + scope.quotas.len()))?;
         let is_outside_allow_list =
-            !tolerations::AllowList::of(around.namespace).admits(pod.footprint.qos);
+            !tolerations::AllowList::of(scope.namespace).admits(pod.footprint.qos);
         let mut harm = Harm { is_outside_allow_list, ..Harm::default() };
-        if self.refusal(pod).is_some() {
+        if self.refusal(pod)?.is_some() {
             return Ok(Harm { is_refused: true, ..harm });
         }
         let leaves_out = self.when_full == WhenFull::LeaveOut;
@@ -56,7 +57,7 @@ impl Trial<'_> {
         let (nodes, node_name) = (cx.cluster.nodes(), &pod.spec().node_name);
         if let Some(node) = nodes.find(node_name) {
             harm.suits_no_node =
-                kubelet::check(cx, Assigned::of(pod), node_name, 1)?.is_some_and(|f| f.is_never());
+                !Assigned::of(pod).refusals(cx, node, &eligibility::starting_nodes(cx))?.is_empty();
             harm.lacks_room = needs_room
                 && !harm.suits_no_node
                 && !room::is_on_node(cx, pod, self.siblings, node)?;
@@ -75,7 +76,7 @@ impl Trial<'_> {
 
     /// Why `fullest` was turned down for defaults that do `chosen`.
     pub fn reason(&self, fullest: &PodInfo, harm: Harm, chosen: Harm) -> Reason {
-        match self.refusal(fullest) {
+        match self.refusal(fullest).unwrap_or_default() {
             Some(reason) => reason,
             None if (harm.suits_no_node, harm.needs_new_node)
                 != (chosen.suits_no_node, chosen.needs_new_node) =>
@@ -90,30 +91,33 @@ impl Trial<'_> {
     }
 
     fn is_stale(&self) -> bool {
-        !(self.cx.cluster.stale() & Kinds::of(&[Kind::Node, Kind::Pod])).is_empty()
+        !(self.scope.cx.cluster.stale() & Kinds::of(&[Kind::Node, Kind::Pod])).is_empty()
     }
 
-    fn refusal(&self, pod: &PodInfo) -> Option<Reason> {
-        let Surroundings { ranges, quotas, .. } = self.around;
-        let mut found = Vec::new();
-        validity::check(pod.spec(), ranges, &mut found);
-        limit_range::check_pod(pod.spec(), ranges, &mut found);
-        if !found.is_empty() {
-            return Some(Reason::LimitRange);
+    fn refusal(&self, pod: &PodInfo) -> Budgeted<Option<Reason>> {
+        let subject = Subject::Pod(Candidate {
+            pod,
+            route: Route::NotJudged,
+            missing_class: None,
+            update: None,
+        });
+        let (quotas, found) =
+            (self.scope.quotas, checks::run(checks::POD_POLICY, self.scope, &subject)?);
+        if found.iter().any(|finding| finding.setting() == Setting::LimitRange) {
+            return Ok(Some(Reason::LimitRange));
         }
-        quota::check_stated(quotas, pod, &mut found);
         let exceeds = |c: &quota::Charge| {
             if self.aim == Aim::MostToday { c.is_too_much() } else { c.asked > c.hard }
         };
         let charges = quota::charges(quotas, Consumer::Pod(&pod.footprint), None);
-        (!found.is_empty() || charges.iter().any(exceeds)).then_some(Reason::Quota)
+        Ok((!found.is_empty() || charges.iter().any(exceeds)).then_some(Reason::Quota))
     }
 
     /// Only the built-in plugin can tell whether a burst of pods will overrun a quota, so any
     /// charge that can be avoided counts. One on cpu or memory cannot: the quota demands a value.
     fn quota_lines_entered(&self, pod: &PodInfo) -> usize {
         let [bare, pod] = [&self.bare, &pod.footprint].map(Consumer::Pod);
-        let entered = self.around.quotas.iter().filter(|quota| quota.covers(pod)).map(|quota| {
+        let entered = self.scope.quotas.iter().filter(|quota| quota.covers(pod)).map(|quota| {
             let is_entered = |name: &str| match pod_resource(name) {
                 _ if !quota.covers(bare) => true,
                 Some((_, EPHEMERAL_STORAGE)) => pod.charge(name) > bare.charge(name),

@@ -1,10 +1,10 @@
-//! What podfit adds to a pod that is being created, and what a template's pods will look like.
+//! What podfit adds to a pod that is being created.
 
-mod defaults;
+pub mod defaults;
 mod harm;
 mod injected;
 mod patch;
-pub mod predict;
+
 mod restore;
 mod room;
 #[cfg(test)]
@@ -15,27 +15,17 @@ pub use self::defaults::Aim;
 use self::harm::Trial;
 pub use self::injected::{Injected, LeftOut};
 pub use self::room::Siblings;
-use crate::checks::{Budgeted, Context, PodInfo};
+use crate::checks::Scope;
 use crate::config::WhenFull;
 use crate::kinds::limit_range::{LimitRange, LimitType};
-use crate::kinds::resource_quota::ResourceQuota;
 use crate::model::amounts::Amounts;
-use crate::model::footprint::Footprint;
-use crate::model::meta::ObjectMeta;
+use crate::model::footprint::{Footprint, Qos};
 use crate::model::pod::{Pod, PodSpec};
 use crate::model::resources::{Requirements, Resources, Side};
+use crate::schedule::{Budgeted, Context, PodInfo};
 
 /// The API server refuses an object with more.
 pub const MOST_ANNOTATION_BYTES: usize = 256 << 10;
-
-/// The namespace that a pod is created in, with its policies.
-pub struct Surroundings<'a> {
-    pub namespace: &'a ObjectMeta,
-    pub ranges: &'a [&'a LimitRange],
-    pub quotas: &'a [&'a ResourceQuota],
-    /// Whether podfit mutates pods there.
-    pub is_mutated: bool,
-}
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Mutation {
@@ -44,6 +34,7 @@ pub struct Mutation {
     pub left_out: Vec<LeftOut>,
     /// What the pod then takes from a node.
     pub demand: Amounts,
+    pub qos: Option<Qos>,
     /// The size of the annotation, which is the last operation.
     annotation_bytes: Option<usize>,
 }
@@ -59,16 +50,15 @@ impl Mutation {
 
 /// What to add to a pod as `/mutate` receives it.
 pub fn on_create(
-    cx: &Context,
-    around: &Surroundings,
+    scope @ Scope { cx, .. }: &Scope,
     received: &Pod,
     siblings: &Siblings,
 ) -> Budgeted<Mutation> {
     let mut before = received.clone();
-    before.metadata.namespace = around.namespace.name.clone();
+    before.metadata.namespace = scope.namespace.name.clone();
     before.spec.apply_container_defaults();
-    match predict::is_since_1_37(cx) {
-        Some(true) => predict::as_since_1_37(&mut before),
+    match is_since_1_37(cx) {
+        Some(true) => as_since_1_37(&mut before),
         _ => before.spec.apply_pod_level_defaults(),
     }
     let demand = |pod: &Pod| Amounts::demand(&Footprint::of(pod).total.requests);
@@ -81,23 +71,16 @@ pub fn on_create(
     }
     let complete = |mut pod: Pod| {
         if pod.spec.resources.is_none() {
-            around.ranges.iter().for_each(|range| range.default_containers(&mut pod.spec));
+            scope.ranges.iter().for_each(|range| range.default_containers(&mut pod.spec));
         }
-        defaults::best(cx, around, pod, siblings, Aim::MostToday)
+        defaults::best(scope, pod, siblings, Aim::MostToday)
     };
     let (mut after, mut left_out) = complete(before.clone())?;
     // What an earlier call added may not go with the sidecar that has been injected since.
     if let Some(bare) = injected::without_resources(&before) {
-        let when_full =
-            defaults::rule(cx, around).map_or(WhenFull::LeaveOut, |rule| rule.when_full);
-        let trial = Trial {
-            cx,
-            around,
-            siblings,
-            aim: Aim::MostToday,
-            when_full,
-            bare: Footprint::of(&bare),
-        };
+        let when_full = defaults::rule(scope).map_or(WhenFull::LeaveOut, |rule| rule.when_full);
+        let trial =
+            Trial { scope, siblings, aim: Aim::MostToday, when_full, bare: Footprint::of(&bare) };
         let harm = |pod: &Pod| trial.harm(&PodInfo::new(cx, pod.clone()));
         let harm_as_is = harm(&after)?;
         if harm_as_is != Default::default() {
@@ -107,36 +90,40 @@ pub fn on_create(
             }
         }
     }
-    leave_to_limit_ranger(around.ranges, &before, &mut after);
-    let patch = patch::between(received, &before, &after, around.restricts_tolerations());
-    Ok(Mutation { demand: demand(&after), ..patch.annotated(&received.metadata, left_out) })
+    leave_to_limit_ranger(scope.ranges, &before, &mut after);
+    let patch = patch::between(received, &before, &after, scope.restricts_tolerations());
+    Ok(Mutation {
+        demand: demand(&after),
+        qos: Some(after.qos()),
+        ..patch.annotated(&received.metadata, left_out)
+    })
 }
 
 /// What to put back into an update of a pod that podfit once mutated.
-pub fn on_update(around: &Surroundings, new: &Pod, old: &Pod, is_resize: bool) -> Mutation {
+pub fn on_update(scope: &Scope, new: &Pod, old: &Pod, is_resize: bool) -> Mutation {
     let after = restore::restored(new, old, is_resize);
-    patch::between(new, new, &after, around.restricts_tolerations())
+    patch::between(new, new, &after, scope.restricts_tolerations())
         .restoring(&new.metadata, &old.metadata)
 }
 
-impl Surroundings<'_> {
+impl Scope<'_> {
     fn restricts_tolerations(&self) -> bool {
         !self.namespace.annotations().allowed_tolerations.is_empty()
     }
 }
 
 /// Whether a node has to be found for requests that podfit adds.
-pub fn may_add_requests(cx: &Context, around: &Surroundings, pod: &Pod) -> bool {
+pub fn may_add_requests(scope: &Scope, pod: &Pod) -> bool {
     let lacks = |name: &crate::model::Text| {
         pod.spec.all_containers().any(|c| !c.amounts(Side::Requests).contains(name))
     };
-    defaults::rule(cx, around)
+    defaults::rule(scope)
         .is_some_and(|rule| rule.requests.keys().chain(rule.limits.keys()).any(lacks))
 }
 
 /// Whether default requests stay also where they make pods wait.
-pub fn keeps_defaults(cx: &Context, around: &Surroundings) -> bool {
-    defaults::rule(cx, around).is_some_and(|rule| rule.when_full == WhenFull::Keep)
+pub fn keeps_defaults(scope: &Scope) -> bool {
+    defaults::rule(scope).is_some_and(|rule| rule.when_full == WhenFull::Keep)
 }
 
 /// A default that is missing from a container that LimitRanger has seen to was taken out by another
@@ -153,4 +140,20 @@ fn leave_to_limit_ranger(ranges: &[&LimitRange], before: &Pod, after: &mut Pod) 
             limits.retain(|name, _| stays(Side::Limits, &item.default, name));
         }
     }
+}
+
+/// Whether the API server is of Kubernetes 1.37 or later. `None` if it may be: it can be up to
+/// three versions ahead of the kubelets.
+pub fn is_since_1_37(cx: &Context) -> Option<bool> {
+    match cx.cluster.nodes().newest_kubelet_minor() {
+        Some(37..) => Some(true),
+        Some(34..) => None,
+        _ => Some(false),
+    }
+}
+
+/// Gives a pod the pod-level defaults and the QoS class of Kubernetes 1.37.
+pub fn as_since_1_37(pod: &mut Pod) {
+    pod.spec.apply_pod_level_defaults_since_1_37();
+    pod.status.qos_class = pod.spec.container_qos().to_string().into();
 }

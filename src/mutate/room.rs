@@ -1,9 +1,5 @@
 //! Whether a pod and its missing siblings all fit now, beside the pods that are on their way.
 
-use crate::checks::placement::eligibility::Eligible;
-use crate::checks::placement::neighbours::Neighbours;
-use crate::checks::placement::today::Today;
-use crate::checks::{Budgeted, Context, PodInfo, replicas};
 use crate::cluster::{NodeId, NodeSet, Owner};
 use crate::kinds::persistent_volume_claim::PersistentVolumeClaim;
 use crate::model::Text;
@@ -11,6 +7,11 @@ use crate::model::amounts::Amounts;
 use crate::model::label_keys::{REVISION_HASH, TEMPLATE_HASH};
 use crate::model::map::Labelled;
 use crate::model::pod::Pod;
+use crate::schedule::eligibility::Eligible;
+use crate::schedule::neighbours::Neighbours;
+use crate::schedule::replicas;
+use crate::schedule::today::Today;
+use crate::schedule::{Budgeted, Context, PodInfo};
 
 /// The workload that a pod is one of.
 pub struct Siblings {

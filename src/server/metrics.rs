@@ -12,7 +12,7 @@ use tracing_appender::non_blocking::ErrorCounter;
 
 use super::Server;
 use super::webhook::Webhook;
-use crate::admission::Decision;
+use crate::engine::{Decision, Diagnostic};
 use crate::kinds::Kind;
 use crate::model::resources::{CPU, EPHEMERAL_STORAGE, MEMORY};
 use crate::mutate::LeftOut;
@@ -40,6 +40,7 @@ pub enum Confirmation {
 pub struct Metrics {
     reviews: Family<Labels<4>, Counter>,
     findings: Family<Labels<2>, Counter>,
+    rules: Family<Labels<2>, Counter>,
     durations: Family<Labels<1>, Histogram, fn() -> Histogram>,
     bad_requests: Family<[(&'static str, u16); 1], Counter>,
     confirmations: Family<Labels<1>, Counter>,
@@ -52,6 +53,7 @@ impl Default for Metrics {
         let metrics = Self {
             reviews: Family::default(),
             findings: Family::default(),
+            rules: Family::default(),
             durations: Family::new_with_constructor(|| {
                 Histogram::new(exponential_buckets(25e-6, 2.0, 18))
             }),
@@ -100,10 +102,10 @@ impl Metrics {
                 ("result", result),
             ])
             .inc();
-        for note in &decision.notes {
-            self.findings
-                .get_or_create(&[("check", note.check.name()), ("verdict", note.verdict.name())])
-                .inc();
+        for Diagnostic { rule, verdict, .. } in &decision.diagnostics {
+            let verdict = ("verdict", verdict.name());
+            self.findings.get_or_create(&[("check", rule.setting.name()), verdict]).inc();
+            self.rules.get_or_create(&[("rule", rule.name), verdict]).inc();
         }
     }
 
@@ -160,6 +162,7 @@ impl Server {
             "Denials and patches that only the mode held back",
             metrics.withheld.clone(),
         );
+        registry.register("rule_findings", "Findings reported, by rule", metrics.rules.clone());
         registry.register("findings", "Findings reported", metrics.findings.clone());
         registry.register(
             "review_duration_seconds",

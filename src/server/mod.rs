@@ -2,7 +2,9 @@
 
 mod body;
 mod connection;
+mod long_strings;
 mod metrics;
+pub mod review;
 mod routes;
 pub mod tls;
 mod webhook;
@@ -20,9 +22,10 @@ use self::body::BodyReader;
 pub use self::metrics::DROPPED_LOG_LINES;
 use self::metrics::Metrics;
 use self::tls::Tls;
-use crate::checks::Context;
-use crate::checks::placement::growth::{self, HiddenGrowth};
+use crate::engine;
 use crate::kinds::Kind;
+use crate::schedule::Context;
+use crate::schedule::growth::{self, HiddenGrowth};
 use crate::source::SharedCluster;
 use crate::source::live::Live;
 use crate::source::settings::Settings;
@@ -161,7 +164,8 @@ impl Server {
             match growth {
                 _ if growth == reported => {}
                 Some(growth) => tracing::warn!(
-                    "what no current node suits is admitted with a warning, because {growth}"
+                    "what no current node suits is admitted with a warning, because {}",
+                    engine::unseen_nodes(growth)
                 ),
                 None => {
                     tracing::info!("the known nodes and pools are taken to be all there will be")

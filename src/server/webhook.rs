@@ -3,22 +3,23 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use tokio::time::Instant;
+use tracing::Instrument;
 
 use super::Server;
 use super::metrics::{Confirmation, Outcome};
-use crate::admission::response::Response;
-use crate::admission::review::{NotAReview, Review, Unreadable};
-use crate::admission::{Decision, Judge, Request};
-use crate::checks::Budgeted;
+use super::review::{NotAReview, Review, Unreadable};
+use crate::cluster::Key;
 use crate::config::Mode;
+use crate::engine::{Decision, Diagnostic, Engine};
 use crate::kinds::{Kind, Kinds};
 use crate::model::Text;
-use crate::model::pod::Pod;
 use crate::model::prose::one_line;
 use crate::mutate::Mutation;
+use crate::report::admission::Response;
 
 /// Parsing more than this takes long enough to hold up the other reviews on a thread.
 const HEAVY: usize = 1 << 20;
+const FAILED: &str = "podfit failed. Please report this.";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Webhook {
@@ -26,8 +27,21 @@ pub enum Webhook {
     Validate,
 }
 
-fn parse<T>(body: &[u8], parse: impl FnOnce() -> T) -> T {
-    if body.len() > HEAVY { tokio::task::block_in_place(parse) } else { parse() }
+/// One review on its way through the server.
+struct Call<'a> {
+    server: &'a Server,
+    review: &'a Review<'a>,
+    namespace: Text,
+    bytes: usize,
+    deadline: Instant,
+}
+
+fn parse<T>(bytes: usize, parse: impl FnOnce() -> T) -> T {
+    if bytes > HEAVY { tokio::task::block_in_place(parse) } else { parse() }
+}
+
+fn shown(text: &str) -> String {
+    one_line(text, 253)
 }
 
 impl Server {
@@ -37,180 +51,188 @@ impl Server {
         body: &[u8],
         deadline: Instant,
     ) -> Result<Vec<u8>, NotAReview> {
-        let review = parse(body, || Review::read(body))?;
-        let namespace = parse(body, || review.namespace());
-        let (mode, knows_namespace) = self
-            .with_judge(Kinds::NONE, |j| (j.mode(&namespace), j.knows_namespace(&namespace)))
-            .unwrap_or((Mode::Off, true));
-        // A namespace made a moment ago may set its own mode, and bring policies with it.
-        let is_unseen =
-            !knows_namespace && self.live.as_ref().is_some_and(|live| live.has_synced());
-        if let Some(live) = self.live.as_ref().filter(|_| is_unseen) {
-            live.confirm(
-                Kinds::of(&[Kind::Namespace, Kind::LimitRange, Kind::ResourceQuota]),
-                &namespace,
-                deadline,
-            )
-            .await;
-        }
-
-        let mut mutation = Mutation::default();
-        let decision = match webhook {
-            _ if mode == Mode::Off && !is_unseen => Ok(Decision::exempt()),
-            Webhook::Mutate => {
-                self.mutate(&review, body, &namespace, deadline).await.map(|made| match made {
-                    Ok(made) => {
-                        mutation = made;
-                        Decision::default()
-                    }
-                    Err(why) => Decision::unknown(&format!("no defaults were added: {why}")),
-                })
-            }
-            Webhook::Validate => match parse(body, || review.request()) {
-                Ok(Some(request)) => Ok(self.decide_freshly(&request, deadline).await),
-                other => other.map(|_| Decision::default()),
-            },
+        let review = &parse(body.len(), || Review::read(body))?;
+        let call = Call {
+            server: self,
+            review,
+            namespace: parse(body.len(), || review.namespace()),
+            bytes: body.len(),
+            deadline,
         };
-        let mut decision = decision.unwrap_or_else(|unreadable| {
-            let (uid, namespace) = (one_line(&review.uid, 253), one_line(&namespace, 253));
-            tracing::warn!(uid, namespace, "admitted an object that cannot be read");
+        let span = tracing::debug_span!(
+            "review",
+            ?webhook,
+            uid = shown(&review.uid),
+            namespace = shown(&call.namespace)
+        );
+        Ok(call.answer(webhook).instrument(span).await)
+    }
+}
+
+impl Call<'_> {
+    async fn answer(&self, webhook: Webhook) -> Vec<u8> {
+        let (Self { review, server: Server { metrics, .. }, .. }, mut mutation) =
+            (self, Mutation::default());
+        let decision = match (self.mode().await, webhook) {
+            (Mode::Off, _) => Ok(Decision::exempt()),
+            (mode, Webhook::Mutate) => self.mutate(mode, &mut mutation).await,
+            (_, Webhook::Validate) => self.validate().await,
+        };
+        let decision = decision.unwrap_or_else(|unreadable| {
+            tracing::warn!(
+                uid = shown(&review.uid),
+                namespace = shown(&self.namespace),
+                "admitted an object that cannot be read"
+            );
             Decision::unknown(&unreadable.to_string())
         });
-
-        self.metrics.count_left_out(&mutation.left_out);
-        let mode = self.with_judge(Kinds::NONE, |judge| judge.mode(&namespace)).unwrap_or(mode);
-        if mode == Mode::Audit && review.operation == "CREATE" && !mutation.patch.is_empty() {
-            mutation.patch.0.clear();
-            let (added, left_out) = (
-                mutation.added.iter().map(ToString::to_string),
-                mutation.left_out.iter().map(ToString::to_string),
-            );
-            let changes = one_line(&added.chain(left_out).collect::<Vec<_>>().join(", "), 1024);
-            self.metrics.count_withheld("mutate");
-            let (uid, namespace) = (one_line(&review.uid, 253), one_line(&namespace, 253));
-            tracing::info!(
-                uid,
-                namespace,
-                name = one_line(&review.name, 253),
-                changes,
-                "would mutate"
-            );
-            decision = Decision::advice(&format!("in audit mode, so not adding: {changes}."));
-        } else if !mutation.patch.is_empty() {
-            mutation.fit_annotation(parse(body, || review.annotation_bytes()));
-        }
-        if decision.notes.iter().any(|note| note.would_deny) && !decision.is_denied() {
-            self.metrics.count_withheld("deny");
-        }
-        let patch = mutation.patch;
-        let outcome = match webhook {
-            Webhook::Mutate if !patch.is_empty() => Outcome::Patched,
-            _ if decision.is_denied() => Outcome::Denied,
-            _ => Outcome::Allowed,
+        let outcome = if !mutation.patch.is_empty() {
+            Outcome::Patched
+        } else if decision.is_denied() {
+            Outcome::Denied
+        } else {
+            Outcome::Allowed
         };
-        self.metrics.count_review(webhook, review.kind(), &decision, outcome);
-        log(&review, &namespace, &decision);
-        Ok(match webhook {
-            Webhook::Mutate => Response::mutated(&review.uid, &patch, &decision).to_json(),
+        metrics.count_review(webhook, review.kind(), &decision, outcome);
+        self.log(&decision);
+        match webhook {
+            Webhook::Mutate => Response::mutated(&review.uid, &mutation.patch, &decision).to_json(),
             Webhook::Validate => Response::validated(&review.uid, &decision).to_json(),
-        })
+        }
     }
 
     /// `None` if `work` panics. That is a bug, and must not become a cluster's outage.
-    fn with_judge<T>(&self, doubted: Kinds, work: impl FnOnce(Judge) -> T) -> Option<T> {
-        let (config, cluster) = (self.settings.current(), self.cluster.read());
-        catch_unwind(AssertUnwindSafe(|| work(Judge { doubted, ..Judge::new(&cluster, &config) })))
-            .ok()
+    fn with_engine<T>(&self, doubted: Kinds, work: impl FnOnce(Engine) -> T) -> Option<T> {
+        let (config, cluster) = (self.server.settings.current(), self.server.cluster.read());
+        catch_unwind(AssertUnwindSafe(|| {
+            work(Engine { doubted, ..Engine::new(&cluster, &config) })
+        }))
+        .ok()
     }
 
-    /// The inner error says why a pod that could be read gets nothing.
-    async fn mutate(
-        &self,
-        review: &Review<'_>,
-        body: &[u8],
-        namespace: &Text,
-        deadline: Instant,
-    ) -> Result<Result<Mutation, &'static str>, Unreadable> {
-        let made = if let Some(pod) = parse(body, || review.new_pod())? {
-            self.mutate_freshly(namespace, &pod, review.dry_run, deadline).await
-        } else if let Some([new, old]) = parse(body, || review.updated_pod())? {
-            self.with_judge(Kinds::NONE, |judge| {
-                judge.restore(namespace, &new, &old, review.is_resize())
+    /// Those of `kinds` that could not be shown to be fresh. A snapshot is always fresh.
+    async fn unconfirmed(&self, kinds: Kinds) -> Kinds {
+        match &self.server.live {
+            Some(live) => kinds - live.confirm(kinds, &self.namespace, self.deadline).await,
+            None => Kinds::NONE,
+        }
+    }
+
+    async fn mode(&self) -> Mode {
+        // A namespace made a moment ago may set its own mode, and bring policies with it.
+        let is_seen =
+            self.server.cluster.read().holds(&Key::new(Kind::Namespace, "", &self.namespace));
+        if !is_seen && self.server.live.as_ref().is_some_and(|live| live.has_synced()) {
+            self.unconfirmed(Kinds::of(&[Kind::Namespace, Kind::LimitRange, Kind::ResourceQuota]))
+                .await;
+        }
+        self.with_engine(Kinds::NONE, |engine| engine.mode(&self.namespace)).unwrap_or(Mode::Off)
+    }
+
+    /// Sets `mutation`, and returns any warning.
+    async fn mutate(&self, mode: Mode, mutation: &mut Mutation) -> Result<Decision, Unreadable> {
+        let Self { review, namespace, server, .. } = self;
+        let made = if let Some(pod) = parse(self.bytes, || review.new_pod())? {
+            let is_in_doubt = self.with_engine(Kinds::NONE, |engine| {
+                engine.limit_range_would_default(namespace, &pod)
+            });
+            let doubted = if is_in_doubt == Some(true) {
+                self.unconfirmed(Kind::LimitRange.into()).await
+            } else {
+                Kinds::NONE
+            };
+            let reserves = server.live.is_some() && !review.dry_run;
+            self.with_engine(doubted, |engine| {
+                Engine { reserves, ..engine }.mutate(namespace, &pod)
+            })
+        } else if let Some([new, old]) = parse(self.bytes, || review.updated_pod())? {
+            self.with_engine(Kinds::NONE, |engine| {
+                engine.restore(namespace, &new, &old, review.is_resize())
             })
         } else {
-            Some(Ok(Mutation::default()))
+            return Ok(Decision::default());
         };
-        let made = made.ok_or("podfit failed. Please report this.");
-        Ok(made
-            .and_then(|made| made.or(Err("the pod needs more work than one decision may take."))))
-    }
-
-    async fn mutate_freshly(
-        &self,
-        namespace: &Text,
-        pod: &Pod,
-        is_dry_run: bool,
-        deadline: Instant,
-    ) -> Option<Budgeted<Mutation>> {
-        let mut doubted = Kinds::NONE;
-        if let Some(live) = &self.live
-            && self.with_judge(doubted, |judge| judge.limit_range_would_default(namespace, pod))
-                == Some(true)
-        {
-            let ranges = Kinds::from(Kind::LimitRange);
-            doubted = ranges - live.confirm(ranges, namespace, deadline).await;
+        let too_much = "the pod needs more work than one decision may take.";
+        let made = match made.ok_or(FAILED).and_then(|made| made.or(Err(too_much))) {
+            Ok(made) => made,
+            Err(why) => return Ok(Decision::unknown(&format!("no defaults were added: {why}"))),
+        };
+        server.metrics.count_left_out(&made.left_out);
+        if mode == Mode::Audit && review.operation == "CREATE" && !made.patch.is_empty() {
+            let changes = made
+                .added
+                .iter()
+                .map(ToString::to_string)
+                .chain(made.left_out.iter().map(ToString::to_string));
+            let changes = one_line(&changes.collect::<Vec<_>>().join(", "), 1024);
+            server.metrics.count_withheld("mutate");
+            tracing::info!(
+                uid = shown(&review.uid),
+                namespace = shown(namespace),
+                name = shown(&review.name),
+                changes,
+                "would mutate"
+            );
+            return Ok(Decision::audited(&format!("in audit mode, so not adding: {changes}.")));
         }
-        let reserves = self.live.is_some() && !is_dry_run;
-        self.with_judge(doubted, |judge| Judge { reserves, ..judge }.mutate(namespace, pod))
+        *mutation = made;
+        mutation.fit_annotation(parse(self.bytes, || review.annotation_bytes()));
+        Ok(Decision::default())
     }
 
     /// Decides again after each confirmation, until the decision needs nothing that was not asked.
-    async fn decide_freshly(&self, request: &Request, deadline: Instant) -> Decision {
+    async fn validate(&self) -> Result<Decision, Unreadable> {
+        let Some(request) = parse(self.bytes, || self.review.request())? else {
+            return Ok(Decision::default());
+        };
         let decide = |doubted| {
-            let decided = self.with_judge(doubted, |judge| judge.decide(request));
-            decided.unwrap_or_else(|| {
-                Decision::unknown("not checked: podfit failed. Please report this.")
-            })
+            self.with_engine(doubted, |engine| engine.decide(&request))
+                .unwrap_or_else(|| Decision::unknown(&format!("not checked: {FAILED}")))
         };
         let mut decision = decide(Kinds::NONE);
-        let Some(live) = &self.live else { return decision };
-        let was_denied = decision.is_denied();
-        let (mut asked, mut doubted) = (Kinds::NONE, Kinds::NONE);
-        while !(decision.needs_fresh - asked).is_empty() {
-            let needed = decision.needs_fresh - asked;
-            doubted = doubted | (needed - live.confirm(needed, &request.namespace, deadline).await);
-            asked = asked | needed;
+        if self.server.live.is_none() {
+            return Ok(decision);
+        }
+        let (was_denied, mut asked, mut doubted) = (decision.is_denied(), Kinds::NONE, Kinds::NONE);
+        while let needed = decision.needs_fresh - asked
+            && !needed.is_empty()
+        {
+            (asked, doubted) = (asked | needed, doubted | self.unconfirmed(needed).await);
             decision = decide(doubted);
         }
         if was_denied {
-            self.metrics.count_confirmation(match decision.is_denied() {
+            self.server.metrics.count_confirmation(match decision.is_denied() {
                 true => Confirmation::Confirmed,
                 false if doubted.is_empty() => Confirmation::Overturned,
                 false => Confirmation::Failed,
             });
         }
-        decision
+        Ok(decision)
     }
-}
 
-/// One line for a denial, or for what would be one under `enforce`.
-/// It holds nothing else of the object.
-fn log(review: &Review, namespace: &Text, decision: &Decision) {
-    let mut refusals =
-        decision.notes.iter().filter(|note| note.denies || note.would_deny).peekable();
-    let Some(check) = refusals.peek().map(|note| note.check.name()) else { return };
-    let text = |text: &str| one_line(text, 253);
-    tracing::info!(
-        uid = text(&review.uid),
-        kind = review.kind().map(Kind::name),
-        namespace = text(namespace),
-        name = text(&review.name),
-        operation = text(&review.operation),
-        user = text(&review.user_info.username),
-        dry_run = review.dry_run,
-        check,
-        reason = refusals.map(|note| note.message.as_str()).collect::<Vec<_>>().join(" "),
-        "{}",
-        if decision.is_denied() { "denied" } else { "would deny" }
-    );
+    /// One line for a denial, or for what would be one under `enforce`. It holds nothing else of the object.
+    fn log(&self, decision: &Decision) {
+        let mut refusals =
+            decision.diagnostics.iter().filter(|it| it.denies || it.would_deny).peekable();
+        let (Some(rule), review) = (refusals.peek().map(|first| first.rule), self.review) else {
+            return;
+        };
+        if !decision.is_denied() {
+            self.server.metrics.count_withheld("deny");
+        }
+        tracing::info!(
+            uid = shown(&review.uid),
+            kind = review.kind().map(Kind::name),
+            namespace = shown(&self.namespace),
+            name = shown(&review.name),
+            operation = shown(&review.operation),
+            user = shown(&review.user_info.username),
+            dry_run = review.dry_run,
+            check = rule.setting.name(),
+            rule = rule.name,
+            reason = refusals.map(Diagnostic::message).collect::<Vec<_>>().join(" "),
+            "{}",
+            if decision.is_denied() { "denied" } else { "would deny" }
+        );
+    }
 }

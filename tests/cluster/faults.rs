@@ -167,20 +167,12 @@ fn an_optional_kind_that_may_not_be_listed_is_absent_until_it_may() {
         json!({"holderIdentity": "a", "renewTime": format!("{:.6}", jiff::Timestamp::now())});
     api.post(LEASES, &json!({"metadata": {"name": "cluster-autoscaler"}, "spec": holder})).ok();
     let rules = api.get(ROLE).ok()["rules"].take();
-    let mut without_leases = rules.clone();
-    without_leases[0]["apiGroups"] = json!([
-        "",
-        "apps",
-        "batch",
-        "policy",
-        "node.k8s.io",
-        "scheduling.k8s.io",
-        "storage.k8s.io",
-        "resource.k8s.io",
-        "karpenter.sh"
-    ]);
+    let is_kept = |rule: &&serde_json::Value| rule["resources"] != json!(["leases"]);
+    let without_leases: Vec<_> = rules.as_array().unwrap().iter().filter(is_kept).collect();
     api.patch(ROLE, &json!({"rules": without_leases})).ok();
-    eventually("the right is gone", || as_podfit.get(LEASES).code == 403);
+    eventually("the right is gone", || {
+        as_podfit.get(&format!("{LEASES}/cluster-autoscaler")).code == 403
+    });
 
     let podfit = Podfit::on_cluster(&cluster, "{}");
     for disk in ["tape", "paper", "last"] {
@@ -191,7 +183,9 @@ fn an_optional_kind_that_may_not_be_listed_is_absent_until_it_may() {
     assert_eq!(log.matches(r#"kind="leases""#).count(), 1, "{log}");
 
     api.patch(ROLE, &json!({"rules": rules})).ok();
-    eventually("the right is back", || as_podfit.get(LEASES).is_ok());
+    eventually("the right is back", || {
+        as_podfit.get(&format!("{LEASES}/cluster-autoscaler")).is_ok()
+    });
     assert!(ask(&podfit, "tape").allowed);
     await_metric(&podfit, r#"podfit_index_objects{kind="Lease"} 1"#);
 }

@@ -1,191 +1,144 @@
 //! Whether all of a workload's replicas can run together.
 
-pub mod bound;
+mod fix;
 pub mod reason;
-mod room;
-mod supply;
-#[cfg(test)]
-mod tests;
 
-use self::bound::{Bound, Order, Scenario};
-use self::room::{ENDLESS, Room};
-use super::placement::eligibility::Eligible;
-use super::placement::neighbours::{Load, Neighbours};
-use super::placement::{self, SHORTFALL, pod_affinity, today};
-use super::{Budgeted, Check, Context, Finding, Fleet, OwnPods, PodInfo};
-use crate::cluster::{NodeId, NodeSet};
-use crate::kinds::Kind;
+use super::pending;
+use super::prelude::*;
+use crate::cluster::NodeSet;
+use crate::schedule::neighbours::Neighbours;
+use crate::schedule::replicas;
+use crate::schedule::replicas::bound::{self, Bound, Order, Scenario};
 
-pub fn check<'a>(
+const TOO_MANY: Rule =
+    Setting::Replicas.rule("too-many-replicas", "The nodes can never hold all the replicas");
+const SOME_WAIT: Rule =
+    Setting::Replicas.rule("replicas-wait", "Only some of the replicas can be scheduled now");
+const BY_LUCK: Rule = Setting::Replicas.rule(
+    "replicas-depend-on-order",
+    "The scheduler's order of placement decides whether all replicas fit",
+);
+
+pub struct Replicas;
+
+impl Check for Replicas {
+    fn rules(&self) -> &'static [&'static Rule] {
+        &[&TOO_MANY, &SOME_WAIT, &BY_LUCK, &pending::NEW_NODE, &pending::NOT_NOW, &pending::BY_PODS]
+    }
+
+    fn reads(&self) -> Kinds {
+        NODE_KINDS | Kind::Pod
+    }
+
+    fn run<'a>(
+        &self,
+        scope: &'a Scope,
+        subject: &'a Subject,
+        found: &mut Findings<'a>,
+    ) -> Budgeted<()> {
+        if let Some(candidate @ Candidate { update: Some(update), route, .. }) = subject.candidate()
+            && let Some(eligible) = route.eligible().filter(|_| !candidate.is_daemon())
+        {
+            found.extend(
+                find(scope.cx, candidate, update, eligible)?.map(|finding| update.adjust(finding)),
+            );
+        }
+        Ok(())
+    }
+}
+
+fn find<'a>(
     cx: &'a Context,
-    fleet: Fleet<'a>,
-    eligible: Eligible<'a>,
+    candidate: &'a Candidate,
+    update: &'a Update,
+    eligible: &'a Eligible,
 ) -> Budgeted<Option<Finding<'a>>> {
-    let (pod, replicas, running) = (fleet.pod, fleet.replicas(), fleet.kept.placed());
-    let missing = replicas.saturating_sub(running);
+    let (pod, Update { own, kept, .. }) = (candidate.pod, update);
+    let (wanted, running) = (update.replicas(), kept.placed());
+    let missing = wanted.saturating_sub(running);
+    // Pods of an older template make way for the new ones.
+    let leaving = own.filtered(|group| kept.get(group).is_none());
+    let neighbours = Neighbours::AllBut(&leaving);
     if missing == 0 {
         return Ok(None);
-    }
-    // Pods of an older template make way for the new ones.
-    let leaving = fleet.own.filtered(|group| fleet.kept.get(group).is_none());
-    let neighbours = Neighbours::AllBut(&leaving);
-    if replicas == 1 {
-        return today::check(cx, pod, eligible, neighbours);
+    } else if wanted == 1 {
+        return pending::find(cx, candidate, neighbours);
     }
 
     let now = |nodes: &NodeSet, order| {
-        let scenario = Scenario {
-            occupants: neighbours,
-            helpers: neighbours,
-            own: fleet.own,
-            today: Some(nodes),
-            order,
-        };
-        bound::of(cx, pod, &eligible, scenario)
+        bound::of(
+            cx,
+            pod,
+            eligible,
+            Scenario { occupants: neighbours, helpers: neighbours, own, today: Some(nodes), order },
+        )
     };
     let sure_on = |nodes: &NodeSet| Ok(now(nodes, Order::Unluckiest)?.pods);
-    let open = open_today(cx, pod, &eligible, neighbours, sure_on)?;
-    let sure = sure_among(&open, missing, sure_on)?;
+    let open = replicas::open_today(cx, pod, eligible, neighbours, sure_on)?;
+    let sure = replicas::sure_among(&open, missing, sure_on)?;
     if sure >= missing {
         return Ok(None);
     }
-
-    let best = ever(cx, fleet, pod, &eligible, Order::Luckiest)?;
-    if replicas > best.pods {
-        let excess = (replicas - best.pods) as f64;
-        let finding = Finding::never(Check::Replicas, move || {
-            let (why, fix) =
-                (reason::why(cx, pod, &eligible, &best), reason::fix(cx, fleet, &eligible, &best));
-            format!("{replicas} replicas can never run together: {why}. {fix}")
-        });
-        let finding =
-            finding.on_known_nodes().resting_on(placement::device_kinds(pod)).resting_on(Kind::Pod);
-        return Ok(Some(finding.about(SHORTFALL, excess)));
+    let short = |rule, bound| Shortfall { rule, pod, update, eligible, bound };
+    let best = replicas::ever(cx, own, kept, pod, eligible, Order::Luckiest)?;
+    if let excess @ 1.. = wanted.saturating_sub(best.pods) {
+        return Ok(Some(
+            Finding::never(short(&TOO_MANY, best)).on_known_nodes().about(SHORTFALL, excess as f64),
+        ));
     }
-
-    let at_most = now(&open, Order::Luckiest)?;
-    if at_most.pods == 0 {
-        return today::check(cx, pod, eligible, neighbours);
-    }
-    Ok(Some(Finding::waits(Check::Replicas, move || {
-        if at_most.pods >= missing {
-            return format!(
-                "only {} of {replicas} replicas are sure to be scheduled: the rest depend on which \
-                 nodes the scheduler picks first. Keep one topology rule required, and make the \
-                 others preferred.",
-                running + sure
-            );
+    Ok(Some(Finding::waits(match now(&open, Order::Luckiest)? {
+        Bound { pods: 0, .. } => return pending::find(cx, candidate, neighbours),
+        Bound { pods, limit } if pods >= missing => {
+            short(&BY_LUCK, Bound { pods: running + sure, limit })
         }
-        let (fit, why) = (running + at_most.pods, reason::why_today(&at_most.limit));
-        format!(
-            "only {fit} of {replicas} replicas can be scheduled at the moment, because of {why}.{}",
-            today::pools(&eligible)
-        )
+        Bound { pods, limit } => short(&SOME_WAIT, Bound { pods: running + pods, limit }),
     })))
 }
 
-/// Whether `missing` more copies of `pod` are sure of a place on the nodes that `may_use` allows.
-pub fn are_sure_today(
-    cx: &Context,
-    pod: &PodInfo,
-    eligible: &Eligible,
-    missing: u64,
-    may_use: impl Fn(NodeId) -> bool,
-) -> Budgeted<bool> {
-    let sure_on = |nodes: &NodeSet| {
-        let (all, own, order) = (Neighbours::ALL, OwnPods::NONE, Order::Unluckiest);
-        let scenario = Scenario {
-            occupants: all,
-            helpers: all,
-            own,
-            today: Some(&nodes.filtered(&may_use)),
-            order,
-        };
-        Ok(bound::of(cx, pod, eligible, scenario)?.pods)
-    };
-    let open = open_today(cx, pod, eligible, Neighbours::ALL, sure_on)?;
-    Ok(sure_among(&open, missing, sure_on)? >= missing)
-}
-
-/// A sample of a large cluster is nearly always enough to show that `missing` pods fit.
-fn sure_among(
-    open: &NodeSet,
-    missing: u64,
-    sure_on: impl Fn(&NodeSet) -> Budgeted<u64>,
-) -> Budgeted<u64> {
-    let stride = open.len() / (2 * missing as usize).max(32);
-    let in_sample = if stride > 1 { sure_on(&open.thinned(stride))? } else { 0 };
-    if in_sample >= missing { Ok(in_sample) } else { sure_on(open) }
-}
-
-/// The most replicas of `pod` that the nodes and pools could hold with no one else in the way.
-pub fn ever<'a>(
-    cx: &'a Context,
-    fleet: Fleet,
+struct Shortfall<'a> {
+    rule: &'static Rule,
     pod: &'a PodInfo,
-    eligible: &Eligible,
-    order: Order,
-) -> Budgeted<Bound<'a>> {
-    let Fleet { own, kept, .. } = fleet;
-    let helpers = Neighbours::AllBut(if order == Order::Luckiest { kept } else { own });
-    let afresh = Scenario { occupants: Neighbours::NONE, helpers, own, today: None, order };
-    let mut best = bound::of(cx, pod, eligible, afresh)?;
-    // Rules bind only at scheduling, so running pods may already stand where no new one could.
-    if kept.placed() > 0 {
-        let beside =
-            Scenario { occupants: Neighbours::Only(kept), helpers: Neighbours::ALL, ..afresh };
-        best.pods = best.pods.max(kept.placed() + bound::of(cx, pod, eligible, beside)?.pods);
-    }
-    Ok(best)
+    update: &'a Update<'a>,
+    eligible: &'a Eligible<'a>,
+    bound: Bound<'a>,
 }
 
-/// The most copies of `pod` that could run beside `occupants`, some of a workload's `own` pods.
-pub fn beside<'a>(
-    cx: &'a Context,
-    pod: &'a PodInfo,
-    eligible: &Eligible,
-    occupants: &OwnPods,
-    own: &OwnPods,
-) -> Budgeted<Bound<'a>> {
-    let occupants = Neighbours::Only(occupants);
-    bound::of(
-        cx,
-        pod,
-        eligible,
-        Scenario { occupants, helpers: Neighbours::ALL, own, today: None, order: Order::Luckiest },
-    )
-}
+impl Violation for Shortfall<'_> {
+    fn rule(&self) -> &'static Rule {
+        self.rule
+    }
 
-/// The eligible nodes that are healthy and near the pods that this one seeks.
-fn open_today(
-    cx: &Context,
-    pod: &PodInfo,
-    eligible: &Eligible,
-    neighbours: Neighbours,
-    sure_on: impl Fn(&NodeSet) -> Budgeted<u64>,
-) -> Budgeted<NodeSet> {
-    let mut open = today::clear_of(&today::node_obstacles(cx, pod, eligible)?, &eligible.nodes);
-    if let Some(near) = pod_affinity::near(cx, pod, neighbours)? {
-        return Ok(open & &near);
+    fn path(&self) -> Path {
+        self.update.count_path()
     }
-    // Replicas that seek each other all follow the first, which may pick the smallest domain.
-    for topology in pod
-        .spec()
-        .required_affinity()
-        .iter()
-        .filter_map(|t| cx.cluster.nodes().topology(&t.topology_key))
-    {
-        let room = Room::today(cx, pod, &open, &Load::of(cx, pod, neighbours)?, ENDLESS)?;
-        let with_room = room.nodes();
-        cx.spend(topology.domain_count() * room.weight())?;
-        let domains = || topology.domains_in(&with_room).map(|domain| topology.members(domain));
-        // Whether room or nodes run out first depends on the other rules.
-        let [tightest, narrowest] = [
-            domains().min_by_key(|members| room.total_in(members)),
-            domains().min_by_key(|members| members.count_in(&with_room)),
-        ]
-        .map(|members| members.map(|members| members.to_set()).unwrap_or_default() & &open);
-        open = if sure_on(&tightest)? <= sure_on(&narrowest)? { tightest } else { narrowest };
+
+    fn reason(&self, cx: &Context) -> String {
+        let (wanted, fit) = (self.update.replicas(), self.bound.pods);
+        if *self.rule == TOO_MANY {
+            format!(
+                "{wanted} replicas can never run together: {}.",
+                reason::why(cx, self.pod, self.eligible, &self.bound)
+            )
+        } else if *self.rule == SOME_WAIT {
+            let why = reason::why_today(&self.bound.limit);
+            format!(
+                "only {fit} of {wanted} replicas can be scheduled at the moment, because of {why}."
+            )
+        } else {
+            format!(
+                "only {fit} of {wanted} replicas are sure to be scheduled: the rest depend on which \
+                 nodes the scheduler picks first."
+            )
+        }
     }
-    Ok(open)
+
+    fn fixes(&self, cx: &Context) -> Vec<Fix> {
+        if *self.rule == TOO_MANY {
+            fix::find(cx, self)
+        } else if *self.rule == SOME_WAIT {
+            pending::pools(self.eligible)
+        } else {
+            Fix::one("Keep one topology rule required, and make the others preferred.", [])
+        }
+    }
 }

@@ -1,16 +1,11 @@
-//! Words for a replica bound, and a fix that has been tried against it.
+//! Words for a replica bound.
 
-use super::bound::{Bound, Holder, Limit, Order};
-use crate::checks::placement::eligibility::Eligible;
-use crate::checks::placement::spread::soft_spread;
-use crate::checks::{Context, Fleet, PodInfo};
-use crate::model::Text;
-use crate::model::affinity::{NodePolicy, Spread, WhenUnsatisfiable};
+use crate::checks::prelude::*;
+use crate::model::affinity::Spread;
 use crate::model::amounts::Amounts;
 use crate::model::label_keys::domain_noun;
-use crate::model::pod::PodSpec;
-use crate::model::prose::{Few, counted};
 use crate::model::resources::PODS;
+use crate::schedule::replicas::bound::{Bound, Holder, Limit};
 
 pub fn why(cx: &Context, pod: &PodInfo, eligible: &Eligible, bound: &Bound) -> String {
     let pods = bound.pods;
@@ -121,80 +116,4 @@ pub fn scarcest<'a>(cx: &Context, pod: &'a PodInfo, eligible: &Eligible) -> Opti
         });
         copies.sum::<u128>()
     })
-}
-
-pub fn fix(cx: &Context, fleet: Fleet, eligible: &Eligible, bound: &Bound) -> String {
-    let sure = |pod: &PodInfo, eligible: &Eligible| {
-        super::ever(cx, fleet, pod, eligible, Order::Unluckiest).map_or(0, |bound| bound.pods)
-    };
-    let works = |edit: &dyn Fn(&mut PodSpec)| {
-        let pod = fleet.pod.edited(cx, edit);
-        Eligible::of(cx, &pod).is_ok_and(|eligible| sure(&pod, &eligible) >= fleet.replicas())
-    };
-    let fewer = format!("Use {}", counted(sure(fleet.pod, eligible).max(1), "replica"));
-
-    match &bound.limit {
-        Limit::Spread(spread, holder) => {
-            let on_this = |edit: &dyn Fn(&mut Spread)| {
-                works(&|pod| {
-                    pod.topology_spread_constraints
-                        .iter_mut()
-                        .filter(|s| s == spread)
-                        .for_each(edit)
-                })
-            };
-            let on_all = |edit: &dyn Fn(&mut Spread)| {
-                works(&|pod| pod.topology_spread_constraints.iter_mut().for_each(edit))
-            };
-            let honor_taints =
-                |spread: &mut Spread| spread.node_taints_policy = Some(NodePolicy::Honor);
-            let honor_affinity =
-                |spread: &mut Spread| spread.node_affinity_policy = Some(NodePolicy::Honor);
-            let has_several = fleet.pod.spec().hard_spreads().count() > 1;
-            match *holder {
-                Holder::TooFewDomains(count)
-                    if on_this(&|s| s.min_domains = i32::try_from(count).ok()) =>
-                {
-                    format!("Set minDomains: {count}.")
-                }
-                _ if !spread.honors_taints() && on_this(&honor_taints) => {
-                    "Set nodeTaintsPolicy: Honor.".into()
-                }
-                _ if !spread.honors_affinity() && on_this(&honor_affinity) => {
-                    "Set nodeAffinityPolicy: Honor.".into()
-                }
-                _ if has_several && on_all(&honor_taints) => {
-                    "Set nodeTaintsPolicy: Honor on each constraint.".into()
-                }
-                _ if on_this(&|s| s.when_unsatisfiable = WhenUnsatisfiable::ScheduleAnyway) => {
-                    format!("{fewer}, or {}.", soft_spread(spread.min_domains.is_some()))
-                }
-                _ => format!("{fewer}."),
-            }
-        }
-        Limit::OnePerDomain(key) if works(&|pod| spread_instead(pod, key)) => {
-            format!("{fewer}, or topologySpreadConstraints.")
-        }
-        Limit::OnePerDomain(key)
-            if works(&|pod| {
-                pod.affinity.pod_anti_affinity.required.retain(|t| t.topology_key != **key)
-            }) =>
-        {
-            format!("{fewer}, or make the rule preferred.")
-        }
-        _ => format!("{fewer}."),
-    }
-}
-
-fn spread_instead(pod: &mut PodSpec, key: &Text) {
-    let terms =
-        pod.affinity.pod_anti_affinity.required.extract_if(.., |term| term.topology_key == *key);
-    let spreads = terms.map(|term| Spread {
-        max_skew: 1,
-        topology_key: term.topology_key,
-        when_unsatisfiable: WhenUnsatisfiable::DoNotSchedule,
-        label_selector: term.label_selector,
-        ..Spread::default()
-    });
-    pod.topology_spread_constraints.extend(spreads);
 }

@@ -1,10 +1,7 @@
 //! `podfit check`.
 
-mod figures;
-mod json;
 mod release;
 mod selector;
-mod text;
 
 use std::collections::BTreeSet;
 use std::error::Error;
@@ -15,13 +12,13 @@ use std::process::ExitCode;
 use self::release::Release;
 use super::connection::{Connection, ConnectionArgs};
 use super::terminal::{self, Progress};
-use crate::admission::batch::{Batch, Drain, Outcome, Question, key_of};
 use crate::cluster::{Cluster, Key};
 use crate::kinds::Kind;
 use crate::model::Text;
 use crate::model::selector::LabelSelector;
+use crate::report::{Entry, Report, json, text};
+use crate::simulate::{Observed, Outcome, Question, Simulation, key_of};
 use crate::source::live::Listed;
-use crate::source::manifest::Location;
 use crate::source::{settings, snapshot};
 
 /// Past this many, one list of all namespaces is quicker than one list for each.
@@ -75,19 +72,6 @@ enum Format {
     Json,
 }
 
-/// One verdict, with the place of its manifest if it has one.
-struct Entry {
-    outcome: Outcome,
-    location: Option<Location>,
-}
-
-/// What there is to print. The entries are judged one by one, as they are printed.
-struct Report<'a> {
-    drain: &'a Drain,
-    release: &'a Release,
-    entries: &'a mut dyn Iterator<Item = Entry>,
-}
-
 pub fn run(args: &CheckArgs) -> Result<ExitCode, Box<dyn Error>> {
     let config = settings::load(args.config.as_deref())?;
     let mut release = Release::read(&args.filenames)?;
@@ -96,49 +80,62 @@ pub fn run(args: &CheckArgs) -> Result<ExitCode, Box<dyn Error>> {
     release.place_in(args.namespace.as_deref(), context_namespace);
 
     let question = Question {
-        release: release.objects.iter().map(key_of).collect(),
+        release: release.objects().map(key_of).collect(),
         audit: args.all || args.filenames.is_empty(),
         without_nodes: args.without_nodes.clone(),
     };
     let namespaces = namespaces_to_list(args, &question);
-    let mut batch = Batch::new(&config, question);
+    let mut observed = Observed::new(question);
     if let Some(connection) = connection {
         connection.list(namespaces.as_deref(), |listed| match listed {
-            Listed::Object(object) => batch.observe(object),
-            Listed::Unreadable(key, _) => batch.observe_unreadable(key),
+            Listed::Object(object) => observed.observe(object),
+            Listed::Unreadable(key, _) => observed.observe_unreadable(key),
         })?;
     } else if let Some(path) = &args.snapshot {
         let progress = Progress::start("reading the snapshot");
         snapshot::read(path, &mut |object| {
             progress.advance();
-            batch.observe(object);
+            observed.observe(object);
         })?;
     }
-    batch.prepare(&release.objects);
-    warn_of_missing_namespaces(batch.cluster(), args, &release);
-    selector::expect_matches(&args.without_nodes, batch.cluster())?;
+    let mut simulation = Simulation::new(&config, &observed);
+    simulation.prepare(&release.manifests);
+    warn_of_missing_namespaces(simulation.cluster(), args, &release);
+    selector::expect_matches(&args.without_nodes, simulation.cluster())?;
 
-    let is_denied = judge_and_print(args, batch, &release)?;
+    let is_denied = judge_and_print(args, simulation, &release)?;
     Ok(ExitCode::from(u8::from(is_denied)))
 }
 
 /// Returns whether anything would be denied.
-fn judge_and_print(args: &CheckArgs, mut batch: Batch, release: &Release) -> io::Result<bool> {
-    let mut drain = batch.drain();
+fn judge_and_print(
+    args: &CheckArgs,
+    mut simulation: Simulation,
+    release: &Release,
+) -> io::Result<bool> {
+    let mut drain = simulation.drain();
     let budgets = std::mem::take(&mut drain.budgets);
-    let manifests: Vec<Entry> = batch
-        .release(&release.objects)
-        .map(|(index, outcome)| Entry { outcome, location: release.locations.get(index).cloned() })
+    let manifests: Vec<Entry> = simulation
+        .release(&release.manifests)
+        .map(|(index, outcome)| Entry {
+            outcome,
+            source: release.locations.get(index).map(ToString::to_string),
+        })
         .collect();
     let explain = |outcome: &Outcome| args.output == Format::Json || !outcome.is_clean();
-    let running = batch.audit(args.namespace.as_deref(), explain).chain(budgets);
+    let running = simulation.audit(args.namespace.as_deref(), explain).chain(budgets);
 
     let mut is_denied = false;
     let mut entries = manifests
         .into_iter()
-        .chain(running.map(|outcome| Entry { outcome, location: None }))
+        .chain(running.map(|outcome| Entry { outcome, source: None }))
         .inspect(|entry| is_denied |= entry.outcome.decision.is_denied());
-    let report = Report { drain: &drain, release, entries: &mut entries };
+    let report = Report {
+        drain: &drain,
+        applied: release.applied(),
+        passed_over: &release.passed_over,
+        entries: &mut entries,
+    };
     terminal::print(|out| match args.output {
         Format::Text => text::write(report, out),
         Format::Json => json::write(report, out),
@@ -166,7 +163,7 @@ fn warn_of_missing_namespaces(cluster: &Cluster, args: &CheckArgs, release: &Rel
     if !exists("kube-system") {
         return;
     }
-    let named = release.objects.iter().map(|object| object.metadata().namespace.as_str());
+    let named = release.objects().map(|object| object.metadata().namespace.as_str());
     let names: BTreeSet<&str> = named.chain(args.namespace.as_deref()).collect();
     for name in names.into_iter().filter(|name| !name.is_empty() && !exists(name)) {
         terminal::warning(format_args!("the namespace {name} does not exist"));

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::admission::batch::{Role, key_of, role};
 use crate::cli::terminal;
 use crate::kinds::Kind;
 use crate::kinds::object::Object;
 use crate::model::prose::counted;
+use crate::simulate::{Manifest, Role, key_of, role};
 use crate::source::manifest::{self, Document, Error, Location};
 
 /// A generated file can repeat one mistake thousands of times.
@@ -16,7 +16,7 @@ const MOST_SHOWN_ERRORS: usize = 50;
 
 #[derive(Default)]
 pub struct Release {
-    pub objects: Vec<Object>,
+    pub manifests: Vec<Manifest>,
     /// Where each of the objects is.
     pub locations: Vec<Location>,
     /// How many objects of each kind podfit has no use for.
@@ -49,7 +49,7 @@ impl Release {
             return Err(last);
         }
         // In a pipe, this is what a failed `helm template` looks like, and it must not pass.
-        if !paths.is_empty() && release.objects.is_empty() && release.passed_over.is_empty() {
+        if !paths.is_empty() && release.manifests.is_empty() && release.passed_over.is_empty() {
             return Err("the input holds no Kubernetes objects".to_owned());
         }
         Ok(release)
@@ -72,7 +72,7 @@ impl Release {
                 self.report(Error::at(document.location_of("metadata"), message));
             }
             Ok(object) => {
-                self.objects.push(object);
+                self.manifests.push(Manifest { object, json: document.json().to_owned() });
                 self.locations.push(document.location());
             }
             Err(error) => self.report(error),
@@ -89,7 +89,7 @@ impl Release {
     /// Gives a namespace to each object that names none: the one asked for, or the context's.
     pub fn place_in(&mut self, asked: Option<&str>, of_context: &str) {
         let mut seen = BTreeSet::new();
-        for (object, location) in self.objects.iter_mut().zip(&self.locations) {
+        for (Manifest { object, .. }, location) in self.manifests.iter_mut().zip(&self.locations) {
             let kind = object.kind;
             let namespace = &mut object.metadata_mut().namespace;
             if !kind.api().is_namespaced {
@@ -112,8 +112,12 @@ impl Release {
         }
     }
 
+    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+        self.manifests.iter().map(|manifest| &manifest.object)
+    }
+
     /// How many objects were applied for the others' sake, and not judged.
     pub fn applied(&self) -> usize {
-        self.objects.iter().filter(|object| role(object.kind) == Role::Applied).count()
+        self.objects().filter(|object| role(object.kind) == Role::Applied).count()
     }
 }

@@ -1,26 +1,16 @@
-//! The pieces of output that a person reads: safe text, colours, bar charts and progress.
+//! Standard output, standard error and progress.
 
-mod chart;
 mod progress;
-mod text;
 
 use std::{
     fmt::Display,
     io::{self, Write},
 };
 
-use anstyle::{AnsiColor, Style};
-pub use chart::{Bar, Chart};
-pub use progress::Progress;
-pub use text::{Line, escape_json, wrapped};
+use anstyle::Style;
 
-pub const PLAIN: Style = Style::new();
-pub const BOLD: Style = Style::new().bold();
-pub const DIM: Style = Style::new().dimmed();
-pub const GREEN: Style = AnsiColor::Green.on_default();
-pub const YELLOW: Style = AnsiColor::Yellow.on_default();
-pub const RED: Style = AnsiColor::Red.on_default();
-pub const CYAN: Style = AnsiColor::Cyan.on_default();
+use crate::report::text::{Line, RED, YELLOW};
+pub use progress::Progress;
 
 /// Prints `error: message` to standard error.
 pub fn error(message: impl Display) {

@@ -12,7 +12,7 @@ fn world(objects: &[Value], config: &str) -> World {
 /// The pod after podfit's patch, and how many operations that had.
 fn mutate(world: &World, pod: &Value) -> (Value, usize) {
     let patch = world
-        .judge()
+        .engine()
         .mutate(&"shop".into(), &serde_json::from_value(pod.clone()).unwrap())
         .unwrap()
         .patch;

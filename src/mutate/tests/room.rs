@@ -1,6 +1,6 @@
 use super::*;
-use crate::admission::Judge;
-use crate::checks::Verdict::Unknown;
+use crate::diagnostic::Verdict::Unknown;
+use crate::engine::Engine;
 use crate::kinds::Kind;
 
 /// The one node has room for five default pods.
@@ -68,9 +68,9 @@ fn pods_on_their_way_take_room_and_stuck_ones_do_not() {
 fn a_burst_that_the_watch_has_not_shown_gets_only_the_room_that_there_is() {
     let mut world = busy(&[]);
     let gets_cpu = |world: &World, later| {
-        let judge = Judge { reserves: true, now: world.judge().now + later, ..world.judge() };
+        let engine = Engine { reserves: true, now: world.engine().now + later, ..world.engine() };
         let pod = serde_json::from_value(replica("")).unwrap();
-        judge.mutate(&"shop".into(), &pod).unwrap().left_out.is_empty()
+        engine.mutate(&"shop".into(), &pod).unwrap().left_out.is_empty()
     };
     assert!(gets_cpu(&world, 0));
     // Once seen, a pod does not count twice.
@@ -137,7 +137,7 @@ fn a_workload_is_not_blamed_for_defaults_that_its_pods_will_not_get() {
 #[test]
 fn the_annotation_is_left_out_rather_than_pass_the_limit() {
     let mutation = world(&[], "")
-        .judge()
+        .engine()
         .mutate(&"shop".into(), &serde_json::from_value(pod("")).unwrap())
         .unwrap();
     let mut patched = pod("");

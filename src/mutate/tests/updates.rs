@@ -7,7 +7,7 @@ fn resized(config: &str, own: &str, wanted: &str) -> Value {
         |resources: &str| pod(&format!("containers: [{{name: app, resources: {{{resources}}}}}]"));
     let (old, mut new) = (mutate(&world, &with(own)).0, with(wanted));
     let [new_pod, old_pod] = [&new, &old].map(|pod| serde_json::from_value(pod.clone()).unwrap());
-    let mutation = world.judge().restore(&"shop".into(), &new_pod, &old_pod, true).unwrap();
+    let mutation = world.engine().restore(&"shop".into(), &new_pod, &old_pod, true).unwrap();
     json_patch::patch(&mut new, &mutation.patch).unwrap();
     assert_eq!(
         [&new["metadata"], &new["spec"]["tolerations"]],

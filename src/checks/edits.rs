@@ -1,0 +1,66 @@
+//! Edits that several checks offer.
+
+use serde_json::json;
+
+use crate::diagnostic::{Edit, Path};
+use crate::model::affinity::{PodAffinityTerm, Spread};
+use crate::model::taint::{Taint, Toleration};
+use crate::schedule::PodInfo;
+
+pub const REQUIRED_NODES: &str =
+    "/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution";
+pub const REQUIRED_AFFINITY: &str =
+    "/affinity/podAffinity/requiredDuringSchedulingIgnoredDuringExecution";
+pub const REQUIRED_ANTI_AFFINITY: &str =
+    "/affinity/podAntiAffinity/requiredDuringSchedulingIgnoredDuringExecution";
+pub const SPREADS: &str = "/topologySpreadConstraints";
+
+/// The places of the items for which `is_it` holds, last first, so that removing one moves no other.
+pub fn places<T>(items: &[T], is_it: impl Fn(&T) -> bool) -> Vec<usize> {
+    (0..items.len()).rev().filter(|at| is_it(&items[*at])).collect()
+}
+
+/// Makes the term at this place in a list of required pod terms a preferred one.
+pub fn prefer(required: Path, at: usize) -> [Edit; 2] {
+    let (list, from) =
+        (Path(required.0.replace("/requiredDuring", "/preferredDuring")), required.join(at));
+    [
+        Edit::AppendCopy {
+            list,
+            item: json!({"weight": 100}),
+            field: "podAffinityTerm",
+            from: from.clone(),
+        },
+        Edit::Remove(from),
+    ]
+}
+
+pub fn prefer_anti_affinity(pod: &PodInfo, is_it: impl Fn(&PodAffinityTerm) -> bool) -> Vec<Edit> {
+    let places = places(pod.spec().required_anti_affinity(), is_it).into_iter();
+    places.flat_map(|at| prefer(Path::in_spec(pod, REQUIRED_ANTI_AFFINITY), at)).collect()
+}
+
+/// Makes some spread constraints preferences, on which the API server allows no `minDomains`.
+pub fn soften_spreads(pod: &PodInfo, is_it: impl Fn(&Spread) -> bool) -> (String, Vec<Edit>) {
+    let spreads = &pod.spec().topology_spread_constraints;
+    let (mut words, mut edits) = ("whenUnsatisfiable: ScheduleAnyway", Vec::new());
+    for at in places(spreads, |spread| spread.is_hard() && is_it(spread)) {
+        let spread = Path::in_spec(pod, SPREADS).join(at);
+        edits.push(spread.join("whenUnsatisfiable").set("ScheduleAnyway"));
+        if spreads[at].min_domains.is_some() {
+            words = "whenUnsatisfiable: ScheduleAnyway without minDomains";
+            edits.push(Edit::Remove(spread.join("minDomains")));
+        }
+    }
+    (words.to_owned(), edits)
+}
+
+pub fn tolerate(pod: &PodInfo, Taint { key, value, effect }: &Taint) -> Edit {
+    let toleration = Toleration {
+        key: key.clone(),
+        value: value.clone(),
+        effect: *effect,
+        ..Toleration::default()
+    };
+    Edit::Append(Path::in_spec(pod, "/tolerations"), json!(toleration))
+}

@@ -1,0 +1,87 @@
+//! A quota on cpu or memory needs every container to state its amount.
+
+use smol_str::format_smolstr;
+
+use super::prelude::*;
+use crate::kinds::resource_quota::{self, Consumer};
+use crate::model::pod::Container;
+use crate::model::resources::{CPU, MEMORY, Side};
+
+const MUST_SPECIFY: Rule =
+    Setting::Quota.rule("quota-must-specify", "A container lacks an amount that a quota tracks");
+
+pub struct MustSpecify;
+
+impl Check for MustSpecify {
+    fn rules(&self) -> &'static [&'static Rule] {
+        &[&MUST_SPECIFY]
+    }
+
+    fn reads(&self) -> Kinds {
+        Kinds::of(&[Kind::ResourceQuota, Kind::LimitRange])
+    }
+
+    fn run<'a>(
+        &self,
+        scope: &'a Scope,
+        subject: &'a Subject,
+        found: &mut Findings<'a>,
+    ) -> Budgeted<()> {
+        let Some(pod) = subject.pod().filter(|pod| !pod.spec().has_pod_level_amounts()) else {
+            return Ok(());
+        };
+        for quota in scope.quotas.iter().filter(|quota| quota.covers(Consumer::Pod(&pod.footprint)))
+        {
+            for (name, _) in quota.settled_limits() {
+                let Some((side, resource @ (CPU | MEMORY))) = resource_quota::pod_resource(name)
+                else {
+                    continue;
+                };
+                let unstated = Unstated { pod, quota: &quota.metadata.name, name, side, resource };
+                if let count @ 1.. = unstated.containers().count() {
+                    let problem = format_smolstr!("{} {name} stated", unstated.quota);
+                    found.push(Finding::never(unstated).about(problem, count as f64));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+struct Unstated<'a> {
+    pod: &'a PodInfo,
+    quota: &'a Text,
+    name: &'a Text,
+    side: Side,
+    resource: &'a str,
+}
+
+impl Unstated<'_> {
+    fn containers(&self) -> impl Iterator<Item = (usize, &Container)> {
+        self.pod
+            .spec()
+            .all_containers()
+            .enumerate()
+            .filter(|(_, c)| !c.amounts(self.side).contains(self.resource))
+    }
+}
+
+impl Violation for Unstated<'_> {
+    fn rule(&self) -> &'static Rule {
+        &MUST_SPECIFY
+    }
+
+    fn path(&self) -> Path {
+        Path::of_resources(self.pod, self.containers().next().map_or(0, |(at, _)| at))
+            .amount(self.side, self.resource)
+    }
+
+    fn reason(&self, _: &Context) -> String {
+        let containers = Few::of(self.containers().map(|(_, container)| &container.name));
+        format!("failed quota: {}: must specify {} for: {containers}.", self.quota, self.name)
+    }
+
+    fn fixes(&self, _: &Context) -> Vec<Fix> {
+        Fix::one(format!("Set resources.{}.{} there.", self.side.field(), self.resource), [])
+    }
+}

@@ -1,0 +1,157 @@
+//! What a change to a workload does to one of its pod sets: which pods stay, and what starts.
+
+use super::Scope;
+use crate::cluster::{Group, Owner};
+use crate::diagnostic::{Finding, Path, Remark, Verdict};
+use crate::kinds::deployment::RollingBounds;
+use crate::kinds::priority_class::PriorityClass;
+use crate::kinds::workload::{PodSet, Runs, Workload};
+use crate::kinds::{Kind, Kinds};
+use crate::model::label_keys::TEMPLATE_HASH;
+use crate::model::map::Labelled;
+use crate::schedule::{Context, OwnPods, PodInfo};
+
+#[derive(Clone)]
+pub struct Update<'a> {
+    pub kind: Kind,
+    pub new: &'a Workload,
+    pub old: Option<&'a Workload>,
+    /// With no replicas it is judged as if it had one, for advice.
+    pub set: PodSet<'a>,
+    pub own: OwnPods,
+    /// Those of `own` that already have the new template.
+    pub kept: OwnPods,
+    /// Whether it sets pods of a template going that were not going before.
+    pub starts_anew: bool,
+    pub is_rollback: bool,
+}
+
+impl<'a> Update<'a> {
+    pub fn of(
+        Scope { cx, namespace, .. }: &Scope,
+        kind: Kind,
+        new: &'a Workload,
+        old: Option<&'a Workload>,
+        set: PodSet<'a>,
+    ) -> Self {
+        let own =
+            OwnPods::of(cx, &namespace.name, &Owner { kind, name: new.metadata.name.clone() });
+        let starts_anew = old.is_none_or(|old| {
+            old.revision() != new.revision()
+                || (old.is_paused() && !new.is_paused())
+                || (old.is_suspended() && !new.is_suspended())
+        });
+        let mut known = match kind {
+            Kind::Deployment => cx.cluster.revisions(&namespace.name, &new.metadata.name),
+            _ => Vec::new(),
+        };
+        known.retain(|(_, revision)| Some(*revision) == new.revision());
+        let kept = own.filtered(|group| {
+            let shape = &cx.cluster.pods().group(group).shape;
+            let hash = shape.labels.label(TEMPLATE_HASH);
+            !starts_anew
+                || shape.owner.is_none()
+                || known.iter().any(|(known, _)| hash == Some(known))
+        });
+        let is_rollback = starts_anew && !known.is_empty();
+        Self { kind, new, old, set, own, kept, starts_anew, is_rollback }
+    }
+
+    /// The pod set that this replaces, as if it were being created. Its problems count as old ones.
+    pub fn baseline(&self) -> Option<Self> {
+        let old = self.old.filter(|_| self.starts_anew)?;
+        let set = old
+            .pod_sets(self.kind)
+            .into_iter()
+            .find(|set| set.template_path == self.set.template_path && set.count > 0)?;
+        let (own, kept) = (self.own.clone(), OwnPods::default());
+        // What was edited in during a pause never ran, so on a healthy Deployment it is all new.
+        (!old.is_paused() || own.placed() < set.needed()).then_some(Self {
+            kind: self.kind,
+            new: old,
+            old: None,
+            set,
+            own,
+            kept,
+            starts_anew: true,
+            is_rollback: false,
+        })
+    }
+
+    /// How many pods must run at once.
+    pub fn replicas(&self) -> u64 {
+        self.set.needed().max(1)
+    }
+
+    pub fn grows(&self) -> bool {
+        self.old.is_none_or(|old| self.replicas() > old.replicas(self.kind))
+    }
+
+    pub fn count_path(&self) -> Path {
+        Path::new(self.set.count_path)
+    }
+
+    /// `None` unless this is a Deployment that rolls.
+    pub fn rolling_bounds(&self) -> Option<RollingBounds> {
+        (self.kind == Kind::Deployment).then(|| self.new.rolling_bounds(self.replicas()))?
+    }
+
+    /// Fits a finding on all the replicas together to how this workload replaces its pods.
+    pub fn adjust<'f>(&self, mut finding: Finding<'f>) -> Finding<'f> {
+        let has_no_slack = |bounds: RollingBounds| {
+            bounds.surge > 0 && bounds.max_unavailable.rounded_down(1) == Some(0)
+        };
+        if !finding.is_never() || !self.replaces_pods() || self.set.runs == Runs::OnEachNode {
+            return finding;
+        }
+        // Pods that keep their old template may be smaller, or stand where this one cannot.
+        if self.new.updates_only_some_pods() {
+            finding.verdict = Verdict::Waits;
+        } else if self.rolling_bounds().is_some_and(has_no_slack) {
+            finding.remarks.push(Remark::FixNeedsMaxUnavailable);
+        }
+        finding
+    }
+
+    /// Whether running pods have to make way for pods of the new template.
+    pub fn replaces_pods(&self) -> bool {
+        self.own.placed() > self.kept.placed()
+    }
+
+    /// Whether the old pods are all there, ready and of one revision, and none can be preempted.
+    pub fn starts_from_rest(&self, cx: &Context, old: &Workload, pod: &PodInfo) -> bool {
+        let groups = || {
+            self.own.groups().map(|(id, _)| cx.cluster.pods().group(id)).filter(|g| g.staying() > 0)
+        };
+        let mut hashes = groups().map(|group| group.shape.labels.label(TEMPLATE_HASH));
+        let class = &pod.footprint.priority_class;
+        // A class can be made again, with another value.
+        let priority = cx.cluster.all::<PriorityClass>("").find(|c| c.metadata.name == *class);
+        let is_at_rest = |group: &Group| {
+            group.pending == 0
+                && group.placed.iter().all(|placed| placed.unready == 0)
+                && (class.is_empty() || *class == group.shape.traits.footprint.priority_class)
+                && priority
+                    .zip(group.shape.traits.priority)
+                    .is_none_or(|(new, old)| new.value <= old)
+        };
+        let [was, is] =
+            [old, self.new].map(|workload| &workload.template().spec.priority_class_name);
+        was == is
+            && self.own.placed() == self.replicas()
+            && groups().all(is_at_rest)
+            && hashes.next().is_some_and(|first| hashes.all(|hash| hash == first))
+    }
+
+    /// What went into predicting the pod and reading the update.
+    pub fn rests_on(&self) -> Kinds {
+        let kinds =
+            Kinds::of(&[Kind::LimitRange, Kind::ResourceQuota, Kind::Pod, Kind::RuntimeClass]);
+        match self.kind {
+            Kind::Deployment if self.starts_anew => kinds | Kind::ReplicaSet,
+            // A `/scale` takes its template from the index.
+            kind if !self.starts_anew && kind.is_watched() => kinds | kind,
+            _ => kinds,
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! A violation with its verdict, and what the engine needs to weigh it.
+
+use super::{Setting, Verdict, Violation};
+use crate::config::Action;
+use crate::kinds::{Kind, Kinds};
+use crate::model::Text;
+use crate::schedule::{Context, growth};
+
+/// The kinds that say which nodes there are and can be, and which devices they can have.
+pub const NODE_KINDS: Kinds =
+    Kinds::of(&[Kind::Node, Kind::NodePool, Kind::ConfigMap, Kind::Lease, Kind::DeviceClass]);
+
+pub struct Finding<'a> {
+    pub violation: Box<dyn Violation + 'a>,
+    /// `Fits` makes it advice.
+    pub verdict: Verdict,
+    /// The kinds that must be fresh for it to be true. Its check's are added to them.
+    pub rests_on: Kinds,
+    /// Whether a node of a shape not yet seen could prove it wrong.
+    pub assumes_known_nodes: bool,
+    /// Names the problem, to recognise it in the object that an update replaces.
+    pub problem: Text,
+    /// How bad the problem is, in a unit of its own.
+    pub excess: f64,
+    /// Whether the object already takes as much as it asks for.
+    pub is_status_quo: bool,
+    pub remarks: Vec<Remark>,
+    /// The name and the reason of what keeps it from denying, though it is `Never`.
+    pub waiver: Option<(&'static str, &'static str)>,
+}
+
+/// What the circumstances add to a violation's own words.
+#[derive(Clone, Copy)]
+pub enum Remark {
+    Before(&'static str),
+    After(&'static str),
+    /// The fix makes the replicas fit exactly, and that leaves their rollout no room.
+    FixNeedsMaxUnavailable,
+}
+
+impl<'a> Finding<'a> {
+    pub fn new(verdict: Verdict, violation: impl Violation + 'a) -> Self {
+        let (rests_on, assumes_known_nodes, problem, is_status_quo, remarks, waiver) =
+            Default::default();
+        Self {
+            violation: Box::new(violation),
+            verdict,
+            rests_on,
+            assumes_known_nodes,
+            problem,
+            excess: 1.0,
+            is_status_quo,
+            remarks,
+            waiver,
+        }
+    }
+
+    pub fn never(violation: impl Violation + 'a) -> Self {
+        Self::new(Verdict::Never, violation)
+    }
+
+    pub fn waits(violation: impl Violation + 'a) -> Self {
+        Self::new(Verdict::Waits, violation)
+    }
+
+    pub fn advice(violation: impl Violation + 'a) -> Self {
+        Self::new(Verdict::Fits, violation)
+    }
+
+    pub fn on_known_nodes(self) -> Self {
+        Self { assumes_known_nodes: true, ..self }
+    }
+
+    pub fn about(self, problem: impl Into<Text>, excess: f64) -> Self {
+        Self { problem: problem.into(), excess, ..self }
+    }
+
+    pub fn amend(&mut self, verdict: Verdict, remark: Remark) {
+        self.verdict = verdict;
+        self.remarks.push(remark);
+    }
+
+    pub fn is_never(&self) -> bool {
+        self.verdict == Verdict::Never
+    }
+
+    pub fn setting(&self) -> Setting {
+        self.violation.rule().setting
+    }
+
+    /// Whether it counts against the object, before waivers, the mode and freshness have their say.
+    pub fn is_refusal(&self, cx: &Context) -> bool {
+        (self.is_never() || self.setting() == Setting::BlockedByPods)
+            && self.setting().action(&cx.config.checks) == Action::Deny
+            && !(self.assumes_known_nodes && growth::hidden_growth(cx).is_some())
+    }
+
+    pub fn refuses(&self, cx: &Context) -> bool {
+        self.waiver.is_none() && self.is_refusal(cx)
+    }
+}

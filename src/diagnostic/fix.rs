@@ -1,0 +1,84 @@
+//! Places in a manifest, and edits to them.
+
+use std::fmt::Display;
+
+use json_patch::jsonptr::Token;
+use serde_json::Value;
+
+use crate::model::resources::Side;
+use crate::schedule::PodInfo;
+
+/// A JSON pointer into an object as it is written.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Path(pub String);
+
+impl Path {
+    pub fn new(pointer: &str) -> Self {
+        Self(pointer.to_owned())
+    }
+
+    /// A field of the pod's spec, wherever the pod's template is.
+    pub fn in_spec(pod: &PodInfo, pointer: &str) -> Self {
+        Self(format!("{}/spec{pointer}", pod.template_path))
+    }
+
+    /// The resources of the container at this place in [`PodSpec::all_containers`].
+    pub fn of_resources(pod: &PodInfo, container: usize) -> Self {
+        match container.checked_sub(pod.spec().containers.len()) {
+            None => Self::in_spec(pod, &format!("/containers/{container}/resources")),
+            Some(at) => Self::in_spec(pod, &format!("/initContainers/{at}/resources")),
+        }
+    }
+
+    /// The amount of the container that has most of a resource, or the pod's own if it has one.
+    pub fn of_largest(pod: &PodInfo, side: Side, resource: &str) -> Self {
+        let amounts = pod.spec().all_containers().map(|c| c.amounts(side).amount(resource));
+        let largest = amounts.enumerate().min_by_key(|(_, amount)| std::cmp::Reverse(*amount));
+        match &pod.spec().resources {
+            Some(own) if own.side(side).contains(resource) => Self::in_spec(pod, "/resources"),
+            _ => Self::of_resources(pod, largest.map_or(0, |(at, _)| at)),
+        }
+        .amount(side, resource)
+    }
+
+    pub fn join(&self, token: impl Display) -> Self {
+        Self(format!("{}/{}", self.0, Token::new(token.to_string()).encoded()))
+    }
+
+    pub fn amount(&self, side: Side, resource: &str) -> Self {
+        self.join(side.field()).join(resource)
+    }
+
+    pub fn set(self, value: impl serde::Serialize) -> Edit {
+        Edit::Set(self, serde_json::to_value(value).unwrap_or_default())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Edit {
+    Set(Path, Value),
+    Remove(Path),
+    Append(Path, Value),
+    /// Appends `item` to `list`, with its `field` set to what the manifest has at `from`.
+    AppendCopy {
+        list: Path,
+        item: Value,
+        field: &'static str,
+        from: Path,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fix {
+    /// One sentence.
+    pub message: String,
+    /// What its first choice changes in the manifest. None if the cure lies elsewhere.
+    pub edits: Vec<Edit>,
+}
+
+impl Fix {
+    /// The usual result of [`super::Violation::fixes`].
+    pub fn one(message: impl Into<String>, edits: impl IntoIterator<Item = Edit>) -> Vec<Self> {
+        vec![Self { message: message.into(), edits: edits.into_iter().collect() }]
+    }
+}

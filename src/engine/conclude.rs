@@ -1,0 +1,188 @@
+//! From findings to a decision: the mode, each rule's setting, freshness and unseen nodes.
+
+use std::cmp::Reverse;
+
+use super::decision::{LONGEST, NOT_CHECKED};
+use super::explain::Explanation;
+use super::{Decision, Diagnostic, waivers};
+use crate::checks::{self, Findings, Scope, Subject};
+use crate::config::{Action, Mode};
+use crate::diagnostic::{Finding, Fix, Path, Remark, Setting, Verdict};
+use crate::kinds::{Kind, Kinds};
+use crate::model::prose::{Few, one_line};
+use crate::schedule::Context;
+use crate::schedule::growth::{self, HiddenGrowth};
+
+/// A pod with a thousand containers can break a rule a thousand times.
+const MOST_SHOWN: usize = 32;
+/// These can only soften a denial, so `fits` does not depend on them.
+const ONLY_SOFTEN: Kinds = Kinds::of(&[Kind::ConfigMap, Kind::Lease, Kind::Namespace]);
+
+pub struct Conclusion<'a> {
+    scope: &'a Scope<'a>,
+    mode: Mode,
+    stale: Kinds,
+    /// The kinds that it took to find nothing worse.
+    read: Kinds,
+    /// Each with its rank: whether it refuses, and its verdict before any doubt.
+    ranked: Vec<((bool, Verdict), Diagnostic)>,
+    decision: Decision,
+}
+
+impl<'a> Conclusion<'a> {
+    pub fn new(scope: &'a Scope, mode: Mode, doubted: Kinds) -> Self {
+        Self {
+            scope,
+            mode,
+            stale: scope.cx.cluster.stale() | doubted,
+            read: Kinds::NONE,
+            ranked: Vec::new(),
+            decision: Decision::default(),
+        }
+    }
+
+    pub fn add(&mut self, subject: &Subject, mut findings: Findings) {
+        let cx = self.scope.cx;
+        if !self.stale.is_empty() {
+            self.read = self.read
+                | (subject.narrow(
+                    checks::ALL.iter().fold(Kinds::NONE, |all, check| all | check.reads()),
+                ) - ONLY_SOFTEN);
+        }
+        // With no replicas nothing has to run, and what would stop the first one is advice.
+        if subject.update().is_some_and(|update| update.set.count == 0) {
+            findings.retain(Finding::is_never);
+            findings.iter_mut().for_each(|finding| {
+                finding.amend(Verdict::Fits, Remark::Before("once it is scaled up"))
+            });
+        }
+        findings.retain(|finding| finding.setting().action(&cx.config.checks) != Action::Off);
+        findings.sort_by_key(|finding| Reverse((finding.refuses(cx), finding.verdict)));
+        for finding in findings.iter().take(MOST_SHOWN) {
+            if let Some((waivers::NAME_TAKEN, _)) = finding.waiver {
+                let kind = if let Subject::Count { kind, .. } = subject {
+                    Some(*kind)
+                } else {
+                    subject.update().map(|update| update.kind)
+                };
+                self.decision.needs_fresh =
+                    self.decision.needs_fresh | kind.into_iter().collect::<Kinds>();
+            }
+            let diagnostic = self.weigh(finding);
+            self.ranked.extend(
+                diagnostic.map(|diagnostic| ((finding.refuses(cx), finding.verdict), diagnostic)),
+            );
+        }
+    }
+
+    /// The figures are those of the first part that has any.
+    pub fn explain(&mut self, figures: impl FnOnce() -> Option<Explanation>) {
+        self.decision.explanation =
+            self.decision.explanation.take().or_else(|| figures().map(Box::new));
+    }
+
+    /// `None` for advice that a new node could make pointless.
+    fn weigh(&mut self, finding: &Finding) -> Option<Diagnostic> {
+        let Scope { cx, namespace, .. } = self.scope;
+        let denies = finding.refuses(cx) && self.mode == Mode::Enforce;
+        // The namespace's label decides whether a refusal is a denial.
+        let rests_on = if denies { finding.rests_on | Kind::Namespace } else { finding.rests_on };
+        let doubts = rests_on & (self.stale | cx.cluster.incomplete(&namespace.name));
+        let doubt = match finding.assumes_known_nodes.then(|| growth::hidden_growth(cx)).flatten() {
+            Some(_) if finding.verdict == Verdict::Fits => return None,
+            Some(growth) if finding.is_never() => Some(unseen_nodes(growth)),
+            _ => (!doubts.is_empty() && (denies || finding.is_never())).then(|| not_fresh(doubts)),
+        };
+        let mut diagnostic = in_words(cx, finding);
+        if doubt.is_some() {
+            (diagnostic.verdict, diagnostic.admitted_because) = (Verdict::Unknown, doubt);
+        } else if let Some((_, because)) = finding.waiver {
+            diagnostic.admitted_because = finding.is_never().then(|| because.to_owned());
+        } else {
+            (diagnostic.denies, diagnostic.would_deny) = (denies, !denies && finding.is_never());
+            if finding.is_never()
+                && finding.assumes_known_nodes
+                && finding.setting() != Setting::Rollout
+            {
+                diagnostic
+                    .remarks
+                    .push("If that is intended, annotate the pod podfit.io/placement: skip.");
+            }
+        }
+        if diagnostic.denies {
+            self.decision.needs_fresh = self.decision.needs_fresh | rests_on;
+        }
+        Some(diagnostic)
+    }
+
+    pub fn decision(mut self) -> Decision {
+        self.ranked.sort_by_key(|(rank, _)| Reverse(*rank));
+        let shown = &mut self.decision.diagnostics;
+        for (_, diagnostic) in self.ranked.into_iter().take(MOST_SHOWN) {
+            if !shown
+                .iter()
+                .any(|known| known.reason == diagnostic.reason && known.fixes == diagnostic.fixes)
+            {
+                shown.push(diagnostic);
+            }
+        }
+        let unsure = self.read & self.stale;
+        if !unsure.is_empty()
+            && shown
+                .iter()
+                .all(|diagnostic| diagnostic.verdict < Verdict::Unknown && !diagnostic.denies)
+        {
+            shown.push(Diagnostic::new(
+                &NOT_CHECKED,
+                Verdict::Unknown,
+                &format!("not fully checked: {}.", not_fresh(unsure)),
+            ));
+        }
+        self.decision.verdict =
+            shown.iter().map(|diagnostic| diagnostic.verdict).max().unwrap_or(Verdict::Fits);
+        self.decision
+    }
+}
+
+fn in_words(cx: &Context, Finding { violation, verdict, remarks, .. }: &Finding) -> Diagnostic {
+    let (mut reason, mut fixes, mut after) =
+        (violation.reason(cx), violation.fixes(cx), Vec::new());
+    for remark in remarks {
+        match (remark, fixes.last_mut()) {
+            (Remark::Before(words), _) => reason = format!("{words}: {reason}"),
+            (Remark::After(sentence), _) => after.push(*sentence),
+            (Remark::FixNeedsMaxUnavailable, Some(Fix { message, edits })) => {
+                *message = format!(
+                    "{} (with maxUnavailable: 1, for the rollout).",
+                    message.trim_end_matches('.')
+                );
+                if !edits.is_empty() {
+                    edits.push(Path::new("/spec/strategy/rollingUpdate/maxUnavailable").set(1));
+                }
+            }
+            (Remark::FixNeedsMaxUnavailable, None) => {}
+        }
+    }
+    fixes.iter_mut().for_each(|fix| fix.message = one_line(&fix.message, LONGEST / 2));
+    Diagnostic {
+        path: violation.path(),
+        fixes,
+        remarks: after,
+        ..Diagnostic::new(violation.rule(), *verdict, &reason)
+    }
+}
+
+fn not_fresh(kinds: Kinds) -> String {
+    format!("podfit's view of {} may be out of date", Few::of(kinds.iter().map(Kind::plural)))
+}
+
+/// Why nodes of unknown shape may appear, and how to get denials back.
+pub fn unseen_nodes(growth: HiddenGrowth) -> String {
+    const SETTING: &str = "set otherNodesMayAppear: false in podfit's configuration";
+    match growth {
+        HiddenGrowth::Configured => format!("other nodes may appear; for denials, {SETTING}"),
+        HiddenGrowth::Detected(sign) => {
+            format!("{sign} may add other nodes; for denials, list nodePools or {SETTING}")
+        }
+    }
+}

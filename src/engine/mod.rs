@@ -1,0 +1,143 @@
+//! From an object to a decision. `serve` and `check` both come through [`Engine::decide`].
+
+mod conclude;
+mod decision;
+mod doubt;
+pub mod explain;
+mod mutation;
+mod part;
+mod predict;
+mod request;
+#[cfg(test)]
+mod tests;
+mod waivers;
+
+use self::conclude::Conclusion;
+pub use self::conclude::unseen_nodes;
+pub use self::decision::{Decision, Diagnostic};
+use self::part::Part;
+pub use self::request::{Change, Request, Sender};
+use crate::checks::Scope;
+use crate::cluster::Cluster;
+use crate::config::{Config, Mode};
+use crate::kinds::Kinds;
+use crate::kinds::limit_range::LimitRange;
+use crate::kinds::resource_quota::ResourceQuota;
+use crate::model::{Text, label_keys};
+use crate::schedule::{Budgeted, Context, Exhausted};
+
+/// The state that a decision is made in.
+#[derive(Clone, Copy)]
+pub struct Engine<'a> {
+    pub cluster: &'a Cluster,
+    pub config: &'a Config,
+    /// In Unix seconds.
+    pub now: i64,
+    /// Kinds that a live read has just failed to confirm.
+    pub doubted: Kinds,
+    /// Whether to work out the figures behind the verdict, which looks at every node.
+    pub explain: bool,
+    /// Whether the object already runs: its quota is paid, and no old problem is waived.
+    pub is_running: bool,
+    /// Whether a pod that is mutated will really be created, and so takes room from the next.
+    pub reserves: bool,
+}
+
+impl<'a> Engine<'a> {
+    pub fn new(cluster: &'a Cluster, config: &'a Config) -> Self {
+        let now = jiff::Timestamp::now().as_second();
+        Self {
+            cluster,
+            config,
+            now,
+            doubted: Kinds::NONE,
+            explain: false,
+            is_running: false,
+            reserves: false,
+        }
+    }
+
+    pub fn decide(&self, request: &Request) -> Decision {
+        let decided = self.in_namespace(&request.namespace, |scope, mode| match mode {
+            Mode::Off => Ok(Decision::exempt()),
+            Mode::Audit => self.judge_for_audit(scope, request),
+            Mode::Enforce | Mode::Warn => self.judge(scope, mode, request),
+        });
+        decided.unwrap_or_else(|Exhausted| {
+            Decision::unknown("not checked: the object needs more work than one decision may take.")
+        })
+    }
+
+    /// Predict, check, waive, conclude.
+    fn judge(&self, scope: &Scope, mode: Mode, request: &Request) -> Budgeted<Decision> {
+        let change = match part::resolve(scope, &request.change) {
+            Ok(change) => change,
+            Err(unseen) => return Ok(unseen),
+        };
+        let mut conclusion = Conclusion::new(scope, mode, self.doubted);
+        for part in Part::predict(scope, &change)? {
+            let subjects = part.subjects(scope)?;
+            let Some((subject, mut findings)) = doubt::check_each(scope, &subjects)? else {
+                continue;
+            };
+            waivers::apply(scope, request.sender, &change, &part, subject, &mut findings)?;
+            doubt::allow_for_other_pods(scope, &part, subject, &mut findings)?;
+            conclusion.add(subject, findings);
+            if self.explain {
+                conclusion.explain(|| explain::figures(scope, &part, subject));
+            }
+        }
+        Ok(conclusion.decision())
+    }
+
+    /// In audit mode pods get no defaults, and `enforce` would not deny what those would cure.
+    fn judge_for_audit(&self, scope: &Scope, request: &Request) -> Budgeted<Decision> {
+        let mut decision = self.judge(scope, Mode::Audit, request)?;
+        if decision.would_deny() {
+            let change = match request.change.clone() {
+                Change::Pod(pod) => Change::PodManifest(pod),
+                other => other,
+            };
+            let (scope, request) =
+                (Scope { is_mutated: true, ..*scope }, Request { change, ..request.clone() });
+            if !(Self { explain: false, ..*self })
+                .judge(&scope, Mode::Audit, &request)?
+                .would_deny()
+            {
+                decision
+                    .diagnostics
+                    .iter_mut()
+                    .for_each(|diagnostic| diagnostic.would_deny = false);
+            }
+        }
+        Ok(decision)
+    }
+
+    /// A label that names no mode is ignored.
+    pub fn mode(&self, namespace: &Text) -> Mode {
+        let namespace = self.cluster.namespace(namespace);
+        namespace
+            .labels
+            .get(label_keys::MODE)
+            .and_then(|name| Mode::named(name))
+            .unwrap_or(self.config.mode)
+    }
+
+    fn in_namespace<T>(&self, name: &Text, work: impl FnOnce(&Scope, Mode) -> T) -> T {
+        let (cx, mode) = (&Context::new(self.cluster, self.config, self.now), self.mode(name));
+        let namespace = &self.cluster.namespace(name);
+        let ranges = &self.cluster.all::<LimitRange>(name).collect::<Vec<_>>();
+        let quotas = &self.cluster.all::<ResourceQuota>(name).collect::<Vec<_>>();
+        work(
+            &Scope {
+                cx,
+                namespace,
+                ranges,
+                quotas,
+                is_mutated: mode != Mode::Audit,
+                is_running: self.is_running,
+            },
+            mode,
+        )
+    }
+}

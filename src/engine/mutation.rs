@@ -1,0 +1,66 @@
+//! What `/mutate` answers.
+
+use super::Engine;
+use super::part::within_reason;
+use crate::checks::Scope;
+use crate::config::Mode;
+use crate::kinds::Kind;
+use crate::kinds::limit_range::LimitRange;
+use crate::model::Text;
+use crate::model::pod::Pod;
+use crate::mutate::{self, Mutation, Siblings};
+use crate::schedule::Budgeted;
+
+impl Engine<'_> {
+    /// What to add to a pod that is being created.
+    pub fn mutate(&self, namespace: &Text, pod: &Pod) -> Budgeted<Mutation> {
+        self.in_namespace(namespace, |scope, mode| {
+            if mode == Mode::Off {
+                return Ok(Mutation::default());
+            }
+            within_reason(&pod.spec)?;
+            // A deleted LimitRange's default can make a pod invalid. A present one's, LimitRanger adds anyway.
+            let is_stale = (self.cluster.stale() | self.doubted).contains(Kind::LimitRange);
+            let ranges = if is_stale && self.limit_range_would_default(namespace, pod) {
+                &[]
+            } else {
+                scope.ranges
+            };
+            let admitted = Some(self.cluster.admitted()).filter(|_| self.reserves);
+            let _turn = admitted
+                .filter(|_| mutate::may_add_requests(scope, pod))
+                .map(|all| all.take_turn());
+            if let Some(admitted) =
+                admitted.filter(|_| !pod.metadata.annotations().injected.is_empty())
+            {
+                admitted.withdraw(namespace, &pod.metadata);
+            }
+            let mutation = mutate::on_create(
+                &Scope { ranges, ..*scope },
+                pod,
+                &Siblings::of(scope.cx, namespace, pod),
+            )?;
+            if let Some(admitted) = admitted.filter(|_| pod.spec.scheduling_gates.is_empty()) {
+                admitted.add(namespace, pod, mutation.demand.clone(), self.now);
+            }
+            Ok(mutation)
+        })
+    }
+
+    /// What to put back into an update of a pod, so that it stays as valid as without podfit.
+    pub fn restore(
+        &self,
+        namespace: &Text,
+        new: &Pod,
+        old: &Pod,
+        is_resize: bool,
+    ) -> Budgeted<Mutation> {
+        within_reason(&new.spec).and(within_reason(&old.spec))?;
+        Ok(self.in_namespace(namespace, |scope, _| mutate::on_update(scope, new, old, is_resize)))
+    }
+
+    /// Behind LimitRanger this is rare, and may mean that a LimitRange has just been deleted.
+    pub fn limit_range_would_default(&self, namespace: &str, pod: &Pod) -> bool {
+        self.cluster.all::<LimitRange>(namespace).any(|range| range.has_defaults_for(&pod.spec))
+    }
+}

@@ -1,0 +1,247 @@
+//! A change, cut into the parts that are judged one by one, each with the pods that it may give.
+
+use std::borrow::Cow;
+
+use super::{Change, Decision, predict};
+use crate::checks::{Candidate, Scope, Subject, Update};
+use crate::cluster::{Key, Owner};
+use crate::config::Action;
+use crate::kinds::Kind;
+use crate::kinds::workload::Workload;
+use crate::model::pod::{Pod, PodSpec};
+use crate::mutate::{Aim, Siblings};
+use crate::schedule::{Budgeted, Exhausted, PodInfo, Route};
+
+/// Some rules compare a pod's entries pair by pair, so a pod with more than this is not judged.
+const MOST_ENTRIES: usize = 4096;
+
+pub enum Part<'a> {
+    Pod(Box<Prediction<'a>>),
+    /// The new pod and the old.
+    Resize(Box<[PodInfo; 2]>),
+    Other(Subject<'a>),
+}
+
+pub struct Prediction<'a> {
+    /// The pod before the API server and podfit have added anything.
+    pub sent: Cow<'a, Pod>,
+    /// Every pod that it may become, the likeliest first.
+    pub outcomes: Vec<PodInfo>,
+    pub update: Option<Update<'a>>,
+    /// Whether the API server has already taken it, so that the classes which it names exist.
+    is_admitted: bool,
+}
+
+pub fn within_reason(pod: &PodSpec) -> Budgeted<()> {
+    if pod.entries() > MOST_ENTRIES { Err(Exhausted) } else { Ok(()) }
+}
+
+/// A `/scale` and a Binding name an object, which the index has to supply. The error is the answer
+/// while it cannot.
+pub fn resolve<'a>(
+    Scope { cx, namespace, .. }: &Scope,
+    change: &'a Change,
+) -> Result<Cow<'a, Change>, Decision> {
+    let unseen = |kind: Kind, noun: &str, name| Decision {
+        needs_fresh: kind.into(),
+        ..Decision::unknown(&format!("not checked: podfit has not seen the {noun} {name}."))
+    };
+    match change {
+        &Change::Scale { kind, ref name, from, to } => {
+            match cx.cluster.workload(kind, &namespace.name, name).map(Box::new) {
+                Some(mut old) => {
+                    let mut new = old.clone();
+                    (old.spec.replicas, new.spec.replicas) = (Some(from), Some(to));
+                    Ok(Cow::Owned(Change::Workload { kind, new, old: Some(old) }))
+                }
+                None if to <= from || cx.cluster.holds(&Key::new(kind, &namespace.name, name)) => {
+                    Err(Decision::default())
+                }
+                None => Err(unseen(kind, kind.name(), name)),
+            }
+        }
+        Change::Binding(binding)
+            if cx.cluster.pods().find(&namespace.name, &binding.metadata.name).is_none() =>
+        {
+            Err(unseen(Kind::Pod, "pod", &binding.metadata.name))
+        }
+        _ => Ok(Cow::Borrowed(change)),
+    }
+}
+
+impl<'a> Part<'a> {
+    pub fn predict(
+        scope @ Scope { cx, namespace, .. }: &Scope<'a>,
+        change: &'a Change,
+    ) -> Budgeted<Vec<Self>> {
+        let part = match change {
+            Change::Pod(pod) | Change::PodManifest(pod) | Change::Eviction(pod)
+                if pod.is_mirror() =>
+            {
+                None
+            }
+            Change::Pod(pod) => Some(Self::of_pod(scope, pod, true)?),
+            Change::PodManifest(pod) => Some(Self::of_pod(scope, pod, false)?),
+            Change::Eviction(pod) => {
+                return Ok(vec![
+                    Self::of_pod(scope, pod, true)?,
+                    Self::Other(Subject::Eviction(pod)),
+                ]);
+            }
+            Change::Resize { new, old } => {
+                within_reason(&new.spec).and(within_reason(&old.spec))?;
+                let is_over =
+                    new.is_mirror() || new.metadata.is_being_deleted() || new.status.is_finished();
+                let both = [new, old].map(|pod| {
+                    let mut pod = Pod::clone(pod);
+                    pod.spec.apply_api_defaults();
+                    PodInfo::new(cx, pod)
+                });
+                (!is_over && both[0].spec() != both[1].spec()).then(|| Self::Resize(both.into()))
+            }
+            Change::Binding(binding) => {
+                let group = cx.cluster.pods().find(&namespace.name, &binding.metadata.name);
+                group.map(|group| {
+                    Self::Other(Subject::Binding { pod: &group.shape, node: &binding.target.name })
+                })
+            }
+            Change::Claim { new, old } => (!new.metadata.is_being_deleted())
+                .then(|| Self::Other(Subject::Claim { new, old: old.as_deref() })),
+            Change::Service { new, old } => (!new.metadata.is_being_deleted())
+                .then(|| Self::Other(Subject::Service { new, old: old.as_deref() })),
+            Change::Workload { kind, new, old } => {
+                return Self::of_workload(scope, *kind, new, old.as_deref());
+            }
+            Change::Drain(budget) => Some(Self::Other(Subject::Drain(budget))),
+            Change::Scale { .. } => None,
+        };
+        Ok(part.into_iter().collect())
+    }
+
+    fn of_pod(scope: &Scope, pod: &'a Pod, is_admitted: bool) -> Budgeted<Self> {
+        within_reason(&pod.spec)?;
+        let outcomes = match is_admitted {
+            true => predict::as_admitted(scope, pod)?,
+            false => predict::outcomes(
+                scope,
+                pod,
+                "",
+                &Siblings::of(scope.cx, &scope.namespace.name, pod),
+                Aim::MostToday,
+            )?,
+        };
+        Ok(Self::Pod(Box::new(Prediction {
+            sent: Cow::Borrowed(pod),
+            outcomes,
+            update: None,
+            is_admitted,
+        })))
+    }
+
+    fn of_workload(
+        scope: &Scope,
+        kind: Kind,
+        new: &'a Workload,
+        old: Option<&'a Workload>,
+    ) -> Budgeted<Vec<Self>> {
+        let (mut parts, mut makes_child) = (Vec::new(), false);
+        if new.metadata.is_being_deleted()
+            || new.is_judged_through_owner(kind)
+            || new.runs_elsewhere()
+        {
+            return Ok(parts);
+        }
+        old.iter()
+            .flat_map(|old| old.pod_sets(kind))
+            .try_for_each(|set| within_reason(&set.template.spec))?;
+        for set in new.pod_sets(kind) {
+            within_reason(&set.template.spec)?;
+            let update = Update::of(scope, kind, new, old, set);
+            makes_child |= kind == Kind::Deployment && update.starts_anew && !update.is_rollback;
+            parts.push(Self::of_pod_set(scope, update, Aim::Most)?);
+        }
+        parts.extend(
+            (old.is_none() || makes_child)
+                .then_some(Self::Other(Subject::Count { kind, is_new: old.is_none() })),
+        );
+        Ok(parts)
+    }
+
+    pub fn of_pod_set(scope: &Scope, update: Update<'a>, aim: Aim) -> Budgeted<Self> {
+        let sent = predict::from_template(scope, &update);
+        // A rollout that may take no pod down needs room for one more.
+        let surge = update.rolling_bounds().is_some_and(|bounds| bounds.unavailable == 0);
+        let outcomes = predict::outcomes(
+            scope,
+            &sent,
+            update.set.template_path,
+            &siblings(&update, surge.into()),
+            aim,
+        )?;
+        Ok(Self::Pod(Box::new(Prediction {
+            sent: Cow::Owned(sent),
+            outcomes,
+            update: Some(update),
+            is_admitted: false,
+        })))
+    }
+
+    /// The forms that this part may take.
+    pub fn subjects(&'a self, scope: &'a Scope) -> Budgeted<Vec<Subject<'a>>> {
+        match self {
+            Self::Pod(prediction) => {
+                prediction.outcomes.iter().map(|pod| prediction.subject(scope, pod)).collect()
+            }
+            Self::Resize(both) => Ok(vec![Subject::Resize { new: &both[0], old: &both[1] }]),
+            Self::Other(subject) => Ok(vec![subject.clone()]),
+        }
+    }
+
+    /// What this part replaces, where that may have had the same problems.
+    pub fn baseline(&'a self, scope: &Scope) -> Budgeted<Option<Self>> {
+        Ok(match self {
+            Self::Pod(prediction) => prediction
+                .update
+                .as_ref()
+                .and_then(Update::baseline)
+                .map(|old| Self::of_pod_set(scope, old, Aim::Most))
+                .transpose()?,
+            Self::Resize(both) => {
+                Some(Self::Other(Subject::Resize { new: &both[1], old: &both[1] }))
+            }
+            &Self::Other(Subject::Claim { old: Some(old), .. }) => {
+                Some(Self::Other(Subject::Claim { new: old, old: Some(old) }))
+            }
+            Self::Other(_) => None,
+        })
+    }
+}
+
+impl<'a> Prediction<'a> {
+    pub fn subject(
+        &'a self,
+        Scope { cx, .. }: &'a Scope,
+        pod: &'a PodInfo,
+    ) -> Budgeted<Subject<'a>> {
+        let (update, checks) = (self.update.as_ref(), &cx.config.checks);
+        let missing_class =
+            predict::missing_class(cx, &self.sent.spec).filter(|_| !self.is_admitted);
+        let is_wanted = match update {
+            Some(update) => !update.new.is_suspended(),
+            None => checks.placement != Action::Off || checks.blocked_by_pods == Action::Deny,
+        };
+        let route = if is_wanted && missing_class.is_none() {
+            Route::of(cx, pod)?
+        } else {
+            Route::NotJudged
+        };
+        Ok(Subject::Pod(Candidate { pod, route, missing_class, update }))
+    }
+}
+
+pub fn siblings(update: &Update, extra: u64) -> Siblings {
+    Siblings {
+        owner: Some(Owner { kind: update.kind, name: update.new.metadata.name.clone() }),
+        replicas: update.replicas() + extra,
+    }
+}

@@ -1,0 +1,169 @@
+use serde_json::{Value, json};
+
+use super::APART;
+use crate::diagnostic::Verdict::{Fits, Never, Waits};
+use crate::engine::Decision;
+use crate::testing::*;
+
+const RESTART: &str =
+    "spec: {template: {metadata: {annotations: {kubectl.kubernetes.io/restartedAt: now}}}}";
+const HOSTS: [&str; 4] = ["a", "b", "c", "d"];
+
+/// One node in a zone of its own for each replica, and one pod on each.
+fn settled(old: &Value, extra: &[Value]) -> World {
+    let hosts = &HOSTS[..old["spec"]["replicas"].as_u64().unwrap() as usize];
+    let nodes = hosts.iter().map(|name| node(name, &format!("ZONE: {name}"), "")).collect();
+    World::of(&[nodes, running(old, hosts), extra.to_vec()].concat())
+}
+
+fn restart(old: &Value, extra: &[Value]) -> Decision {
+    settled(old, extra).update(old, &edited(old, RESTART))
+}
+
+fn quota(hard: &str) -> [Value; 1] {
+    [named("ResourceQuota", "team", &format!("spec: {{hard: {{{hard}}}}}"))]
+}
+
+#[test]
+fn a_hang_is_advice_on_create_and_a_denial_on_the_change_that_starts_it() {
+    let min_domains = "topologySpreadConstraints: [{WEB, maxSkew: 1, minDomains: 4, topologyKey: ZONE, whenUnsatisfiable: DoNotSchedule}]";
+    for (spec, extra, why) in [
+        (
+            APART,
+            &[][..],
+            "this rollout would hang: all 3 eligible nodes hold an old pod that repels the new one, and maxUnavailable 25% of 3 rounds down to 0. Set maxUnavailable: 1.",
+        ),
+        ("containers: [{ports: [{hostPort: 80}]}]", &[], "an old pod on hostPort 80"),
+        (&requesting("cpu: 3"), &[], "no room for 1 new pod beside 3 old at cpu=3"),
+        (min_domains, &[], "minDomains is 4"),
+        ("", &quota("pods: 3"), "3 old and 1 new pod need pods=4 while quota team allows 3"),
+    ] {
+        let old = workload("Deployment", 3, spec);
+        let nodes =
+            HOSTS[..3].iter().map(|name| node(name, &format!("ZONE: {name}"), "")).collect();
+        World::of(&[nodes, extra.to_vec()].concat())
+            .create(&old)
+            .assert_warned(Fits, "the next rollout will hang");
+        restart(&old, extra).assert_denied(why);
+
+        for cure in [
+            "rollingUpdate: {maxUnavailable: 1}",
+            "rollingUpdate: {maxSurge: 0, maxUnavailable: 10%}",
+            "type: Recreate",
+        ] {
+            let cured = edited(&edited(&old, RESTART), &format!("spec: {{strategy: {{{cure}}}}}"));
+            assert_eq!(settled(&old, extra).update(&old, &cured).denial(), None, "{spec} {cure}");
+        }
+    }
+}
+
+#[test]
+fn old_pods_repel_even_when_the_new_template_drops_the_rule() {
+    let old = workload("Deployment", 3, APART);
+    settled(&old, &[])
+        .update(&old, &workload("Deployment", 3, ""))
+        .assert_denied("repels the new one");
+}
+
+#[test]
+fn a_rollout_with_a_way_through_is_admitted() {
+    restart(&workload("Deployment", 4, APART), &[]).assert_silent();
+    restart(&workload("Deployment", 3, APART), &[node("spare", "", "")]).assert_silent();
+    restart(&workload("Deployment", 4, ""), &quota("pods: 4")).assert_warned(Waits, "will be slow");
+
+    let by_revision = "affinity: {podAntiAffinity: {REQUIRED: [{WEB, topologyKey: HOST, matchLabelKeys: [pod-template-hash]}]}}";
+    let old = workload("Deployment", 1, by_revision);
+    let mut world = settled(&old, &[]);
+    let merged_rule = by_revision
+        .replace("WEB", "labelSelector: {matchLabels: {app: web, pod-template-hash: v1}}");
+    world.add(&merged(running(&old, &["a"])[2].clone(), json!({"spec": yaml(&merged_rule)})));
+    world.update(&old, &edited(&old, RESTART)).assert_silent();
+}
+
+#[test]
+fn a_rollout_that_would_hang_at_its_last_step_is_denied_too() {
+    let old = workload("Deployment", 2, &requesting("cpu: 500m"));
+    let larger = workload("Deployment", 2, &requesting("cpu: 1"));
+    settled(&old, &quota("cpu: 2"))
+        .update(&old, &larger)
+        .assert_denied("1 old and 2 new pods need cpu=2500m");
+
+    let old = workload("Deployment", 2, "");
+    let stacked = World::of(
+        &[vec![node("a", "", ""), node("b", "", "")], running(&old, &["a", "a"])].concat(),
+    );
+    stacked
+        .update(&old, &workload("Deployment", 2, APART))
+        .assert_denied("no place for 2 new pods beside 1 old");
+}
+
+#[test]
+fn without_a_proof_a_hang_is_a_warning() {
+    let old = workload("Deployment", 3, APART);
+    let unready =
+        edited(&running(&old, &["a"])[2], "status: {conditions: [{type: Ready, status: 'False'}]}");
+    restart(&old, &[unready]).assert_warned(Waits, "may hang");
+    let urgent = edited(&old, "spec: {template: {spec: {priorityClassName: high}}}");
+    settled(&old, &[]).update(&old, &urgent).assert_warned(Waits, "may hang");
+
+    let others = [&quota("pods: 4")[..], &[pod("")]].concat();
+    restart(&workload("Deployment", 3, ""), &others).assert_warned(Waits, "others leave 3");
+}
+
+#[test]
+fn a_pause_starts_nothing_until_it_ends_and_a_rollback_is_always_open() {
+    let old = workload("Deployment", 3, APART);
+    let (world, new) = (settled(&old, &[]), edited(&old, RESTART));
+    let paused = edited(&new, "spec: {paused: true}");
+    assert!(!world.update(&old, &paused).is_denied());
+    world.update(&paused, &new).assert_denied("would hang");
+    assert!(!world.update(&new, &old).is_denied());
+
+    let earlier = edited(&running(&new, &[])[1], "metadata: {name: web-v0}");
+    settled(&old, &[earlier]).update(&old, &new).assert_warned(Never, "this is a rollback");
+}
+
+#[test]
+fn a_fix_for_the_replicas_also_leaves_room_for_their_rollout() {
+    let old = workload("Deployment", 3, &requesting("cpu: 1"));
+    let larger = workload("Deployment", 3, &requesting("cpu: 2"));
+    settled(&old, &quota("cpu: 4"))
+        .update(&old, &larger)
+        .assert_denied("raise the quota to 6 (with maxUnavailable: 1, for the rollout).");
+    let fixed = edited(&larger, "spec: {strategy: {rollingUpdate: {maxUnavailable: 1}}}");
+    assert_eq!(settled(&old, &quota("cpu: 6")).update(&old, &fixed).denial(), None);
+}
+
+#[test]
+fn unseen_nodes_do_not_hide_a_hang_on_quota() {
+    let old = workload("Deployment", 3, "");
+    let world = settled(&old, &quota("pods: 3")).configured("otherNodesMayAppear: true");
+    world
+        .update(&old, &workload("Deployment", 3, &requesting("cpu: 8")))
+        .assert_denied("would hang");
+}
+
+#[test]
+fn new_pods_that_get_a_default_priority_may_preempt_the_old() {
+    let class = named("PriorityClass", "usual", "value: 1000, globalDefault: true");
+    restart(&workload("Deployment", 3, APART), &[class]).assert_warned(Waits, "may hang");
+}
+
+#[test]
+fn a_class_that_was_made_again_with_a_higher_value_may_preempt_too() {
+    let spec = format!("priorityClassName: web, priority: 10, {APART}");
+    let class = |value: i32| [named("PriorityClass", "web", &format!("value: {value}"))];
+    restart(&workload("Deployment", 3, &spec), &class(10)).assert_denied("would hang");
+    restart(&workload("Deployment", 3, &spec), &class(11)).assert_warned(Waits, "may hang");
+}
+
+#[test]
+fn a_first_new_pod_that_has_no_node_today_is_warned_about() {
+    let old = workload("Deployment", 3, APART);
+    let cordoned = node("spare", "", "spec: {unschedulable: true}");
+    restart(&old, &[cordoned]).assert_warned(Waits, "no node can take a new pod beside the old");
+
+    let together = "affinity: {podAffinity: {REQUIRED: [{WEB, topologyKey: HOST}]}}";
+    let old = workload("Deployment", 1, &format!("{together}, {}", requesting("cpu: 3")));
+    restart(&old, &[node("spare", "", "")]).assert_warned(Waits, "may hang");
+}

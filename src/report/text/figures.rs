@@ -1,0 +1,126 @@
+//! The figures behind a verdict, drawn as lines of text.
+
+use super::chart::{Bar, Chart};
+use super::{CYAN, DIM, GREEN, Line, PLAIN, RED, WIDTH, YELLOW, wrapped};
+use crate::checks::quota::Charge;
+use crate::diagnostic::Verdict;
+use crate::engine::Decision;
+use crate::engine::explain::{Placement, SpreadFigures};
+use crate::mutate::{Injected, Mutation};
+
+const MOST_DOMAINS: usize = 8;
+const MOST_NODES: usize = 8;
+
+/// Each figure under its heading. Those with nothing to show have no lines.
+pub fn of(decision: &Decision) -> Vec<(&'static str, Vec<Line>)> {
+    let Some(explanation) = &decision.explanation else { return Vec::new() };
+    let mut figures = Vec::new();
+    if let Some(placement) = &explanation.placement {
+        figures.push(("nodes", funnel(placement)));
+        figures.extend(placement.spreads.iter().map(|figures| ("spread", spread(figures))));
+    }
+    figures.push(("quota", quota(&explanation.quota)));
+    figures.push(("QoS", explanation.qos.iter().map(|qos| Line::new().plain(qos)).collect()));
+    let Mutation { added, left_out, .. } = &explanation.mutation;
+    let mut lines = injected(added);
+    lines.extend(left_out.iter().map(|default| Line::new().with(YELLOW, default)));
+    if explanation.is_withheld && !lines.is_empty() {
+        lines.insert(0, Line::new().plain("nothing in audit mode. Otherwise:"));
+    }
+    figures.push(("injects", lines));
+    if decision.verdict == Verdict::Fits {
+        figures.push(("runs on", nodes(decision)));
+    }
+    figures
+}
+
+/// The nodes left after each rule that removes some. Rules that can pass are shaded.
+fn funnel(placement: &Placement) -> Vec<Line> {
+    let all = placement.nodes as f64;
+    let mut chart = Chart::default();
+    let start = Line::new().plain(placement.nodes);
+    chart.row(Bar::of(all).solid(all, PLAIN), start, Line::new().plain("in all"));
+    for step in &placement.funnel {
+        let label = Line::new().with(DIM, "after ").plain(&step.rule);
+        let left =
+            |if_none| Line::new().with(if step.left == 0 { if_none } else { PLAIN }, step.left);
+        if step.lasts {
+            chart.row(Bar::of(all).solid(step.left as f64, PLAIN), left(RED), label);
+        } else {
+            let label = label.with(DIM, ", for now");
+            chart.row(Bar::of(all).shaded(step.left as f64, YELLOW), left(YELLOW), label);
+        }
+    }
+    chart.lines()
+}
+
+/// The matching pods in each domain. Of many domains, the fullest and the emptiest are drawn.
+fn spread(spread: &SpreadFigures) -> Vec<Line> {
+    let mut domains: Vec<_> = spread.domains.iter().collect();
+    domains.sort();
+    let hidden = domains.len().saturating_sub(MOST_DOMAINS);
+    if hidden > 0 {
+        domains.sort_by_key(|(_, pods)| std::cmp::Reverse(*pods));
+        domains.drain(MOST_DOMAINS / 2..MOST_DOMAINS / 2 + hidden);
+    }
+    let most = domains.iter().map(|(_, pods)| *pods).max().unwrap_or(0);
+    let mut chart = Chart::default();
+    for (domain, pods) in domains {
+        let bar = Bar::of(most as f64).solid(*pods as f64, CYAN);
+        chart.row(bar, Line::new().plain(pods), Line::new().plain(domain));
+    }
+
+    let title = format!("matching pods by {}, maxSkew {}", spread.key, spread.max_skew);
+    let mut lines = vec![Line::new().plain(title)];
+    lines.extend(chart.lines());
+    lines.extend(
+        (hidden > 0).then(|| Line::new().with(DIM, format_args!("and {hidden} in between"))),
+    );
+    lines
+}
+
+fn quota(charges: &[Charge]) -> Vec<Line> {
+    let mut chart = Chart::default();
+    for charge in charges {
+        let Charge { quota, resource, used, asked, hard } = charge;
+        let granted = (*asked).min(charge.left());
+        let bar = Bar::of(hard.to_f64())
+            .solid(used.to_f64(), PLAIN)
+            .shaded(granted.to_f64(), GREEN)
+            .excess((*asked - granted).to_f64(), RED);
+        let figure = Line::new()
+            .plain(format_args!("{used} used + "))
+            .with(if charge.is_too_much() { RED } else { GREEN }, format_args!("{asked} asked"))
+            .plain(format_args!(" of {hard}"));
+        chart.row(bar, figure, Line::new().plain(resource).with(DIM, format_args!(" in {quota}")));
+    }
+    chart.lines()
+}
+
+/// One line for each container, and one for each toleration.
+fn injected(added: &[Injected]) -> Vec<Line> {
+    let (mut lines, mut containers) = (Vec::new(), Vec::<(&str, Vec<String>)>::new());
+    for entry in added {
+        let Injected::Amount { container, side, resource, amount } = entry else {
+            lines.push(entry.to_string());
+            continue;
+        };
+        let amount = format!("{}.{resource}={amount}", side.field());
+        match containers.last_mut() {
+            Some((name, amounts)) if name == container => amounts.push(amount),
+            _ => containers.push((container, vec![amount])),
+        }
+    }
+    lines.extend(containers.iter().map(|(name, amounts)| format!("{name} {}", amounts.join(", "))));
+    lines.iter().flat_map(|line| wrapped(PLAIN, line, WIDTH)).collect()
+}
+
+fn nodes(decision: &Decision) -> Vec<Line> {
+    let nodes = decision.feasible_nodes();
+    let shown: Vec<&str> = nodes.iter().take(MOST_NODES).map(|name| name.as_str()).collect();
+    let mut text = shown.join(", ");
+    if nodes.len() > shown.len() {
+        text = format!("{text} and {} more", nodes.len() - shown.len());
+    }
+    wrapped(PLAIN, &text, WIDTH)
+}

@@ -1,0 +1,150 @@
+//! `-o text`: a paragraph for each object, and a line of totals.
+
+mod chart;
+mod figures;
+mod line;
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use anstyle::{AnsiColor, Style};
+
+pub use self::line::{Line, escape_json, wrapped};
+
+use super::{Entry, Report};
+use crate::diagnostic::Verdict;
+use crate::engine::Diagnostic;
+use crate::model::prose::{Few, counted};
+use crate::simulate::Drain;
+
+pub const PLAIN: Style = Style::new();
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const GREEN: Style = AnsiColor::Green.on_default();
+pub const YELLOW: Style = AnsiColor::Yellow.on_default();
+pub const RED: Style = AnsiColor::Red.on_default();
+pub const CYAN: Style = AnsiColor::Cyan.on_default();
+
+/// The width of the column of verdicts and headings, and of the text beside it.
+const MARGIN: usize = 10;
+pub const WIDTH: usize = 88;
+
+pub fn write(report: Report, out: &mut dyn Write) -> io::Result<()> {
+    let mut paragraph = |lines: Vec<Line>| {
+        lines.iter().try_for_each(|line| writeln!(out, "{line}")).and_then(|()| writeln!(out))
+    };
+    if !report.drain.nodes.is_empty() {
+        paragraph(drain(report.drain))?;
+    }
+    let (mut verdicts, mut denied) = (BTreeMap::new(), 0);
+    for entry in report.entries {
+        *verdicts.entry(entry.outcome.decision.verdict).or_default() += 1;
+        denied += usize::from(entry.outcome.decision.is_denied());
+        // Of what already runs, only the problems are worth reading.
+        if entry.source.is_some() || !entry.outcome.is_clean() {
+            paragraph(object(&entry))?;
+        }
+    }
+    totals(&verdicts, denied, report.applied, report.passed_over)
+        .iter()
+        .try_for_each(|line| writeln!(out, "{line}"))
+}
+
+fn colour(verdict: Verdict) -> Style {
+    match verdict {
+        Verdict::Fits => GREEN,
+        Verdict::Waits => YELLOW,
+        Verdict::Unknown => CYAN,
+        Verdict::Never => RED,
+    }
+}
+
+/// Puts `heading` in the margin of the first of `lines`.
+fn section(heading: Line, lines: Vec<Line>) -> impl Iterator<Item = Line> {
+    let mut heading = Some(heading);
+    lines.into_iter().map(move |line| heading.take().unwrap_or_default().padded(MARGIN).then(&line))
+}
+
+fn subheading(style: Style, text: &str) -> Line {
+    Line::new().plain("  ").with(style, text)
+}
+
+fn object(Entry { outcome, source }: &Entry) -> Vec<Line> {
+    let decision = &outcome.decision;
+    let mut title = Line::new().with(BOLD, &outcome.key);
+    if outcome.is_update {
+        title = title.plain(" (update)");
+    }
+    if let Some(source) = source {
+        title = title.plain("  ").with(DIM, source);
+    }
+    let verdict = Line::new().with(colour(decision.verdict).bold(), decision.verdict.name());
+    let mut lines: Vec<Line> = section(verdict, vec![title]).collect();
+
+    lines.extend(decision.diagnostics.iter().flat_map(diagnostic));
+    if outcome.is_clean() && decision.verdict == Verdict::Unknown {
+        lines.extend(section(
+            Line::new(),
+            wrapped(PLAIN, "podfit is off in this namespace.", WIDTH),
+        ));
+    }
+    for (heading, figure) in figures::of(decision) {
+        lines.extend(section(subheading(DIM, heading), figure));
+    }
+    lines
+}
+
+fn diagnostic(diagnostic: &Diagnostic) -> Vec<Line> {
+    let heading = match diagnostic.verdict {
+        _ if diagnostic.denies => subheading(RED, "denied"),
+        Verdict::Fits => subheading(CYAN, "advice"),
+        _ => subheading(YELLOW, "warning"),
+    };
+    let by_mode =
+        diagnostic.would_deny.then(|| "(Admitted because podfit is set to warn.)".to_owned());
+    let reason =
+        format!("{} {}", diagnostic.reason, by_mode.or(diagnostic.caveat()).unwrap_or_default());
+    let advice = diagnostic.advice().collect::<Vec<_>>().join(" ");
+    section(heading, wrapped(PLAIN, &reason, WIDTH))
+        .chain(section(subheading(GREEN, "fix"), wrapped(BOLD, &advice, WIDTH)))
+        .collect()
+}
+
+fn drain(drain: &Drain) -> Vec<Line> {
+    let nodes = format!("{}: {}", counted(drain.nodes.len(), "node"), Few::of(&drain.nodes));
+    let pods = Line::new().plain(format_args!("{} to move, ", counted(drain.evicted, "pod")));
+    let pods = match drain.stranded {
+        0 => pods.with(GREEN, "none left without a node"),
+        stranded => pods.with(YELLOW, format_args!("{stranded} left without a node")),
+    };
+    section(Line::new().with(BOLD, "without"), vec![Line::new().plain(nodes), pods]).collect()
+}
+
+fn totals(
+    verdicts: &BTreeMap<Verdict, usize>,
+    denied: usize,
+    applied: usize,
+    passed_over: &BTreeMap<String, usize>,
+) -> Vec<Line> {
+    let mut line =
+        Line::new().with(BOLD, format_args!("{} judged", verdicts.values().sum::<usize>()));
+    for (index, (verdict, count)) in verdicts.iter().enumerate() {
+        line = line.plain(if index == 0 { ": " } else { ", " });
+        line = line.with(colour(*verdict), format_args!("{count} {}", verdict.name()));
+    }
+    let mut lines = vec![match denied {
+        0 => line.plain(". Nothing would be denied."),
+        _ => line.plain(". ").with(RED.bold(), format_args!("{denied} would be denied.")),
+    }];
+
+    let mut others = Vec::new();
+    if applied > 0 {
+        others.push(format!("{} applied first.", counted(applied, "other object")));
+    }
+    if !passed_over.is_empty() {
+        let count: usize = passed_over.values().sum();
+        others.push(format!("{count} passed over: {}.", Few::of(passed_over.keys())));
+    }
+    lines.extend(wrapped(DIM, &others.join(" "), MARGIN + WIDTH));
+    lines
+}

@@ -1,0 +1,126 @@
+//! Rules that no node and no neighbour could ever satisfy together.
+
+use super::affinity_targets::AffinityTargets;
+use super::{Budgeted, Context, PodInfo, growth, pod_affinity};
+use crate::model::affinity::PodAffinityTerm;
+use crate::model::label_keys::{HOSTNAME, REGION, ZONE};
+use crate::model::pod::PodSpec;
+use crate::model::selector::{NodeSelectorTerm, Operator, Requirement};
+use crate::model::{Text, value_set};
+
+/// One node affinity term, with all else that the pod asks of a node's labels.
+pub struct Alternative {
+    pub labels: Vec<Requirement>,
+    pub names: Vec<Requirement>,
+}
+
+pub fn alternatives(cx: &Context, pod: &PodSpec) -> Budgeted<Vec<Alternative>> {
+    let selected = pod.node_selector.iter().map(|(key, value)| Requirement::equals(key, value));
+    let needed = pod.needed_keys().map(|key| Requirement::new(key, Operator::Exists, []));
+    let shared: Vec<Requirement> = selected.chain(needed).collect();
+    let Some(required) = pod.required_nodes() else {
+        return Ok(vec![Alternative { labels: shared, names: Vec::new() }]);
+    };
+    let alternative = |term: &NodeSelectorTerm| {
+        cx.spend_on_sets(
+            shared.len() + term.requirements().map(|r| 1 + r.values.len()).sum::<usize>(),
+        )?;
+        Ok(Alternative {
+            labels: [&shared[..], &term.match_expressions].concat(),
+            names: term.match_fields.to_vec(),
+        })
+    };
+    required.node_selector_terms.iter().filter(|term| !term.is_empty()).map(alternative).collect()
+}
+
+#[derive(Clone)]
+pub enum Contradiction<'a> {
+    /// Every node affinity term is empty.
+    EmptyTerms,
+    /// No node can have labels that meet all of these.
+    NodeLabels(Vec<Requirement>),
+    /// A pod affinity term has no selector.
+    NoSelector,
+    /// One pod must match every pod affinity term, and none can meet all of these.
+    PodLabels(Vec<Requirement>),
+    NoCommonNamespace,
+    /// The pods that the first term seeks, the second keeps away.
+    Terms(&'a PodAffinityTerm, &'a PodAffinityTerm),
+}
+
+pub fn find<'a>(cx: &Context, pod: &'a PodInfo) -> Budgeted<Option<Contradiction<'a>>> {
+    match among_node_rules(cx, pod.spec())? {
+        None => among_pod_terms(cx, pod),
+        found => Ok(found),
+    }
+}
+
+fn among_node_rules<'a>(cx: &Context, pod: &PodSpec) -> Budgeted<Option<Contradiction<'a>>> {
+    if pod.required_nodes().is_none() {
+        return Ok(None);
+    }
+    let mut first = None;
+    for Alternative { labels, names } in alternatives(cx, pod)? {
+        match value_set::contradiction(&labels).or_else(|| value_set::contradiction(&names)) {
+            Some(clash) => first = first.or(Some(clash)),
+            None => return Ok(None),
+        }
+    }
+    Ok(Some(first.map_or(Contradiction::EmptyTerms, Contradiction::NodeLabels)))
+}
+
+fn among_pod_terms<'a>(cx: &Context, pod: &'a PodInfo) -> Budgeted<Option<Contradiction<'a>>> {
+    let terms = pod.spec().required_affinity();
+    if terms.is_empty() {
+        return Ok(None);
+    }
+    if terms.iter().any(|term| term.label_selector.is_none()) {
+        return Ok(Some(Contradiction::NoSelector));
+    }
+    cx.spend_on_sets(terms.iter().map(PodAffinityTerm::weight).sum())?;
+    cx.spend(AffinityTargets::weight(pod, None))?;
+    let targets = AffinityTargets::by(cx, pod);
+    if let Some(clash) = value_set::contradiction(&targets.labels) {
+        return Ok(Some(Contradiction::PodLabels(clash)));
+    }
+    if targets.have_no_namespace() {
+        return Ok(Some(Contradiction::NoCommonNamespace));
+    }
+    let nodes = cx.cluster.nodes();
+    // A host lies in one zone, and whatever makes nodes here gives each its zone.
+    let is_inside = |inner: &Text, outer: &Text| {
+        inner == HOSTNAME
+            && [ZONE, REGION].contains(&outer.as_str())
+            && !nodes.all().is_empty()
+            && nodes.all().is_within(&nodes.with_key(outer))
+            && growth::pools(cx).next().is_none()
+    };
+    let mut pairs = conflicting_terms(cx, pod)?.into_iter();
+    let pair = pairs.find(|(a, b)| {
+        a.topology_key == b.topology_key || is_inside(&a.topology_key, &b.topology_key)
+    });
+    Ok(pair.map(|(affinity, anti_affinity)| Contradiction::Terms(affinity, anti_affinity)))
+}
+
+/// The pairs of terms in which any pod that satisfies the affinity also trips the anti-affinity.
+pub fn conflicting_terms<'a>(
+    cx: &Context,
+    pod: &'a PodInfo,
+) -> Budgeted<Vec<(&'a PodAffinityTerm, &'a PodAffinityTerm)>> {
+    let (affinity, anti_affinity) =
+        (pod.spec().required_affinity(), pod.spec().required_anti_affinity());
+    // A pod that matches its own terms may be the first, and then needs no neighbour.
+    if affinity.is_empty() || anti_affinity.is_empty() || pod_affinity::may_be_first(cx, pod) {
+        return Ok(Vec::new());
+    }
+    cx.spend(AffinityTargets::weight(pod, None))?;
+    let wanted = AffinityTargets::by(cx, pod);
+    let mut pairs = Vec::new();
+    for anti_affinity in anti_affinity {
+        cx.spend(AffinityTargets::weight(pod, Some(anti_affinity)))?;
+        if wanted.are_selected_by(anti_affinity) {
+            pairs.extend(affinity.iter().map(|affinity| (affinity, anti_affinity)));
+        }
+    }
+    Ok(pairs)
+}

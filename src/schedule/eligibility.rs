@@ -1,0 +1,195 @@
+//! The rules that would still hold if every node were empty, healthy and uncordoned.
+
+use super::growth::{self, PoolFit};
+use super::{Budgeted, Context, PodInfo, contradiction, matching};
+use crate::cluster::{NodeSet, Size};
+use crate::model::affinity::PodAffinityTerm;
+use crate::model::amounts::Amounts;
+use crate::model::label_keys::HOSTNAME;
+use crate::model::selector::NodeSelector;
+use crate::model::taint::Taint;
+use crate::model::{Text, resources};
+
+/// A node younger than this may not have reported its devices yet.
+const STARTING_SECONDS: i64 = 600;
+
+#[derive(Clone, Copy)]
+pub enum Filter<'a> {
+    Label(&'a Text, &'a Text),
+    NodeAffinity(&'a NodeSelector),
+    /// A label that the named field needs on the node.
+    TopologyKey(&'a Text, &'static str),
+    ConflictingTerms(&'a PodAffinityTerm, &'a PodAffinityTerm),
+    Taints,
+    Size(&'a str, i64),
+}
+
+/// The nodes, and the nodes that can appear, on which a pod could ever run.
+#[derive(Clone)]
+pub struct Eligible<'a> {
+    pub nodes: NodeSet,
+    pub pools: Vec<PoolFit<'a>>,
+    /// Each rule with the nodes that pass it, in the order in which they are best explained.
+    pub filters: Vec<(Filter<'a>, NodeSet)>,
+    /// The nodes that the nodeSelector and node affinity select.
+    pub selected: NodeSet,
+    /// The nodes with an untolerated taint that lasts, and those with one that passes.
+    pub tainted: NodeSet,
+    pub briefly_tainted: NodeSet,
+}
+
+impl<'a> Eligible<'a> {
+    pub fn of(cx: &'a Context, pod: &'a PodInfo) -> Budgeted<Self> {
+        let (nodes, spec) = (cx.cluster.nodes(), pod.spec());
+        let mut filters = Vec::new();
+        for (key, value) in spec.node_selector.iter() {
+            filters.push((Filter::Label(key, value), matching::with_label(cx, key, value)));
+        }
+        if let Some(required) = spec.required_nodes() {
+            filters.push((
+                Filter::NodeAffinity(required),
+                matching::any_of(cx, &required.node_selector_terms)?,
+            ));
+        }
+        let passing_all = |filters: &[(Filter, NodeSet)]| {
+            filters.iter().fold(nodes.all().clone(), |left, (_, passing)| left & passing)
+        };
+        let selected = passing_all(&filters);
+
+        let affinity =
+            spec.required_affinity().iter().map(|term| (&term.topology_key, "podAffinity"));
+        let spread = spec.hard_spreads().map(|s| (&s.topology_key, "topologySpreadConstraints"));
+        for (key, field) in affinity.chain(spread) {
+            filters.push((Filter::TopologyKey(key, field), nodes.with_key(key)));
+        }
+        for (affinity, anti_affinity) in contradiction::conflicting_terms(cx, pod)? {
+            filters.push((
+                Filter::ConflictingTerms(affinity, anti_affinity),
+                with_room_between(cx, affinity, anti_affinity)?,
+            ));
+        }
+
+        let (mut tainted, mut briefly_tainted) = (nodes.none(), nodes.none());
+        cx.spend(nodes.taints().len() * (8 + spec.tolerations.len()))?;
+        for (taint, members) in nodes.taints() {
+            if !taint.is_tolerated_by(&spec.tolerations) {
+                let passes = taint_passes(cx, taint);
+                members.add_to(if passes { &mut briefly_tainted } else { &mut tainted });
+            }
+        }
+        // A device explains a taint ("tolerate the GPU nodes"), and a taint explains a size.
+        let (devices, sizes) = size_rules(cx, pod)?.into_iter().partition::<Vec<_>, _>(
+            |(rule, _)| matches!(rule, Filter::Size(name, _) if resources::is_extended(name)),
+        );
+        filters.extend(devices);
+        filters.push((Filter::Taints, nodes.all().clone() - &tainted));
+        filters.extend(sizes);
+
+        cx.spend_on_sets(filters.len())?;
+        let (nodes, pools) = (passing_all(&filters), growth::suitable_pools(cx, pod)?);
+        Ok(Self { nodes, pools, filters, selected, tainted, briefly_tainted })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.nodes.is_empty() && self.pools.is_empty()
+    }
+
+    /// Whether a node that suits the pod may yet be added.
+    pub fn may_grow(&self, cx: &Context) -> bool {
+        !self.pools.is_empty() || growth::hidden_growth(cx).is_some()
+    }
+}
+
+/// Whether a taint is one that goes away by itself.
+pub fn taint_passes(cx: &Context, taint: &Taint) -> bool {
+    taint.is_known_to_pass()
+        || cx.config.passing_taints.iter().any(|prefix| taint.key.starts_with(prefix.as_str()))
+        || cx.cluster.pools().any(|pool| pool.startup_taints.iter().any(|t| t.key == taint.key))
+}
+
+/// The nodes that may not have reported all their resources yet.
+pub fn starting_nodes(cx: &Context) -> NodeSet {
+    cx.cluster.nodes().created_since(cx.now - STARTING_SECONDS).collect()
+}
+
+/// The part of `demand` that a node of this size is known to be limited in.
+pub fn binding_demand(cx: &Context, demand: &Amounts, size: &Size, is_starting: bool) -> Amounts {
+    if is_starting && size.healed == Amounts::NONE {
+        return Amounts::NONE;
+    }
+    let mut binding = demand.clone();
+    binding.retain_uncommon(|name, _| {
+        // A device plugin that restarts leaves its resource listed at zero.
+        let may_come = || {
+            is_starting
+                || size.healed.get(name) == Some(0)
+                || cx.cluster.device_class_supplies(name)
+        };
+        !(resources::is_extended(name) && may_come())
+    });
+    binding
+}
+
+/// A rule for each resource of which some node has too little.
+fn size_rules<'a>(cx: &Context, pod: &'a PodInfo) -> Budgeted<Vec<(Filter<'a>, NodeSet)>> {
+    let nodes = cx.cluster.nodes();
+    let mut short: Vec<(&str, i64, NodeSet)> = Vec::new();
+    let mut starting = None;
+    cx.spend(nodes.sizes().len() * pod.demand.iter().count())?;
+    for (size, members) in
+        nodes.sizes().filter(|(size, _)| !pod.demand.fits(&size.healed, &Amounts::NONE))
+    {
+        let [on_old, on_starting] =
+            [false, true].map(|new| binding_demand(cx, &pod.demand, size, new));
+        for (at, (name, wanted)) in pod.demand.iter().enumerate() {
+            if short.len() == at {
+                short.push((name, wanted, NodeSet::default()));
+            }
+            let lacks =
+                |demand: &Amounts| demand.get(name) > Some(size.healed.get(name).unwrap_or(0));
+            if lacks(&on_starting) {
+                members.add_to(&mut short[at].2);
+            } else if lacks(&on_old) {
+                short[at].2 |=
+                    &(members.to_set() - &*starting.get_or_insert_with(|| starting_nodes(cx)));
+            }
+        }
+    }
+    let short = short.into_iter().filter(|(.., short)| !short.is_empty());
+    Ok(short
+        .map(|(name, wanted, short)| (Filter::Size(name, wanted), nodes.all().clone() - &short))
+        .collect())
+}
+
+/// The nodes from which some node is near by one term without being too close by the other.
+fn with_room_between(
+    cx: &Context,
+    affinity: &PodAffinityTerm,
+    anti_affinity: &PodAffinityTerm,
+) -> Budgeted<NodeSet> {
+    let nodes = cx.cluster.nodes();
+    let mut passing = nodes.all().clone();
+    let may_grow = affinity.topology_key != HOSTNAME && growth::pools(cx).next().is_some();
+    let (Some(affinity), Some(anti_affinity)) =
+        (nodes.topology(&affinity.topology_key), nodes.topology(&anti_affinity.topology_key))
+    else {
+        return Ok(passing);
+    };
+    // A pool may add a node to the domain, on which the neighbour is far enough away.
+    if may_grow {
+        return Ok(passing);
+    }
+    if affinity.is_per_node() {
+        return Ok(passing - &anti_affinity.labelled().to_set());
+    }
+    cx.spend_on_sets(4 * affinity.domain_count())?;
+    for domain in affinity.domains().map(|domain| affinity.members(domain).to_set()) {
+        let around = domain.iter().next().and_then(|node| anti_affinity.domain_of(node));
+        if around
+            .is_some_and(|around| anti_affinity.members(around).count_in(&domain) == domain.len())
+        {
+            passing -= &domain;
+        }
+    }
+    Ok(passing)
+}

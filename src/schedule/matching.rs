@@ -1,0 +1,60 @@
+//! Node selectors, answered from the label index.
+
+use super::{Budgeted, Context};
+use crate::cluster::NodeSet;
+use crate::model::selector::{NodeSelectorTerm, Operator, Requirement};
+
+pub fn with_label(cx: &Context, key: &str, value: &str) -> NodeSet {
+    cx.cluster.nodes().with_label(key, value).map(|members| members.to_set()).unwrap_or_default()
+}
+
+pub fn meeting(cx: &Context, requirement: &Requirement) -> Budgeted<NodeSet> {
+    let nodes = cx.cluster.nodes();
+    let mut named = nodes.none();
+    cx.spend_on_sets(1 + requirement.values.len())?;
+    if let Some(topology) = nodes.topology(&requirement.key) {
+        match requirement.operator {
+            Operator::Exists | Operator::DoesNotExist => topology.labelled().add_to(&mut named),
+            Operator::In | Operator::NotIn => {
+                let domains = requirement.values.iter().filter_map(|value| topology.find(value));
+                domains.for_each(|domain| topology.members(domain).add_to(&mut named));
+            }
+            _ => {
+                cx.spend_on_sets(topology.domain_count())?;
+                let domains =
+                    topology.domains().filter(|d| requirement.admits(Some(topology.value(*d))));
+                domains.for_each(|domain| topology.members(domain).add_to(&mut named));
+            }
+        }
+    }
+    Ok(if requirement.admits(None) { nodes.all().clone() - &named } else { named })
+}
+
+/// For a `matchFields` entry, which is on the node's name.
+pub fn meeting_field(cx: &Context, requirement: &Requirement) -> Budgeted<NodeSet> {
+    let nodes = cx.cluster.nodes();
+    cx.spend_on_sets(1 + requirement.values.len())?;
+    let named: NodeSet = requirement.values.iter().filter_map(|name| nodes.find(name)).collect();
+    Ok(if requirement.operator == Operator::NotIn { nodes.all().clone() - &named } else { named })
+}
+
+/// Each requirement of a term, with the nodes that meet it.
+pub fn by_requirement<'a>(
+    cx: &Context,
+    term: &'a NodeSelectorTerm,
+) -> impl Iterator<Item = Budgeted<(&'a Requirement, NodeSet)>> {
+    let labels = term.match_expressions.iter().map(|r| Ok((r, meeting(cx, r)?)));
+    labels.chain(term.match_fields.iter().map(|r| Ok((r, meeting_field(cx, r)?))))
+}
+
+pub fn any_of(cx: &Context, terms: &[NodeSelectorTerm]) -> Budgeted<NodeSet> {
+    let mut any = cx.cluster.nodes().none();
+    for term in terms.iter().filter(|term| !term.is_empty()) {
+        let mut all = cx.cluster.nodes().all().clone();
+        for meeting in by_requirement(cx, term) {
+            all &= &meeting?.1;
+        }
+        any |= &all;
+    }
+    Ok(any)
+}

@@ -1,0 +1,109 @@
+//! What already runs, judged by whether its pods could be made again.
+
+use std::collections::BTreeSet;
+
+use super::{Outcome, Simulation, patch, request};
+use crate::cluster::{Cluster, Key, Owner};
+use crate::diagnostic::Verdict;
+use crate::engine::{Change, Engine};
+use crate::kinds::object::Object;
+use crate::kinds::{Body, Kind};
+use crate::model::pod::Pod;
+
+/// Workloads, and the pods that none of them speaks for.
+pub(super) fn is_audited(cluster: &Cluster, object: &Object) -> bool {
+    match &object.body {
+        _ if object.metadata().is_being_deleted() => false,
+        Body::Workload(workload) => !workload.is_judged_through_owner(object.kind),
+        Body::Pod(pod) => {
+            let has_workload = owner(pod).is_some_and(|owner| cluster.holds(&owner));
+            !has_workload && !pod.status.is_finished() && !pod.is_mirror()
+        }
+        _ => false,
+    }
+}
+
+impl Simulation<'_> {
+    /// Judges what runs in `namespace`, or everywhere, other than what the release replaces.
+    /// The figures look at every node, so they are worked out only where `explain` asks for them.
+    pub fn audit(
+        &mut self,
+        namespace: Option<&str>,
+        explain: impl Fn(&Outcome) -> bool,
+    ) -> impl Iterator<Item = Outcome> {
+        let is_wanted = |key: &&Key| {
+            self.observed.question.audit
+                && namespace.is_none_or(|namespace| key.namespace == namespace)
+                && !self.observed.question.release.contains(key)
+        };
+        let mut keys: Vec<Key> = self.observed.whole.keys().filter(is_wanted).cloned().collect();
+        // A workload's verdict decides whether its stranded pods need their own.
+        keys.sort_by_key(|key| (key.namespace.clone(), key.kind == Kind::Pod));
+        let mut troubled = BTreeSet::new();
+        keys.into_iter().filter_map(move |key| {
+            let object = self.whole(&key).filter(|o| self.needs_verdict(&key, o, &troubled))?;
+            let outcome = self.judge_running(key, object.clone(), &explain)?;
+            if outcome.decision.verdict != Verdict::Fits {
+                troubled.insert(outcome.key.clone());
+            }
+            Some(outcome)
+        })
+    }
+
+    fn needs_verdict(&self, key: &Key, object: &Object, troubled: &BTreeSet<Key>) -> bool {
+        match &object.body {
+            // Such as a StatefulSet's pod, whose own volume is what holds it back.
+            Body::Pod(pod) if self.stranded.contains(key) => {
+                owner(pod).is_none_or(|owner| !troubled.contains(&owner))
+            }
+            // A Job that has no pod left is done.
+            Body::Workload(_) if key.kind == Kind::Job => {
+                let job = Owner { kind: key.kind, name: key.name.clone() };
+                let has_pods = self.view.pods().owned_by(&key.namespace, Some(&job)).count() > 0;
+                has_pods && is_audited(&self.view, object)
+            }
+            _ => is_audited(&self.view, object),
+        }
+    }
+
+    pub(super) fn judge_running(
+        &mut self,
+        key: Key,
+        object: Object,
+        explain: impl Fn(&Outcome) -> bool,
+    ) -> Option<Outcome> {
+        let change = match &object.body {
+            Body::Workload(new) => {
+                Change::Workload { kind: key.kind, new: new.clone(), old: Some(new.clone()) }
+            }
+            Body::Pod(pod) => {
+                // It must not stand in its own way.
+                self.view.delete(&key);
+                if self.evicted.contains_key(&key) {
+                    Change::Eviction(pod.clone())
+                } else {
+                    Change::Pod(pod.clone())
+                }
+            }
+            _ => return None,
+        };
+        let request = request(&key, change);
+        let engine = Engine { is_running: true, ..self.engine() };
+        let mut outcome = Outcome { key, is_update: false, decision: engine.decide(&request) };
+        if explain(&outcome) {
+            outcome.decision = Engine { explain: true, ..engine }.decide(&request);
+        }
+        if !outcome.is_clean() {
+            patch::clamp_paths(&mut outcome.decision, &serde_json::json!(object));
+        }
+        if object.kind == Kind::Pod {
+            self.view.apply(object.into());
+        }
+        Some(outcome)
+    }
+}
+
+fn owner(pod: &Pod) -> Option<Key> {
+    let owner = Owner::of(&pod.metadata).filter(|owner| owner.kind.is_workload())?;
+    Some(Key::new(owner.kind, &pod.metadata.namespace, &owner.name))
+}

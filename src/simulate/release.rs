@@ -1,0 +1,288 @@
+//! Manifests that are applied together.
+
+use std::collections::BTreeMap;
+
+use super::{Outcome, Simulation, key_of, patch, request};
+use crate::checks::quota::{self, Charge};
+use crate::cluster::Key;
+use crate::engine::{Change, Decision, Engine};
+use crate::kinds::object::Object;
+use crate::kinds::persistent_volume_claim::PersistentVolumeClaim;
+use crate::kinds::resource_quota::{Consumer, QuotaStatus, ResourceQuota};
+use crate::kinds::workload::{Strategy, Workload};
+use crate::kinds::{Api, Body, Kind};
+use crate::model::footprint::Footprint;
+use crate::model::meta::ObjectMeta;
+use crate::model::pod::Pod;
+use crate::model::quantity::Quantity;
+
+/// An object of a release, and its JSON as written.
+pub struct Manifest {
+    pub object: Object,
+    pub json: String,
+}
+
+/// What a manifest of some kind is to its release.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// The webhook would get to judge it.
+    Judged,
+    /// It changes the verdicts of the others.
+    Applied,
+    PassedOver,
+}
+
+pub fn role(kind: Kind) -> Role {
+    match kind.api() {
+        Api { reviews: [_, ..], .. } => Role::Judged,
+        Api { is_applied: true, .. } => Role::Applied,
+        Api { is_applied: false, .. } => Role::PassedOver,
+    }
+}
+
+impl Simulation<'_> {
+    /// Applies what the release's workloads depend on, wherever it stands among them.
+    /// Call it once the whole cluster has been observed, also for an empty release.
+    pub fn prepare(&mut self, release: &[Manifest]) {
+        let release = || release.iter().map(|manifest| &manifest.object);
+        for object in release().filter(|object| role(object.kind) == Role::Applied) {
+            let stored = self.as_stored(object);
+            self.view.apply(stored.into());
+        }
+        self.view.count_missing_quota_usage();
+        // Only now, since claims are charged when they are judged.
+        for claim in release().filter(|object| object.kind == Kind::PersistentVolumeClaim) {
+            let stored = self.as_stored(claim);
+            self.view.apply(stored.into());
+        }
+    }
+
+    /// Judges the manifests in turn, each with its index. What is admitted uses up quota.
+    pub fn release(&mut self, release: &[Manifest]) -> impl Iterator<Item = (usize, Outcome)> {
+        let last: BTreeMap<Key, usize> =
+            release.iter().map(|manifest| key_of(&manifest.object)).zip(0..).collect();
+        release.iter().enumerate().filter_map(
+            move |(index, Manifest { object: manifest, json })| {
+                let key = key_of(manifest);
+                // Two manifests of one name make one object, which is paid for once.
+                let is_final =
+                    manifest.metadata().name.is_empty() || last.get(&key) == Some(&index);
+                let mut outcome = self.judge_manifest(key, manifest, is_final)?;
+                if !outcome.is_clean() {
+                    patch::clamp_paths(
+                        &mut outcome.decision,
+                        &serde_json::from_str(json).unwrap_or_default(),
+                    );
+                }
+                Some((index, outcome))
+            },
+        )
+    }
+
+    fn judge_manifest(&mut self, key: Key, manifest: &Object, pays: bool) -> Option<Outcome> {
+        let old = self.whole(&key).map(|old| old.body.clone());
+        let change = change(key.kind, self.as_stored(manifest).body, old.clone())?;
+        if let Change::Resize { new, old } = &change
+            && new == old
+            && old.spec.node_name.is_empty()
+        {
+            return self.judge_pending(key);
+        }
+        let replaced = match (&change, &old) {
+            (Change::PodManifest(_), Some(Body::Pod(old))) => self.remove_pod(&key, old),
+            _ => Vec::new(),
+        };
+        let request = request(&key, change);
+        let decision = Engine { explain: true, ..self.engine() }.decide(&request);
+
+        if pays && !decision.is_denied() {
+            for charge in self.cost(&key, &request.change, &decision) {
+                self.set_usage(&key, &charge, charge.used + charge.asked);
+            }
+        } else {
+            replaced.iter().for_each(|charge| self.set_usage(&key, charge, charge.used));
+        }
+        Some(Outcome { key, is_update: old.is_some(), decision })
+    }
+
+    /// Applying a Pending pod again changes nothing, and whoever asks wants to know why it waits.
+    fn judge_pending(&mut self, key: Key) -> Option<Outcome> {
+        let pod = self.whole(&key)?.clone();
+        let mut outcome = self.judge_running(key, pod, |_| true)?;
+        outcome.decision.diagnostics.iter_mut().for_each(|note| note.denies = false);
+        Some(Outcome { is_update: true, ..outcome })
+    }
+
+    /// The quota lines that an admitted change adds to.
+    fn cost(&self, key: &Key, change: &Change, decision: &Decision) -> Vec<Charge> {
+        let quotas = self.view.all::<ResourceQuota>(&key.namespace).collect::<Vec<_>>();
+        let mut charges = decision.explanation.as_ref().map_or_else(Vec::new, |e| e.quota.clone());
+        match change {
+            Change::Workload { kind, new, old } => {
+                if *kind == Kind::CronJob || new.is_suspended() {
+                    charges.clear();
+                }
+                keep_what_fits(&mut charges, new.replicas(*kind));
+                if old.is_none() {
+                    charges.extend(quota::charges(&quotas, Consumer::Counted(*kind), None));
+                }
+            }
+            Change::Resize { new, old } => {
+                let [new, old] = [new, old].map(|pod| Footprint::of(pod));
+                charges = quota::charges(&quotas, Consumer::Pod(&new), Some(Consumer::Pod(&old)));
+            }
+            _ => {}
+        }
+        charges
+    }
+
+    /// Takes out a pod that has to be made anew, and returns the quota that this frees.
+    fn remove_pod(&mut self, key: &Key, pod: &Pod) -> Vec<Charge> {
+        if self.view.pods().find(&key.namespace, &key.name).is_none() {
+            return Vec::new();
+        }
+        self.view.delete(key);
+        let quotas = self.view.all::<ResourceQuota>(&key.namespace).collect::<Vec<_>>();
+        let freed = quota::charges(&quotas, Consumer::Pod(&Footprint::of(pod)), None);
+        for charge in &freed {
+            self.set_usage(key, charge, (charge.used - charge.asked).max(Quantity::ZERO));
+        }
+        freed
+    }
+
+    fn set_usage(&mut self, object: &Key, line: &Charge, used: Quantity) {
+        let quota = Key::new(Kind::ResourceQuota, &object.namespace, &line.quota);
+        self.view.set_quota_usage(&quota, &line.resource, used);
+    }
+
+    /// A manifest with what the API server adds, and what `apply` keeps of the object there now.
+    fn as_stored(&self, manifest: &Object) -> Object {
+        let mut object = manifest.clone();
+        let old = self.whole(&key_of(manifest));
+        if let Some(old) = old {
+            keep_metadata(object.metadata_mut(), old.metadata());
+        }
+        match (&mut object.body, old.map(|old| &old.body)) {
+            (Body::Workload(new), Some(Body::Workload(old))) => keep_controls(new, old),
+            (Body::ResourceQuota(new), Some(Body::ResourceQuota(old))) => keep_usage(new, old),
+            (Body::ResourceQuota(new), _) => new.status = QuotaStatus::default(),
+            (Body::PersistentVolumeClaim(new), Some(Body::PersistentVolumeClaim(old))) => {
+                keep_binding(new, old)
+            }
+            (Body::PersistentVolumeClaim(new), _) if new.class().is_none() => {
+                new.spec.storage_class_name = self.view.default_storage_class().cloned();
+            }
+            _ => {}
+        }
+        object
+    }
+}
+
+/// The quota refuses the replicas that it has no room for, and they use none of it.
+fn keep_what_fits(charges: &mut [Charge], replicas: u64) {
+    let each = |charge: &Charge| charge.asked.share(replicas, Quantity::ZERO);
+    let over = charges.iter().filter(|charge| charge.is_too_much());
+    if let Some(fitting) = over.map(|charge| charge.left().holds(each(charge))).min() {
+        charges.iter_mut().for_each(|charge| charge.asked = each(charge).times(fitting));
+    }
+}
+
+fn change(kind: Kind, new: Body, old: Option<Body>) -> Option<Change> {
+    Some(match (new, old) {
+        (Body::Pod(new), Some(Body::Pod(old))) if can_become(&old, &new) => {
+            Change::Resize { new: resized(&old, *new), old }
+        }
+        (Body::Pod(new), _) => Change::PodManifest(new),
+        (Body::Workload(new), Some(Body::Workload(mut old))) => {
+            // Helm deletes a hook's Job and makes it anew, so none of its problems is an old one.
+            if kind == Kind::Job && !new.metadata.annotations().helm_hook.is_empty() {
+                old.spec.parallelism = Some(0);
+            }
+            Change::Workload { kind, new, old: Some(old) }
+        }
+        (Body::Workload(new), _) => Change::Workload { kind, new, old: None },
+        (Body::PersistentVolumeClaim(new), Some(Body::PersistentVolumeClaim(old))) => {
+            Change::Claim { new, old: Some(old) }
+        }
+        (Body::PersistentVolumeClaim(new), _) => Change::Claim { new, old: None },
+        (Body::Service(new), Some(Body::Service(old))) => Change::Service { new, old: Some(old) },
+        (Body::Service(new), _) => Change::Service { new, old: None },
+        _ => return None,
+    })
+}
+
+fn keep_metadata(new: &mut ObjectMeta, old: &ObjectMeta) {
+    new.labels.fill_from(&old.labels);
+    if new.annotations() == ObjectMeta::default().annotations() {
+        new.annotations.clone_from(&old.annotations);
+    }
+}
+
+/// What a manifest leaves to an autoscaler, or to `kubectl rollout` and `patch`.
+fn keep_controls(new: &mut Workload, old: &Workload) {
+    new.spec.replicas = new.spec.replicas.or(old.spec.replicas);
+    new.spec.paused = new.spec.paused.or(old.spec.paused);
+    // Whether `apply` keeps a strategy depends on who set it, so the one that hangs less counts.
+    let slack = |workload: &Workload| {
+        workload
+            .rolling_bounds(workload.replicas(Kind::Deployment))
+            .map_or(u64::MAX, |bounds| bounds.unavailable)
+    };
+    if new.spec.strategy == Strategy::default() && slack(old) > slack(new) {
+        new.spec.strategy = old.spec.strategy.clone();
+    }
+    let restarted_at = &old.spec.template.metadata.annotations().restarted_at;
+    let annotations = new.spec.template.metadata.annotations.get_or_insert_default();
+    if annotations.restarted_at.is_empty() {
+        annotations.restarted_at = restarted_at.clone();
+    }
+}
+
+/// With other scopes the quota counts other pods, and its usage has to be counted again.
+fn keep_usage(new: &mut ResourceQuota, old: &ResourceQuota) {
+    new.status = QuotaStatus::default();
+    if new.spec.scopes == old.spec.scopes && new.spec.scope_selector == old.spec.scope_selector {
+        new.status.used = old.status.used.clone();
+    }
+}
+
+fn keep_binding(new: &mut PersistentVolumeClaim, old: &PersistentVolumeClaim) {
+    new.spec.storage_class_name = old.spec.storage_class_name.clone();
+    new.spec.volume_name = old.spec.volume_name.clone();
+    new.status = old.status.clone();
+}
+
+/// A pod's containers and placement rules cannot be edited: other ones mean another pod.
+fn can_become(old: &Pod, new: &Pod) -> bool {
+    let [old, new] = [old, new].map(|pod| {
+        let mut pod = pod.clone();
+        pod.merge_label_keys();
+        pod.spec
+    });
+    // A running pod's selector may have had more added to it. A Pending one is being mended.
+    let is_mended = old.node_name.is_empty()
+        && (new.tolerations.iter().any(|toleration| !old.tolerations.contains(toleration))
+            || (new.runtime_class_name.is_empty() && new.node_selector != old.node_selector));
+    !is_mended
+        && new.affinity == old.affinity
+        && new.topology_spread_constraints == old.topology_spread_constraints
+        && new.node_selector.iter().all(|(key, value)| old.node_selector.get(key) == Some(value))
+        && (new.node_name.is_empty() || new.node_name == old.node_name)
+        && new.all_containers().all(|new| old.all_containers().any(|old| old.name == new.name))
+}
+
+/// The pod with the amounts that the manifest states. Those that were injected stay.
+fn resized(old: &Pod, mut manifest: Pod) -> Box<Pod> {
+    let mut pod = Box::new(old.clone());
+    for container in pod.spec.all_containers_mut() {
+        let written = manifest.spec.all_containers_mut().find(|new| new.name == container.name);
+        if let Some(mut resources) = written.and_then(|written| written.resources.take()) {
+            let stored = container.resources.take().unwrap_or_default();
+            resources.requests.fill_from(&stored.requests);
+            resources.limits.fill_from(&stored.limits);
+            container.resources = Some(resources);
+        }
+    }
+    pod.spec.resources = manifest.spec.resources.or(pod.spec.resources.take());
+    pod
+}
