@@ -119,6 +119,7 @@ pub fn cluster_of<'a>(objects: impl IntoIterator<Item = &'a Value>) -> Cluster {
     let mut cluster = Cluster::default();
     objects.into_iter().for_each(|json| cluster.apply(object(json).into()));
     cluster.count_missing_quota_usage();
+    cluster.take_empty_kinds_as_unlisted();
     cluster
 }
 

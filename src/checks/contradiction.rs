@@ -1,6 +1,6 @@
 //! Rules that no node and no neighbour could ever satisfy together.
 
-use super::edits::{prefer, prefer_anti_affinity};
+use super::edits::{prefer, prefer_anti_affinity, remove_requirement};
 use super::prelude::*;
 use crate::model::affinity::PodAffinityTerm;
 use crate::model::selector::{LabelSelector, Requirement};
@@ -107,12 +107,23 @@ impl Violation for Impossible<'_> {
         let terms = self.pod.spec().required_affinity();
         let keep_first = (1..terms.len()).rev().flat_map(|at| prefer(self.path(), at));
         match (self.what, self.alone()) {
-            (_, Some(alone)) if alone.is_comparison() => Fix::one("Give it one integer value.", []),
-            (_, Some(_)) => Fix::one("List one.", []),
+            (_, Some(alone)) => {
+                let mend =
+                    if alone.is_comparison() { "Give it one integer value." } else { "List one." };
+                [Fix::one(mend, []), Fix::one("Or remove it.", remove_requirement(self.pod, alone))]
+                    .concat()
+            }
             (Contradiction::EmptyTerms, _) => {
                 Fix::one("Remove the required nodeAffinity.", [Edit::Remove(self.path())])
             }
-            (Contradiction::NodeLabels(_), _) => Fix::one("Remove one of them.", []),
+            (Contradiction::NodeLabels(clash), _) => {
+                let choices =
+                    clash.iter().filter_map(|it| Some((it, remove_requirement(self.pod, it)?)));
+                let choices = choices.take(3).zip(["Remove", "Or remove", "Or remove"]);
+                choices
+                    .flat_map(|((it, edit), verb)| Fix::one(format!("{verb} {it}."), [edit]))
+                    .collect()
+            }
             (Contradiction::NoSelector, _) => Fix::one("Add one.", []),
             (Contradiction::PodLabels(_), _) => Fix::one("Keep one of them required.", keep_first),
             (Contradiction::NoCommonNamespace, _) => {

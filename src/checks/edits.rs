@@ -4,6 +4,9 @@ use serde_json::json;
 
 use crate::diagnostic::{Edit, Path};
 use crate::model::affinity::{PodAffinityTerm, Spread};
+use crate::model::quantity::Quantity;
+use crate::model::resources::{CPU, EPHEMERAL_STORAGE, MEMORY, Side};
+use crate::model::selector::Requirement;
 use crate::model::taint::{Taint, Toleration};
 use crate::schedule::PodInfo;
 
@@ -63,4 +66,39 @@ pub fn tolerate(pod: &PodInfo, Taint { key, value, effect }: &Taint) -> Edit {
         ..Toleration::default()
     };
     Edit::Append(Path::in_spec(pod, "/tolerations"), json!(toleration))
+}
+
+/// Takes a requirement out of the required node affinity. An empty term would match no node.
+pub fn remove_requirement(pod: &PodInfo, requirement: &Requirement) -> Option<Edit> {
+    let path = Path::in_spec(pod, REQUIRED_NODES);
+    let mut terms = pod.spec().required_nodes()?.node_selector_terms.iter().enumerate();
+    terms.find_map(|(place, term)| {
+        let at = term.match_expressions.iter().position(|own| own == requirement)?;
+        let own = path.join("nodeSelectorTerms").join(place).join("matchExpressions").join(at);
+        Some(Edit::Remove(if term.requirements().count() > 1 { own } else { path.clone() }))
+    })
+}
+
+/// The container that has most of a resource, and how much.
+fn largest(pod: &PodInfo, side: Side, resource: &str) -> (usize, Quantity) {
+    let amounts = pod.spec().all_containers().map(|c| c.amounts(side).amount(resource));
+    amounts.enumerate().min_by_key(|(_, amount)| std::cmp::Reverse(*amount)).unwrap_or_default()
+}
+
+/// Gives that container `amount` instead. A request and a limit that are equal stay so.
+pub fn resize(pod: &PodInfo, side: Side, resource: &str, amount: Quantity) -> Vec<Edit> {
+    let (at, own) = largest(pod, side, resource);
+    let container = pod.spec().all_containers().nth(at);
+    let is_same = |side: &Side| container.is_some_and(|c| c.amounts(*side).amount(resource) == own);
+    let set =
+        |side| Edit::Replace(Path::of_resources(pod, at).amount(side, resource), json!(amount));
+    Side::BOTH.into_iter().filter(is_same).map(set).collect()
+}
+
+/// Lowers the pod's total by `excess`, if that is at most a fifth. More would change what it can do.
+pub fn trim(pod: &PodInfo, side: Side, resource: &str, excess: Quantity) -> Option<Vec<Edit>> {
+    let lower = largest(pod, side, resource).1 - excess;
+    let is_slight = excess.times(5) <= pod.footprint.total.side(side).amount(resource);
+    (is_slight && lower.is_positive() && [CPU, MEMORY, EPHEMERAL_STORAGE].contains(&resource))
+        .then(|| resize(pod, side, resource, lower))
 }

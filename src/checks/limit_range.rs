@@ -4,6 +4,7 @@ use smol_str::format_smolstr;
 
 use super::prelude::*;
 use super::workload_quota;
+use crate::config::Config;
 use crate::kinds::limit_range::{LimitItem, LimitRange, LimitType};
 use crate::model::resources::{self, Resources, Side};
 
@@ -253,7 +254,28 @@ impl Violation for OutOfRange<'_> {
         let within = if self.bound == Bound::Min { "or more" } else { "or less" };
         let (what, amount) = match self.fault {
             Fault::Missing(side) if self.bound == Bound::Ratio => {
-                return Fix::one(format!("Set resources.{}.{resource}.", side.field()), []);
+                {
+                    // Equal amounts meet any ratio.
+                    let other = if side == Side::Requests { Side::Limits } else { Side::Requests };
+                    let equal = match self.holder {
+                        Holder::Container(pod, at, _) => pod
+                            .spec()
+                            .all_containers()
+                            .nth(at)
+                            .map(|c| c.amounts(other).amount(resource)),
+                        Holder::Pod(pod) => Some(pod.spec().total(other).amount(resource)),
+                        Holder::Claim(..) => None,
+                    };
+                    let stock = Config::default()
+                        .defaults
+                        .first()
+                        .and_then(|rule| rule.requests.get(resource).copied());
+                    let edit = equal
+                        .filter(|amount| amount.is_positive())
+                        .or(stock)
+                        .map(|amount| self.path().set(amount));
+                    return Fix::one(format!("Set resources.{}.{resource}.", side.field()), edit);
+                };
             }
             Fault::Missing(side) => (format!("resources.{}.{resource}", side.field()), allowed),
             Fault::Beyond(side, _) => (format!("the {}", side.noun()), allowed),
@@ -261,6 +283,15 @@ impl Violation for OutOfRange<'_> {
                 ("the limit".into(), largest_limit(request, allowed, resources::step(resource)))
             }
         };
-        Fix::one(format!("Set {what} to {amount} {within}."), [self.path().set(amount)])
+        let edit = match (self.holder, self.fault) {
+            (Holder::Pod(pod), Fault::Beyond(side, total)) => {
+                Edit::adjust_total(pod, side, resource, amount - total)
+            }
+            (Holder::Pod(pod), Fault::Ratio { limit, .. }) => {
+                Edit::adjust_total(pod, Side::Limits, resource, amount - limit)
+            }
+            _ => Some(self.path().set(amount)),
+        };
+        Fix::one(format!("Set {what} to {amount} {within}."), edit)
     }
 }

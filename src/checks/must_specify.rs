@@ -3,9 +3,10 @@
 use smol_str::format_smolstr;
 
 use super::prelude::*;
+use crate::config::Config;
 use crate::kinds::resource_quota::{self, Consumer};
 use crate::model::pod::Container;
-use crate::model::resources::{CPU, MEMORY, Side};
+use crate::model::resources::{self, CPU, MEMORY, Side};
 
 const MUST_SPECIFY: Rule =
     Setting::Quota.rule("quota-must-specify", "A container lacks an amount that a quota tracks");
@@ -32,12 +33,19 @@ impl Check for MustSpecify {
         };
         for quota in scope.quotas.iter().filter(|quota| quota.covers(Consumer::Pod(&pod.footprint)))
         {
-            for (name, _) in quota.settled_limits() {
+            for (name, hard) in quota.settled_limits() {
                 let Some((side, resource @ (CPU | MEMORY))) = resource_quota::pod_resource(name)
                 else {
                     continue;
                 };
-                let unstated = Unstated { pod, quota: &quota.metadata.name, name, side, resource };
+                let unstated = Unstated {
+                    pod,
+                    quota: &quota.metadata.name,
+                    name,
+                    side,
+                    resource,
+                    left: hard - quota.status.used.amount(name),
+                };
                 if let count @ 1.. = unstated.containers().count() {
                     let problem = format_smolstr!("{} {name} stated", unstated.quota);
                     found.push(Finding::never(unstated).about(problem, count as f64));
@@ -54,6 +62,7 @@ struct Unstated<'a> {
     name: &'a Text,
     side: Side,
     resource: &'a str,
+    left: Quantity,
 }
 
 impl Unstated<'_> {
@@ -82,6 +91,23 @@ impl Violation for Unstated<'_> {
     }
 
     fn fixes(&self, _: &Context) -> Vec<Fix> {
-        Fix::one(format!("Set resources.{}.{} there.", self.side.field(), self.resource), [])
+        let Self { pod, side, resource, left, .. } = *self;
+        // podfit's stock defaults, as far as the quota has room for them.
+        let stock = Config::default()
+            .defaults
+            .into_iter()
+            .map(|rule| {
+                if side == Side::Requests { rule.requests } else { rule.limits }.amount(resource)
+            })
+            .sum::<Quantity>();
+        let room = (left - pod.footprint.total.side(side).amount(resource))
+            .share(self.containers().count() as u64, resources::step(resource));
+        let amount = Some(room.min(stock)).filter(|amount| amount.is_positive()).unwrap_or(stock);
+        let edits = self.containers().map(|(at, container)| {
+            let (path, request) =
+                (Path::of_resources(pod, at), container.amounts(Side::Requests).get(resource));
+            path.amount(side, resource).set(request.map_or(amount, |request| amount.max(*request)))
+        });
+        Fix::one(format!("Set resources.{}.{resource} there.", side.field()), edits)
     }
 }

@@ -88,6 +88,13 @@ impl Charge {
         self.asked > self.left()
     }
 
+    /// The fix for a single pod that is only just too large.
+    pub fn trim(&self, pod: &PodInfo) -> Option<Vec<Fix>> {
+        let (side, resource) = resource_quota::pod_resource(&self.resource)?;
+        let edits = super::edits::trim(pod, side, resource, self.asked - self.left())?;
+        Some(Fix::one(format!("Or ask for {}.", self.left()), edits))
+    }
+
     pub fn problem(&self) -> Text {
         format_smolstr!("{} {}", self.quota, self.resource)
     }
@@ -149,9 +156,14 @@ impl Violation for Exceeded<'_> {
         let Charge { resource, used, asked, .. } = &self.charge;
         let is_amount =
             resource_quota::pod_resource(resource).is_some() || resource.ends_with(".storage");
+        if let Some(Candidate { pod, .. }) = self.subject.candidate()
+            && let Some(trimmed) = self.charge.trim(pod)
+        {
+            return Fix::cluster_first(format!("Raise the quota to {}.", *used + *asked), trimmed);
+        }
         match (self.charge.left(), *used + *asked) {
             (left, enough) if is_amount && left.is_positive() => {
-                Fix::one(format!("Ask for {left} or less, or raise the quota to {enough}."), [])
+                Fix::one(format!("Raise the quota to {enough}, or ask for {left} or less."), [])
             }
             (_, enough) => Fix::one(format!("Raise the quota to {enough}."), []),
         }

@@ -43,8 +43,13 @@ impl Check for WorkloadQuota {
         // The fix has to satisfy every line, not only the one that it stands beside.
         let affordable =
             needed.iter().map(|t| t.charge.left().holds(t.per_replica)).min().unwrap_or(0);
-        let beyond =
-            |total: &Total, replicas| Beyond { total: total.clone(), update, replicas, affordable };
+        let beyond = |total: &Total, replicas| Beyond {
+            total: total.clone(),
+            pod,
+            update,
+            replicas,
+            affordable,
+        };
         let before = found.len();
         for total in needed.iter().filter(|t| t.grows && t.charge.asked > t.charge.hard) {
             let excess = (total.charge.asked - total.charge.hard).to_f64();
@@ -192,6 +197,7 @@ pub fn totals(
 
 struct Beyond<'a> {
     total: Total,
+    pod: &'a PodInfo,
     update: &'a Update<'a>,
     replicas: u64,
     affordable: u64,
@@ -233,12 +239,11 @@ impl Violation for Beyond<'_> {
 
     fn fixes(&self, _: &Context) -> Vec<Fix> {
         let (fewer, enough) = (self.affordable, self.total.charge.used + self.total.charge.asked);
-        match (1..self.update.replicas()).contains(&fewer) {
-            true => Fix::one(
-                format!("Use {}, or raise the quota to {enough}.", counted(fewer, "replica")),
-                [self.path().set(fewer)],
-            ),
-            false => Fix::one(format!("Raise the quota to {enough}."), []),
-        }
+        let instead = (1..self.update.replicas()).contains(&fewer).then(|| {
+            Fix::one(format!("Or use {}.", counted(fewer, "replica")), [self.path().set(fewer)])
+        });
+        let instead =
+            instead.or_else(|| self.total.charge.trim(self.pod).filter(|_| self.replicas == 1));
+        Fix::cluster_first(format!("Raise the quota to {enough}."), instead.unwrap_or_default())
     }
 }

@@ -44,7 +44,7 @@ use crate::kinds::namespace::Namespace;
 use crate::kinds::node_pool::NodePool;
 use crate::kinds::storage_class::StorageClass;
 use crate::kinds::workload::Workload;
-use crate::kinds::{Kind, Kinds, Stored, Typed};
+use crate::kinds::{Kind, Kinds, Stored, Typed, Watch};
 use crate::model::meta::ObjectMeta;
 use crate::model::pool::Pool;
 use crate::model::resources::DEVICE_CLASS_PREFIX;
@@ -58,11 +58,12 @@ pub struct Cluster {
     objects: Vec<Table<Entry>>,
     unreadable: Shared<BTreeSet<Key>>,
     stale: Kinds,
+    unlisted: Kinds,
 }
 
 impl Default for Cluster {
     fn default() -> Self {
-        let (nodes, pods, admitted, unreadable, stale) = Default::default();
+        let (nodes, pods, admitted, unreadable, stale, unlisted) = Default::default();
         Self {
             nodes,
             pods,
@@ -70,6 +71,7 @@ impl Default for Cluster {
             objects: vec![Table::default(); Kind::ALL.len()],
             unreadable,
             stale,
+            unlisted,
         }
     }
 }
@@ -121,6 +123,17 @@ impl Cluster {
     pub fn set_stale(&mut self, kind: Kind, stale: bool) {
         self.stale = if stale { self.stale | kind } else { self.stale - kind };
     }
+
+    /// Records whether podfit may not list `kind`.
+    pub fn set_unlisted(&mut self, kind: Kind, unlisted: bool) {
+        self.unlisted = if unlisted { self.unlisted | kind } else { self.unlisted - kind };
+    }
+
+    /// For a snapshot, which cannot tell an optional kind that it leaves out from one without objects.
+    pub fn take_empty_kinds_as_unlisted(&mut self) {
+        let optional = Kind::ALL.iter().copied().filter(|kind| kind.api().watch == Watch::Optional);
+        self.unlisted = optional.filter(|kind| self.count(*kind) == 0).collect();
+    }
 }
 
 /// Bookkeeping, for the sources and the metrics. Unreadable objects count as held.
@@ -159,6 +172,11 @@ impl Cluster {
 
     pub fn stale(&self) -> Kinds {
         self.stale
+    }
+
+    /// The optional kinds whose objects may exist unseen, so that their absence shows nothing.
+    pub fn unlisted(&self) -> Kinds {
+        self.unlisted
     }
 
     /// The kinds of which an object that matters in `namespace` could not be read.

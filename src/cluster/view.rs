@@ -12,11 +12,19 @@ pub struct View(Cluster);
 
 impl View {
     pub fn over(
-        Cluster { nodes, pods, objects, unreadable, stale, admitted: _ }: &Cluster,
+        Cluster { nodes, pods, objects, unreadable, stale, unlisted, admitted: _ }: &Cluster,
     ) -> Self {
         let (nodes, pods, objects, unreadable) =
             (nodes.clone(), pods.clone(), objects.clone(), unreadable.clone());
-        Self(Cluster { nodes, pods, objects, unreadable, stale: *stale, ..Cluster::default() })
+        Self(Cluster {
+            nodes,
+            pods,
+            objects,
+            unreadable,
+            stale: *stale,
+            unlisted: *unlisted,
+            ..Cluster::default()
+        })
     }
 }
 

@@ -5,6 +5,7 @@ use std::fmt::Display;
 use json_patch::jsonptr::Token;
 use serde_json::Value;
 
+use crate::model::quantity::Quantity;
 use crate::model::resources::Side;
 use crate::schedule::PodInfo;
 
@@ -57,6 +58,8 @@ impl Path {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Edit {
     Set(Path, Value),
+    /// Sets the field only if the manifest has it.
+    Replace(Path, Value),
     Remove(Path),
     Append(Path, Value),
     /// Appends `item` to `list`, with its `field` set to what the manifest has at `from`.
@@ -68,17 +71,57 @@ pub enum Edit {
     },
 }
 
+impl Edit {
+    /// Changes the pod's total by `change`, in the container that has most of the resource, if it has enough.
+    pub fn adjust_total(
+        pod: &PodInfo,
+        side: Side,
+        resource: &str,
+        change: Quantity,
+    ) -> Option<Self> {
+        let own =
+            pod.spec().resources.iter().filter_map(|own| own.side(side).get(resource).copied());
+        let largest = pod.spec().all_containers().map(|c| c.amounts(side).amount(resource)).max();
+        let amount = own.chain(largest).next().unwrap_or_default() + change;
+        amount.is_positive().then(|| Path::of_largest(pod, side, resource).set(amount))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fix {
     /// One sentence.
     pub message: String,
     /// What its first choice changes in the manifest. None if the cure lies elsewhere.
     pub edits: Vec<Edit>,
+    /// Set once the edited manifest has been judged again, and was better.
+    pub patch: Option<CheckedPatch>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct CheckedPatch {
+    pub operations: json_patch::Patch,
+    /// What each operation removes or replaces.
+    pub removed: Vec<Option<Value>>,
+    /// The sentences of further fixes that this one made necessary, and includes.
+    pub also: Vec<String>,
 }
 
 impl Fix {
+    /// With the sentences of the fixes that its patch includes.
+    pub fn in_full(&self) -> String {
+        self.patch
+            .iter()
+            .flat_map(|patch| &patch.also)
+            .fold(self.message.clone(), |all, also| format!("{all} {also}"))
+    }
+
+    /// The cure that lies with the cluster, and then what the author can do instead.
+    pub fn cluster_first(cure: impl Into<String>, instead: Vec<Self>) -> Vec<Self> {
+        [Self::one(cure, []), instead].concat()
+    }
+
     /// The usual result of [`super::Violation::fixes`].
     pub fn one(message: impl Into<String>, edits: impl IntoIterator<Item = Edit>) -> Vec<Self> {
-        vec![Self { message: message.into(), edits: edits.into_iter().collect() }]
+        vec![Self { message: message.into(), edits: edits.into_iter().collect(), patch: None }]
     }
 }

@@ -4,7 +4,7 @@ mod finding;
 mod fix;
 
 pub use self::finding::{Finding, NODE_KINDS, Remark};
-pub use self::fix::{Edit, Fix, Path};
+pub use self::fix::{CheckedPatch, Edit, Fix, Path};
 use crate::config::{Action, Checks};
 use crate::schedule::Context;
 

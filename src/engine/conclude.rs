@@ -148,19 +148,10 @@ fn in_words(cx: &Context, Finding { violation, verdict, remarks, .. }: &Finding)
     let (mut reason, mut fixes, mut after) =
         (violation.reason(cx), violation.fixes(cx), Vec::new());
     for remark in remarks {
-        match (remark, fixes.last_mut()) {
-            (Remark::Before(words), _) => reason = format!("{words}: {reason}"),
-            (Remark::After(sentence), _) => after.push(*sentence),
-            (Remark::FixNeedsMaxUnavailable, Some(Fix { message, edits })) => {
-                *message = format!(
-                    "{} (with maxUnavailable: 1, for the rollout).",
-                    message.trim_end_matches('.')
-                );
-                if !edits.is_empty() {
-                    edits.push(Path::new("/spec/strategy/rollingUpdate/maxUnavailable").set(1));
-                }
-            }
-            (Remark::FixNeedsMaxUnavailable, None) => {}
+        match remark {
+            Remark::Before(words) => reason = format!("{words}: {reason}"),
+            Remark::After(sentence) => after.push(*sentence),
+            Remark::FixNeedsMaxUnavailable => fixes.iter_mut().for_each(allow_one_unavailable),
         }
     }
     fixes.iter_mut().for_each(|fix| fix.message = one_line(&fix.message, LONGEST / 2));
@@ -169,6 +160,14 @@ fn in_words(cx: &Context, Finding { violation, verdict, remarks, .. }: &Finding)
         fixes,
         remarks: after,
         ..Diagnostic::new(violation.rule(), *verdict, &reason)
+    }
+}
+
+fn allow_one_unavailable(Fix { message, edits, .. }: &mut Fix) {
+    *message =
+        format!("{} (with maxUnavailable: 1, for the rollout).", message.trim_end_matches('.'));
+    if !edits.is_empty() {
+        edits.push(Path::new("/spec/strategy/rollingUpdate/maxUnavailable").set(1));
     }
 }
 

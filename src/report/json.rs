@@ -35,6 +35,14 @@ struct Finding<'a> {
     path: &'a str,
     verdict: &'a str,
     message: String,
+    fixes: Vec<Fix<'a>>,
+}
+
+#[derive(Serialize)]
+struct Fix<'a> {
+    message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patch: Option<&'a [PatchOperation]>,
 }
 
 /// One result to a line, each written as soon as it is known.
@@ -68,6 +76,14 @@ fn judged(Entry { outcome, source }: &Entry) -> Judged<'_> {
         path: &it.path.0,
         verdict: it.verdict.name(),
         message: it.message(),
+        fixes: it
+            .fixes
+            .iter()
+            .map(|fix| Fix {
+                message: fix.in_full(),
+                patch: fix.patch.as_ref().map(|patch| &*patch.operations),
+            })
+            .collect(),
     });
     let left_out = figures.iter().flat_map(|figures| &figures.mutation.left_out);
     Judged {

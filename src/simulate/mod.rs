@@ -16,8 +16,8 @@ pub use self::release::{Manifest, Role, role};
 use crate::cluster::{Cluster, Key, Record, View};
 use crate::config::Config;
 use crate::engine::{Change, Decision, Engine, Request};
-use crate::kinds::Body;
 use crate::kinds::object::Object;
+use crate::kinds::{Body, Kind};
 use crate::model::Text;
 use crate::model::selector::LabelSelector;
 
@@ -95,6 +95,14 @@ impl Observed {
 
     pub fn observe_unreadable(&mut self, key: Key) {
         self.cluster.apply(Record::unreadable(key));
+    }
+
+    pub fn observe_forbidden(&mut self, kind: Kind) {
+        self.cluster.set_unlisted(kind, true);
+    }
+
+    pub fn end_snapshot(&mut self) {
+        self.cluster.take_empty_kinds_as_unlisted();
     }
 }
 

@@ -67,7 +67,7 @@ impl Simulation<'_> {
                 // Two manifests of one name make one object, which is paid for once.
                 let is_final =
                     manifest.metadata().name.is_empty() || last.get(&key) == Some(&index);
-                let mut outcome = self.judge_manifest(key, manifest, is_final)?;
+                let mut outcome = self.judge_manifest(key, manifest, json, is_final)?;
                 if !outcome.is_clean() {
                     patch::clamp_paths(
                         &mut outcome.decision,
@@ -79,7 +79,13 @@ impl Simulation<'_> {
         )
     }
 
-    fn judge_manifest(&mut self, key: Key, manifest: &Object, pays: bool) -> Option<Outcome> {
+    fn judge_manifest(
+        &mut self,
+        key: Key,
+        manifest: &Object,
+        json: &str,
+        pays: bool,
+    ) -> Option<Outcome> {
         let old = self.whole(&key).map(|old| old.body.clone());
         let change = change(key.kind, self.as_stored(manifest).body, old.clone())?;
         if let Change::Resize { new, old } = &change
@@ -93,7 +99,20 @@ impl Simulation<'_> {
             _ => Vec::new(),
         };
         let request = request(&key, change);
-        let decision = Engine { explain: true, ..self.engine() }.decide(&request);
+        let mut decision = Engine { explain: true, ..self.engine() }.decide(&request);
+        if !decision.diagnostics.is_empty() {
+            let judge = |edited: &serde_json::Value| {
+                let mut edited = Object::read(key.kind, edited.to_string().as_str()).ok()?;
+                edited.metadata_mut().namespace = key.namespace.clone();
+                let change = self::change(key.kind, self.as_stored(&edited).body, old.clone())?;
+                Some(self.engine().decide(&super::request(&key, change)))
+            };
+            patch::check_fixes(
+                &mut decision,
+                &serde_json::from_str(json).unwrap_or_default(),
+                judge,
+            );
+        }
 
         if pays && !decision.is_denied() {
             for charge in self.cost(&key, &request.change, &decision) {

@@ -84,5 +84,6 @@ pub fn load(path: &Path) -> Result<Cluster, Error> {
     let mut cluster = Cluster::default();
     read(path, &mut |object| cluster.apply(object.into()))?;
     cluster.count_missing_quota_usage();
+    cluster.take_empty_kinds_as_unlisted();
     Ok(cluster)
 }

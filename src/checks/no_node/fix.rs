@@ -1,63 +1,123 @@
 //! Edits after which some node suits a pod that none does.
 
-use serde_json::json;
-
 use super::funnel::{largest, untolerated};
-use crate::checks::edits;
-use crate::checks::hints;
 use crate::checks::prelude::*;
+use crate::checks::{edits, hints};
 use crate::cluster::NodeSet;
 use crate::model::amounts::Amounts;
+
 use crate::model::prose::capitalised;
-use crate::model::resources::PODS;
+use crate::model::resources::{CPU, MEMORY, PODS, Side};
 use crate::model::selector::{NodeSelector, Operator, Requirement};
 use crate::model::taint::Taint;
 use crate::schedule::eligibility::Filter;
 use crate::schedule::matching;
 
+/// Labels with these words name a platform, a device or a pool: no other node will do instead.
+const ESSENTIAL: [&str; 10] = [
+    "/os",
+    "/arch",
+    "pool",
+    "group",
+    "gpu",
+    "nvidia",
+    "accelerator",
+    "instance",
+    "windows",
+    "role",
+];
+
+/// What it takes to get past one filter.
+#[derive(Default, PartialEq)]
+struct Step {
+    /// What a node would have to have, if the rule is as its author meant it.
+    node_needs: Option<String>,
+    /// `None` if every edit would defeat the rule's purpose.
+    edit: Option<(Words, Vec<Edit>)>,
+}
+
+#[derive(PartialEq)]
 enum Words {
     Meant(String),
     Do(String),
 }
 
-type Step = (Words, Vec<Edit>);
+impl Step {
+    fn edit(words: impl Into<String>, edits: impl IntoIterator<Item = Edit>) -> Self {
+        Self {
+            node_needs: None,
+            edit: Some((Words::Do(words.into()), edits.into_iter().collect())),
+        }
+    }
 
-fn step(words: impl Into<String>, edits: impl IntoIterator<Item = Edit>) -> Step {
-    (Words::Do(words.into()), edits.into_iter().collect())
+    fn meant(words: String, edits: impl IntoIterator<Item = Edit>) -> Self {
+        Self { node_needs: None, edit: Some((Words::Meant(words), edits.into_iter().collect())) }
+    }
+
+    fn unless_a_node_has(self, needs: String) -> Self {
+        Self { node_needs: Some(needs), ..self }
+    }
+
+    /// Does without some required labels, unless they are what the pod is for.
+    fn without<'r>(
+        mut labels: impl Iterator<Item = &'r Requirement>,
+        shown: String,
+        remove: Edit,
+    ) -> Self {
+        let is_essential =
+            |r: &Requirement| ESSENTIAL.iter().any(|word| r.key.to_lowercase().contains(word));
+        match labels.any(is_essential) {
+            true => Self::default(),
+            false => Self::edit(format!("remove {shown}"), [remove]),
+        }
+        .unless_a_node_has(shown)
+    }
 }
 
 /// Walks the filters, and mends each that leaves no node. So some node passes all that results.
 pub fn find(cx: &Context, pod: &PodInfo, eligible: &Eligible) -> Budgeted<Vec<Fix>> {
     let mut left = cx.cluster.nodes().all().clone();
     let mut steps = Vec::new();
+    let healthy = left.clone() - &eligible.briefly_tainted - cx.cluster.nodes().cordoned();
     for (at, (filter, passing)) in eligible.filters.iter().enumerate() {
         if left.overlaps(passing) {
             left &= passing;
             continue;
         }
         cx.spend_on_sets(eligible.filters.len())?;
-        // The nodes that need no further edit are the ones to aim for.
+        // The nodes that need no further edit are the ones to aim for, and of those the healthy.
         let easy =
             eligible.filters[at + 1..].iter().fold(left.clone(), |nodes, (_, next)| nodes & next);
-        let aim = if easy.is_empty() { left.clone() } else { easy };
+        let aim = [easy.clone() & &healthy, easy].into_iter().find(|aim| !aim.is_empty());
+        let aim = aim.unwrap_or_else(|| left.clone());
         left &= &mend(cx, pod, *filter, &left, &aim, &mut steps)?;
     }
-    let message = match steps.as_slice() {
-        [(Words::Meant(meant), _)] => format!("Did you mean {meant}?"),
-        _ => {
-            let actions = steps.iter().map(|(words, _)| match words {
-                Words::Meant(meant) => format!("use {meant}"),
-                Words::Do(action) => action.clone(),
-            });
-            format!("{}.", capitalised(&actions.collect::<Vec<_>>().join(", and ")))
-        }
+    steps.dedup();
+    let needs: Vec<&String> = steps.iter().flat_map(|step| &step.node_needs).collect();
+    let cure = format!("Add a node with {}.", Few::of(&needs).joined_by(" and "));
+    let Some(edits) = steps.iter().map(|step| step.edit.as_ref()).collect::<Option<Vec<_>>>()
+    else {
+        return Ok(Fix::one(cure, []));
     };
+    let actions = edits.iter().map(|(words, _)| match words {
+        Words::Meant(meant) => format!("use {meant}"),
+        Words::Do(action) => action.clone(),
+    });
+    let actions = actions.collect::<Vec<_>>().join(", and ");
     // Later steps name later places, which removing an earlier item would move.
-    Ok(Fix::one(message, steps.into_iter().rev().flat_map(|(_, edits)| edits)))
+    let all = edits.iter().rev().flat_map(|(_, edits)| edits.iter().cloned());
+    Ok(match edits[..] {
+        _ if !needs.is_empty() => Fix::cluster_first(
+            cure,
+            Fix::one(format!("If the pod can do without, {actions}."), all),
+        ),
+        [(Words::Meant(meant), _)] => Fix::one(format!("Did you mean {meant}?"), all),
+        _ => Fix::one(format!("{}.", capitalised(&actions)), all),
+    })
 }
 
-/// Every place where a rule that needs `key` on the node names it.
-pub fn topology_keys(pod: &PodInfo, key: &Text) -> Vec<Path> {
+/// Every rule that needs `key` on the node, the last first.
+pub fn rules_on(pod: &PodInfo, key: &Text) -> Vec<Path> {
     let spreads = edits::places(&pod.spec().topology_spread_constraints, |s| {
         s.is_hard() && s.topology_key == *key
     });
@@ -66,7 +126,7 @@ pub fn topology_keys(pod: &PodInfo, key: &Text) -> Vec<Path> {
         .into_iter()
         .map(|at| (SPREADS, at))
         .chain(terms.into_iter().map(|at| (REQUIRED_AFFINITY, at)));
-    places.map(|(list, at)| Path::in_spec(pod, list).join(at).join("topologyKey")).collect()
+    places.map(|(list, at)| Path::in_spec(pod, list).join(at)).collect()
 }
 
 /// Adds a step for `filter`, and returns the nodes that pass the filter after it.
@@ -81,58 +141,40 @@ fn mend(
     let nodes = cx.cluster.nodes();
     let (mended, passing) = match filter {
         Filter::Label(key, value) => {
-            let (selector, show) = (Path::in_spec(pod, "/nodeSelector"), |r: &Requirement| {
-                format!("{}={}", r.key, Few::of(&r.values))
-            });
+            let (selector, typed) =
+                (Path::in_spec(pod, "/nodeSelector"), Requirement::equals(key, value));
             let remove = Edit::Remove(selector.join(key));
-            match replacement(cx, &Requirement::equals(key, value), left, aim, show)? {
-                Some((words, new, passing)) => {
-                    let set = selector.join(&new.key).set(new.values.first());
-                    (
-                        (
-                            words,
-                            (new.key != *key).then_some(remove).into_iter().chain([set]).collect(),
-                        ),
-                        passing,
-                    )
+            match near_miss(cx, &typed, left)? {
+                Some((new, passing)) => {
+                    let edits = (new.key != *key)
+                        .then_some(remove)
+                        .into_iter()
+                        .chain([selector.join(&new.key).set(new.values.first())]);
+                    (Step::meant(format!("{}={}", new.key, Few::of(&new.values)), edits), passing)
                 }
-                None => {
-                    (step(format!("remove {key} from the nodeSelector"), [remove]), left.clone())
-                }
+                None => (
+                    Step::without([&typed].into_iter(), format!("{key}={value}"), remove),
+                    left.clone(),
+                ),
             }
         }
         Filter::NodeAffinity(required) => {
-            return mend_affinity(
-                cx,
-                Path::in_spec(pod, REQUIRED_NODES),
-                required,
-                left,
-                aim,
-                steps,
-            );
+            return mend_affinity(cx, pod, required, left, steps);
         }
-        Filter::TopologyKey(key, field) => match hints::similar_key(cx, key, left) {
+        Filter::TopologyKey(key, _) => match hints::similar_key(cx, key, left) {
             Some(meant) => {
                 let edits =
-                    topology_keys(pod, key).into_iter().map(|path| path.set(meant)).collect();
-                ((Words::Meant(format!("topologyKey {meant}")), edits), nodes.with_key(meant))
-            }
-            None if field == "podAffinity" => {
-                let terms =
-                    edits::places(pod.spec().required_affinity(), |term| term.topology_key == *key);
-                let edits = terms
-                    .into_iter()
-                    .flat_map(|at| edits::prefer(Path::in_spec(pod, REQUIRED_AFFINITY), at));
-                (step("make that podAffinity preferred", edits), left.clone())
+                    rules_on(pod, key).into_iter().map(|rule| rule.join("topologyKey").set(meant));
+                (Step::meant(format!("topologyKey {meant}"), edits), nodes.with_key(meant))
             }
             None => {
-                let (soft, edits) =
-                    edits::soften_spreads(pod, |spread| spread.topology_key == *key);
-                (step(format!("set {soft} for {key}"), edits), left.clone())
+                let rules = rules_on(pod, key).into_iter().map(Edit::Remove);
+                let step = Step::edit(format!("remove the rules on {key}"), rules);
+                (step.unless_a_node_has(format!("the label {key}")), left.clone())
             }
         },
         Filter::ConflictingTerms(_, term) => (
-            step(
+            Step::edit(
                 "make that podAntiAffinity preferred",
                 edits::prefer_anti_affinity(pod, |other| other == term),
             ),
@@ -145,51 +187,89 @@ fn mend(
             };
             let is_control_plane =
                 |node| on(node).any(|t| t.key.starts_with("node-role.kubernetes.io/"));
-            let easiest =
-                aim.iter().take(32).min_by_key(|node| (is_control_plane(*node), on(*node).count()));
+            let is_full = |node| !pod.demand.fits(nodes.allocatable(node), nodes.used(node));
+            let easiest = aim
+                .iter()
+                .take(32)
+                .min_by_key(|node| (is_control_plane(*node), is_full(*node), on(*node).count()));
             let needed: Vec<&Taint> = easiest.into_iter().flat_map(on).collect();
             let mut passing = left.clone();
             let others =
                 nodes.taints().filter(|(taint, _)| all.contains(taint) && !needed.contains(taint));
             others.for_each(|(_, members)| members.remove_from(&mut passing));
             let words = format!("add a toleration for {}", Few::of(&needed).joined_by(" and "));
-            (step(words, needed.iter().map(|taint| edits::tolerate(pod, taint))), passing)
+            (Step::edit(words, needed.iter().map(|taint| edits::tolerate(pod, taint))), passing)
         }
-        Filter::Size(resource, _) => {
+        Filter::Size(resource, wanted) => {
             let most = largest(cx, resource, aim);
             let mut passing = nodes.none();
             let enough =
                 nodes.sizes().filter(|(size, _)| size.healed.get(resource).unwrap_or(0) >= most);
             enough.for_each(|(_, members)| members.add_to(&mut passing));
-            (mend_size(pod, resource, most), passing)
+            cx.spend(aim.len())?;
+            let amount = |amounts: &Amounts| amounts.get(resource).unwrap_or(0);
+            let free = aim
+                .iter()
+                .map(|node| amount(nodes.allocatable(node)) - amount(nodes.used(node)))
+                .max();
+            (mend_size(pod, resource, [wanted, most, free.unwrap_or(0)]), passing)
         }
     };
     steps.push(mended);
     Ok(passing)
 }
 
-fn mend_size(pod: &PodInfo, resource: &str, most: i64) -> Step {
-    match Amounts::to_quantity(resource, most) - pod.spec().overhead.amount(resource) {
-        _ if resource == PODS => step("give a node pod slots", []),
-        _ if most == 0 => step(format!("remove the {resource} request"), []),
-        own if own.is_positive() => {
-            step(format!("lower the pod's {resource} request to {own}"), [])
+/// A request is edited only if its unit is a slip, or it is close to the room that a node has.
+fn mend_size(pod: &PodInfo, resource: &str, amounts: [i64; 3]) -> Step {
+    let [asked, largest, free] = amounts.map(|amount| Amounts::to_quantity(resource, amount));
+    let own = pod
+        .spec()
+        .all_containers()
+        .map(|c| c.amounts(Side::Requests).amount(resource))
+        .max()
+        .unwrap_or_default();
+    let meant = match resource {
+        CPU if own.units() >= 100 && own.millis() % 1000 == 0 && own > largest.times(2) => {
+            Some(Quantity::from_millis(own.units()))
         }
-        _ => step("use a RuntimeClass with less overhead", []),
+        MEMORY
+            if own.units() >= 256 << 30
+                && own.units() % (1 << 30) == 0
+                && own > largest.times(8) =>
+        {
+            Some(Quantity::from_units(own.units() >> 10))
+        }
+        _ => None,
+    };
+    let needs =
+        if resource == PODS { "pod slots".into() } else { format!("{resource}={asked} or more") };
+    let trim = |to: Quantity| Some((to, edits::trim(pod, Side::Requests, resource, asked - to)?));
+    match (meant, trim(free).or_else(|| trim(largest))) {
+        (Some(meant), _) => Step::meant(
+            format!("{resource}={meant}"),
+            edits::resize(pod, Side::Requests, resource, meant),
+        ),
+        (None, Some((lower, edits))) => {
+            let total = lower - pod.spec().overhead.amount(resource);
+            Step::edit(format!("lower the pod's {resource} request to {total}"), edits)
+                .unless_a_node_has(needs)
+        }
+        (None, None) => Step::default().unless_a_node_has(needs),
     }
 }
 
-/// Mends the term that needs the fewest edits.
+/// Mends the term that asks least of the cluster, and then least of its author.
 fn mend_affinity(
     cx: &Context,
-    path: Path,
+    pod: &PodInfo,
     required: &NodeSelector,
     left: &NodeSet,
-    aim: &NodeSet,
     steps: &mut Vec<Step>,
 ) -> Budgeted<NodeSet> {
-    let mut best: Option<(Vec<Step>, NodeSet)> = None;
-    for (place, term) in required.node_selector_terms.iter().enumerate().take(8) {
+    let (path, mut options) = (Path::in_spec(pod, REQUIRED_NODES), Vec::new());
+    for (place, term) in
+        required.node_selector_terms.iter().enumerate().take(8).filter(|(_, term)| !term.is_empty())
+    {
         let (mut needed, mut passing, mut keeps_any) = (Vec::new(), left.clone(), false);
         for (at, entry) in matching::by_requirement(cx, term).enumerate() {
             let (requirement, meeting) = entry?;
@@ -197,65 +277,78 @@ fn mend_affinity(
                 (passing, keeps_any) = (passing & &meeting, true);
                 continue;
             }
-            let (list, at) = at
-                .checked_sub(term.match_expressions.len())
-                .map_or(("matchExpressions", at), |at| ("matchFields", at));
-            let path = path.join("nodeSelectorTerms").join(place).join(list).join(at);
-            let aim = if aim.overlaps(&passing) { aim.clone() & &passing } else { passing.clone() };
-            match replacement(cx, requirement, &passing, &aim, Requirement::to_string)? {
-                Some((words, new, meeting)) => {
-                    needed.push((words, vec![Edit::Set(path, json!(new))]));
+            let field = at.checked_sub(term.match_expressions.len());
+            let list = if field.is_some() { "matchFields" } else { "matchExpressions" };
+            let own =
+                path.join("nodeSelectorTerms").join(place).join(list).join(field.unwrap_or(at));
+            needed.push(match near_miss(cx, requirement, &passing)? {
+                _ if field.is_some() => Step::default().unless_a_node_has(requirement.to_string()),
+                Some((new, meeting)) => {
                     (passing, keeps_any) = (passing & &meeting, true);
+                    Step::meant(new.to_string(), [own.set(&new)])
                 }
-                None => needed.push(step(format!("remove {requirement}"), [Edit::Remove(path)])),
-            }
+                None => Step::without(
+                    [requirement].into_iter(),
+                    requirement.to_string(),
+                    Edit::Remove(own),
+                ),
+            });
         }
         // A term with nothing left in it would match no node.
-        if keeps_any && best.as_ref().is_none_or(|(fewest, _)| needed.len() < fewest.len()) {
-            best = Some((needed, passing));
+        if !keeps_any {
+            needed = vec![Step::without(
+                term.requirements(),
+                term.to_string(),
+                Edit::Remove(path.clone()),
+            )];
         }
+        options.push((needed, passing));
     }
-    let remove =
-        || (vec![step("remove the required nodeAffinity", [Edit::Remove(path)])], left.clone());
-    let (needed, passing) = best.unwrap_or_else(remove);
+    let cost = |needed: &[Step]| {
+        (
+            needed.iter().any(|step| step.edit.is_none()),
+            needed.iter().flat_map(|step| &step.node_needs).count(),
+            needed.len(),
+        )
+    };
+    let (needed, passing) = options
+        .into_iter()
+        .min_by_key(|(needed, _)| cost(needed))
+        .unwrap_or((Vec::new(), left.clone()));
     steps.extend(needed);
     Ok(passing)
 }
 
-/// A like requirement that some of `left` meet: a near miss, or else a value that `aim` has.
-fn replacement(
+/// The requirement that `typed` is probably a slip for, with the nodes that meet it.
+fn near_miss(
     cx: &Context,
     typed: &Requirement,
     left: &NodeSet,
-    aim: &NodeSet,
-    show: impl Fn(&Requirement) -> String,
-) -> Budgeted<Option<(Words, Requirement, NodeSet)>> {
+) -> Budgeted<Option<(Requirement, NodeSet)>> {
     if typed.admits(None) {
         return Ok(None);
     }
-    let is_list = typed.operator == Operator::In;
-    let mut listed = typed.values.iter().take(8).filter(|_| is_list);
-    let value = listed.find_map(|value| hints::similar_value(cx, &typed.key, value, left));
-    let by_value = value.map(|value| Requirement::equals(&typed.key, value));
+    // `amd64` and `arm64` are two slips apart, and `v100` and `a100` one.
+    let is_other_hardware = |value: &Text| {
+        ["arm64", "amd64"].contains(&&**value)
+            || (value.contains(|c: char| c.is_ascii_digit())
+                && ESSENTIAL.iter().any(|word| typed.key.contains(word)))
+    };
+    let mut listed = typed
+        .values
+        .iter()
+        .take(8)
+        .filter(|value| typed.operator == Operator::In && !is_other_hardware(value));
+    let by_value = listed
+        .find_map(|value| hints::similar_value(cx, &typed.key, value, left))
+        .map(|value| Requirement::equals(&typed.key, value));
     let by_key = || {
         Some(Requirement {
             key: hints::similar_key(cx, &typed.key, left)?.clone(),
             ..typed.clone()
         })
     };
-    if let Some(meant) = by_value.or_else(by_key) {
-        let meeting = matching::meeting(cx, &meant)?;
-        if meeting.overlaps(left) {
-            return Ok(Some((Words::Meant(show(&meant)), meant, meeting)));
-        }
-    }
-    let other = hints::values(cx, &typed.key, aim).next().filter(|_| is_list);
-    Ok(other.map(|value| {
-        let other = Requirement::equals(&typed.key, value);
-        (
-            Words::Do(format!("use {}", show(&other))),
-            other,
-            matching::with_label(cx, &typed.key, value),
-        )
-    }))
+    let Some(meant) = by_value.or_else(by_key) else { return Ok(None) };
+    let meeting = matching::meeting(cx, &meant)?;
+    Ok(meeting.overlaps(left).then_some((meant, meeting)))
 }

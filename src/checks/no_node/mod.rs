@@ -82,7 +82,7 @@ impl Violation for Unschedulable<'_> {
             Filter::Label(key, _) => in_spec("/nodeSelector").join(key),
             Filter::NodeAffinity(_) => in_spec(REQUIRED_NODES),
             Filter::TopologyKey(key, _) => {
-                fix::topology_keys(self.pod, key).pop().unwrap_or_default()
+                fix::rules_on(self.pod, key).pop().unwrap_or_default().join("topologyKey")
             }
             Filter::ConflictingTerms(..) => in_spec(REQUIRED_ANTI_AFFINITY),
             Filter::Taints => in_spec("/tolerations"),

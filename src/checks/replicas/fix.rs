@@ -89,7 +89,14 @@ pub fn find(cx: &Context, Shortfall { pod, update, eligible, bound, .. }: &Short
         {
             fewer(", or make the rule preferred")
         }
-        Limit::OnePerDomain(_) | Limit::Repelled(_) | Limit::HostPort | Limit::Size => fewer(""),
+        Limit::OnePerDomain(_) | Limit::Repelled(_) => fewer(""),
+        Limit::HostPort | Limit::Size => Fix::cluster_first(
+            "Add nodes.",
+            Fix::one(
+                format!("Or use {}.", counted(fitting, "replica")),
+                [update.count_path().set(fitting)],
+            ),
+        ),
     }
 }
 

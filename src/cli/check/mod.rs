@@ -90,6 +90,7 @@ pub fn run(args: &CheckArgs) -> Result<ExitCode, Box<dyn Error>> {
         connection.list(namespaces.as_deref(), |listed| match listed {
             Listed::Object(object) => observed.observe(object),
             Listed::Unreadable(key, _) => observed.observe_unreadable(key),
+            Listed::Forbidden(kind) => observed.observe_forbidden(kind),
         })?;
     } else if let Some(path) = &args.snapshot {
         let progress = Progress::start("reading the snapshot");
@@ -97,6 +98,7 @@ pub fn run(args: &CheckArgs) -> Result<ExitCode, Box<dyn Error>> {
             progress.advance();
             observed.observe(object);
         })?;
+        observed.end_snapshot();
     }
     let mut simulation = Simulation::new(&config, &observed);
     simulation.prepare(&release.manifests);

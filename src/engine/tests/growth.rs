@@ -62,7 +62,7 @@ fn a_slip_in_the_label_of_a_pool_at_zero_is_corrected_if_that_is_enough() {
         (expression("key: group, operator: In, values: [genral]"), "Did you mean group=general?"),
         (
             format!("{slip}, {tolerant}, {}", requesting("cpu: 9, a.io/fpga: 1")),
-            "and has at most cpu=8 and has no a.io/fpga. Remove group from the nodeSelector",
+            "and has at most cpu=8 and has no a.io/fpga. Add a node with group=trainnig",
         ),
     ] {
         world.create(&pod(&spec)).assert_denied(end);

@@ -166,7 +166,9 @@ fn claims_are_checked_by_size_and_class_and_an_old_fault_blocks_no_edit() {
         quota("fast.storageclass.storage.k8s.io/requests.storage: 1Gi", ""),
     ]);
     world.create(&claim("c", "10Gi", "storageClassName: slow")).assert_silent();
-    world.create(&claim("c", "2Gi", "storageClassName: fast")).assert_denied("Ask for 1Gi or less");
+    world
+        .create(&claim("c", "2Gi", "storageClassName: fast"))
+        .assert_denied("Raise the quota to 2Gi, or ask for 1Gi or less");
     let large = claim("c", "11Gi", "");
     world.create(&large).assert_denied("but request is 11Gi (claim c");
     world
@@ -181,7 +183,7 @@ fn a_workload_is_denied_above_the_quota_and_waits_above_what_others_leave() {
     let create = |kind, count| world.create(&workload(kind, count, &requesting("cpu: 1")));
     create("StatefulSet", 3).assert_silent();
     create("StatefulSet", 4).assert_warned(Waits, "others leave 3 of 4");
-    create("StatefulSet", 5).assert_denied("5 replicas need cpu=5 (1 each), and the quota allows 4. Use 3 replicas, or raise the quota to 6.");
+    create("StatefulSet", 5).assert_denied("5 replicas need cpu=5 (1 each), and the quota allows 4. Raise the quota to 6. Or use 3 replicas.");
     world
         .create(&edited(&workload("Job", 1, &requesting("cpu: 1")), "spec: {parallelism: 9}"))
         .assert_silent();

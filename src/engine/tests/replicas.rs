@@ -33,6 +33,10 @@ fn replicas(objects: &[Value], count: i32, spec: &str) -> crate::engine::Decisio
     World::of(objects).create(&workload("StatefulSet", count, spec))
 }
 
+/// The unluckiest order is an estimate where rules on two topologies cross, as docs/checks.md says
+/// under Limits. A run of fewer placements than this may miss none.
+const PLACEMENTS_PER_UNWARNED_SHORTFALL: usize = 1000;
+
 #[test]
 fn one_replica_more_than_fits_is_denied_with_a_fix_that_was_tried() {
     let held = [zones("ab"), vec![node("c", "ZONE: c", TAINTED)]].concat();
@@ -50,7 +54,7 @@ fn one_replica_more_than_fits_is_denied_with_a_fix_that_was_tried() {
             zones("ab"),
             4,
             requesting("cpu: 1500m"),
-            "at cpu=1500m each, there is room for 4 on 2 suitable nodes. Use 4 replicas.",
+            "at cpu=1500m each, there is room for 4 on 2 suitable nodes. Add nodes. Or use 4 replicas.",
         ),
         (
             zones("ab"),
@@ -272,8 +276,7 @@ fn no_order_of_placement_beats_the_bound_and_none_falls_short_without_a_warning(
         silences += usize::from(verdict(worst) == Verdict::Fits);
     }
     let total = seeds(120).count();
-    // The unluckiest order is an estimate, so a long run may find a rare miss.
-    assert!(unwarned.len() <= total / 1000, "{unwarned:#?}");
+    assert!(unwarned.len() <= total / PLACEMENTS_PER_UNWARNED_SHORTFALL, "{unwarned:#?}");
     // Warning about everything would pass the assertions above.
     assert!(
         denials * 10 > total * 7 && silences * 10 > total * 7,

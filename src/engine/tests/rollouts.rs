@@ -129,7 +129,7 @@ fn a_fix_for_the_replicas_also_leaves_room_for_their_rollout() {
     let larger = workload("Deployment", 3, &requesting("cpu: 2"));
     settled(&old, &quota("cpu: 4"))
         .update(&old, &larger)
-        .assert_denied("raise the quota to 6 (with maxUnavailable: 1, for the rollout).");
+        .assert_denied("Raise the quota to 6 (with maxUnavailable: 1, for the rollout).");
     let fixed = edited(&larger, "spec: {strategy: {rollingUpdate: {maxUnavailable: 1}}}");
     assert_eq!(settled(&old, &quota("cpu: 6")).update(&old, &fixed).denial(), None);
 }

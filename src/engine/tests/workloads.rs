@@ -169,7 +169,7 @@ fn a_denial_that_podfits_defaults_cause_says_so() {
     let decision = one_node()
         .configured("defaults: [{requests: {cpu: 100m}, whenFull: keep}]")
         .create(&workload("StatefulSet", 41, ""));
-    decision.assert_denied("Use 40 replicas. The requests here are podfit's defaults");
+    decision.assert_denied("Or use 40 replicas. The requests here are podfit's defaults");
 }
 
 #[test]
@@ -206,7 +206,7 @@ fn a_runtime_class_counts_in_the_fix_and_may_contradict_the_pod() {
     let world = World::of(&[node("a", "vm: 'yes'", ""), node("b", "vm: 'no'", ""), class]);
     let create =
         |spec: &str| world.create(&workload("Job", 1, &format!("runtimeClassName: vm, {spec}")));
-    create(&requesting("cpu: 4")).assert_denied("Lower the pod's cpu request to 3750m.");
+    create(&requesting("cpu: 4")).assert_denied("lower the pod's cpu request to 3750m.");
     create("nodeSelector: {vm: 'no'}").assert_denied("contradict each other");
 }
 

@@ -1,6 +1,7 @@
 //! `-o text`: a paragraph for each object, and a line of totals.
 
 mod chart;
+mod diff;
 mod figures;
 mod line;
 
@@ -12,7 +13,7 @@ use anstyle::{AnsiColor, Style};
 pub use self::line::{Line, escape_json, wrapped};
 
 use super::{Entry, Report};
-use crate::diagnostic::Verdict;
+use crate::diagnostic::{Fix, Verdict};
 use crate::engine::Diagnostic;
 use crate::model::prose::{Few, counted};
 use crate::simulate::Drain;
@@ -104,9 +105,19 @@ fn diagnostic(diagnostic: &Diagnostic) -> Vec<Line> {
         diagnostic.would_deny.then(|| "(Admitted because podfit is set to warn.)".to_owned());
     let reason =
         format!("{} {}", diagnostic.reason, by_mode.or(diagnostic.caveat()).unwrap_or_default());
-    let advice = diagnostic.advice().collect::<Vec<_>>().join(" ");
+    let mut advice: Vec<String> = diagnostic.fixes.iter().map(Fix::in_full).collect();
+    advice.extend(diagnostic.remarks.iter().map(|remark| (*remark).to_owned()));
+    let mut fix = wrapped(BOLD, &advice.join(" "), WIDTH);
+    fix.extend(
+        diagnostic
+            .fixes
+            .iter()
+            .find_map(|fix| fix.patch.as_ref())
+            .into_iter()
+            .flat_map(diff::lines),
+    );
     section(heading, wrapped(PLAIN, &reason, WIDTH))
-        .chain(section(subheading(GREEN, "fix"), wrapped(BOLD, &advice, WIDTH)))
+        .chain(section(subheading(GREEN, "fix"), fix))
         .collect()
 }
 

@@ -9,6 +9,8 @@ use crate::model::Text;
 pub enum Listed {
     Object(Object),
     Unreadable(Key, serde_json::Error),
+    /// An optional kind that these credentials may not list.
+    Forbidden(Kind),
 }
 
 /// Lists every kind, pods last. With `namespaces`, other namespaces give only their pods, which
@@ -32,8 +34,10 @@ pub async fn list_once(
         match api.list(&scope, Detail::Whole, |json| each(read(kind, json))).await {
             Ok(_) => {}
             Err(Error::NotServed) if !kind.group().is_empty() => {}
-            Err(Error::Forbidden(_)) if kind.api().watch == kinds::Watch::Optional => {}
             Err(Error::Forbidden(_)) if is_not_served(api, kind).await => {}
+            Err(Error::Forbidden(_)) if kind.api().watch == kinds::Watch::Optional => {
+                each(Listed::Forbidden(kind))
+            }
             Err(Error::Forbidden(_)) => refused.push(described(&scope)),
             Err(error) => return Err(error),
         }

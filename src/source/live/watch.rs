@@ -119,6 +119,9 @@ impl Watch {
                         tracing::warn!(kind, %error, "not watching; this kind counts as absent");
                     }
                     (version, outage) = (None, Outage::default());
+                    self.cluster
+                        .write()
+                        .set_unlisted(self.kind, matches!(error, Error::Forbidden(_)));
                     self.sweep(|_| false).await;
                     self.mark_healthy(None);
                     LOOK_AGAIN
@@ -162,6 +165,7 @@ impl Watch {
         let version = version.await?;
         seen.sort_unstable();
         self.sweep(|key| seen.binary_search(&hasher.hash_one(key)).is_ok()).await;
+        self.cluster.write().set_unlisted(self.kind, false);
         self.mark_healthy(Some(&version));
         Ok(version)
     }

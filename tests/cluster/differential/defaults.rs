@@ -8,7 +8,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::generate::{Dice, items};
-use super::run::{Plan, Round};
+use super::run::{Fault, Plan, Round, outline};
 use crate::support::objects::*;
 use crate::support::*;
 
@@ -58,10 +58,10 @@ fn play(lab: &Lab, round: &mut Round) {
         lab.run(&format!("{mode}-{seed}"), mode, &neighbours, quota.as_ref(), &burst, &later)
     });
     let is_worse = without.placed.iter().any(|(name, count)| with.placed.get(name) < Some(count));
-    assert!(
-        !is_worse && with.preempted <= without.preempted,
-        "{without:?}, and with podfit {with:?}"
-    );
+    if is_worse || with.preempted > without.preempted {
+        let objects = outline(&json!([neighbours, burst]));
+        round.fail(Fault::Harm, &format!("{without:?}, and with podfit {with:?}: {objects}"));
+    }
     let placed: usize = with.placed.values().sum();
     for (holds, outcome) in [
         (with.with_defaults > 0, "some got defaults"),

@@ -97,7 +97,8 @@ fn play(lab: &Lab<Binding>, round: &mut Round) {
 
 /// The number in a fix such as `Use 2 replicas.`
 fn recommended(reason: &str) -> Option<u32> {
-    reason.rsplit_once(". Use ")?.1.split_once(" replica")?.0.parse().ok()
+    let (_, fix) = reason.rsplit_once(". Use ").or(reason.rsplit_once(". Or use "))?;
+    fix.split_once(" replica")?.0.parse().ok()
 }
 
 /// Gives the scheduler replicas until it refuses one, then removes them.

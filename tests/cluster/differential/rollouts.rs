@@ -69,12 +69,11 @@ fn play(lab: &Lab<Binding>, round: &mut Round) {
     }
 }
 
-/// A rollout that stalls half way may owe that to the scheduler's choices, so
-/// podfit need not foresee it.
 fn fault(end: End, answer: &Answer) -> Option<Fault> {
     match end {
         End::Complete if !answer.allowed => Some(Fault::FalseDenial),
         End::Hung if answer.allowed && answer.warnings.is_empty() => Some(Fault::MissedNever),
+        End::Stalled if answer.allowed && answer.warnings.is_empty() => Some(Fault::MissedStall),
         _ => None,
     }
 }

@@ -18,12 +18,16 @@ pub enum Fault {
     FalseDenial,
     /// podfit admitted what Kubernetes never runs, without the denial or warning that is due.
     MissedNever,
+    /// podfit said nothing of a rollout that stopped half way.
+    MissedStall,
     /// Rightly admitted, but `fits` and `waits` are mixed up.
     WrongVerdict,
     /// podfit's patch differs from LimitRanger's, or spoils the pod.
     WrongDefaults,
     /// A denial recommends more replicas than the scheduler binds.
     WrongFix,
+    /// With podfit's defaults, fewer pods were placed or more were preempted.
+    Harm,
 }
 
 pub struct Disagreement<'a> {
@@ -54,6 +58,12 @@ pub struct Round {
 impl Round {
     pub fn count(&mut self, outcome: &'static str) {
         self.outcomes.push(outcome);
+    }
+
+    /// Records a fault that only a cluster can reproduce.
+    pub fn fail(&mut self, fault: Fault, what: &str) {
+        let rerun = format!("rerun with PODFIT_TEST_SEED={} PODFIT_TEST_CASES=1", self.seed);
+        self.faults.push((fault, format!("{fault:?}: {rerun}\n  {what}\n")));
     }
 
     /// Records a fault, and saves the files that reproduce it without a cluster.
@@ -164,7 +174,7 @@ impl Drop for SeedOnPanic {
 }
 
 /// An object without the fields that no rule reads.
-fn outline(value: &Value) -> Value {
+pub fn outline(value: &Value) -> Value {
     const NOISE: &str = "apiVersion capacity conditions creationTimestamp dnsPolicy enableServiceLinks generation \
         image imagePullPolicy managedFields nodeInfo daemonEndpoints preemptionPolicy resourceVersion schedulerName \
         securityContext terminationGracePeriodSeconds terminationMessagePath terminationMessagePolicy uid";

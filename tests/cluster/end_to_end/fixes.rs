@@ -1,4 +1,7 @@
-//! A denial's last sentence is its fix. Doing just what it says must make the workload run.
+//! The patch that `podfit check` offers for a denied workload must make it run.
+
+use std::fs;
+use std::process::Command;
 
 use serde_json::{Value, json};
 
@@ -6,55 +9,37 @@ use super::stage::Stage;
 use crate::support::objects::{
     HOSTNAME, ZONE, container, deployment, limit_range, merged, one_per, requesting,
 };
-use crate::support::{eventually, object_path};
+use crate::support::{User, eventually, object_path};
 
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 
-/// Applies the first choice that the last sentence of `reason` offers.
-/// The values come from the sentence.
-fn follow(reason: &str, workload: &mut Value) {
-    let reason = reason.split(" If that is intended").next().expect("a reason");
-    let fix = reason.rsplit(". ").next().expect("a sentence").trim_end_matches(['.', '?']);
-    let first_choice = fix.split(", or ").next().expect("a choice");
-    let number = |text: &str| json!(text.parse::<u32>().expect("a number"));
-    let spec = &mut workload["spec"];
-    let pod = &mut spec["template"]["spec"];
-    match *first_choice.split([' ', '=']).collect::<Vec<_>>() {
-        ["Did", "you", "mean", "topologyKey", key] => {
-            pod["topologySpreadConstraints"][0]["topologyKey"] = json!(key)
-        }
-        ["Did", "you", "mean", key, value] => pod["nodeSelector"] = json!({key: value}),
-        ["Add", "a", "toleration", "for", key, rest] => {
-            let (value, effect) = rest.split_once(':').expect("value:effect");
-            pod["tolerations"] = json!([{"key": key, "value": value, "effect": effect}]);
-        }
-        ["Lower", "the", "pod's", "cpu", "request", "to", amount]
-        | ["Lower", "the", "request", "to", amount] => {
-            pod["containers"][0]["resources"]["requests"]["cpu"] = json!(amount);
-        }
-        ["Set", "the", "limit", "to", amount, "or", "less"] => {
-            pod["containers"][0]["resources"]["limits"]["cpu"] = json!(amount);
-        }
-        ["Remove", "one", "of", "the", "two"] => pod["affinity"]["podAffinity"] = Value::Null,
-        ["Set", "minDomains:", count] => {
-            pod["topologySpreadConstraints"][0]["minDomains"] = number(count)
-        }
-        ["Set", policy @ ("nodeTaintsPolicy:" | "nodeAffinityPolicy:"), value] => {
-            pod["topologySpreadConstraints"][0][policy.trim_end_matches(':')] = json!(value);
-        }
-        ["Use", count, "replica" | "replicas"] => spec["replicas"] = number(count),
-        ["Set", "maxUnavailable:", count] => {
-            spec["strategy"]["rollingUpdate"]["maxUnavailable"] = number(count)
-        }
-        _ => panic!("no way to follow {fix:?} in: {reason}"),
-    }
+/// Applies the first patch that is offered for `rule`.
+#[track_caller]
+fn patch(stage: &Stage, rule: &str, workload: &mut Value) {
+    let file = stage.cluster.folder().join("manifest.json");
+    fs::write(&file, workload.to_string()).expect("write the manifest");
+    let mut check = Command::new(env!("CARGO_BIN_EXE_podfit"));
+    check.args(["check", "-o", "json", "-f"]).arg(file);
+    check.arg("--kubeconfig").arg(stage.cluster.kubeconfig(User::Admin));
+    let report: Value =
+        serde_json::from_slice(&check.output().expect("run podfit").stdout).expect("JSON");
+    let findings = report["results"][0]["findings"].as_array().expect("findings");
+    let fixes = findings
+        .iter()
+        .filter(|finding| finding["rule"] == rule)
+        .flat_map(|finding| finding["fixes"].as_array().expect("fixes"));
+    let patch = fixes.into_iter().find_map(|fix| fix.get("patch"));
+    let patch = patch.unwrap_or_else(|| panic!("no patch for {rule} in {findings:?}"));
+    let patch: json_patch::Patch = serde_json::from_value(patch.clone()).expect("a JSON patch");
+    json_patch::patch(workload, &patch).expect("the patch applies");
 }
 
-/// Asserts the denial, follows its fix, sees the workload run and removes it.
+/// Asserts the denial, applies its patch, sees the workload run and removes it.
 #[track_caller]
-fn mend(stage: &Stage, mut workload: Value, facts: &[&str]) {
+fn mend(stage: &Stage, rule: &str, mut workload: Value, facts: &[&str]) {
     eventually("podfit denies it", || !stage.api.dry_run(&workload).is_ok());
-    follow(stage.api.create(&workload).denied(facts), &mut workload);
+    stage.api.create(&workload).denied(facts);
+    patch(stage, rule, &mut workload);
     stage.api.create(&workload).ok();
     stage.rolled_out(&workload);
     stage.clear(&workload);
@@ -80,32 +65,65 @@ fn fixes_for_placement_and_replicas_work() {
     let stage = &Stage::start();
     mend(
         stage,
+        "node-selector",
         web(1, json!({"nodeSelector": {"disk": "sdd"}})),
         &["disk=sdd", "Did you mean disk=ssd?"],
     );
     mend(
         stage,
+        "node-selector",
         web(1, json!({"nodeSelector": {"dsk": "ssd"}})),
         &["dsk=ssd", "Did you mean disk=ssd?"],
     );
-    mend(stage, web(1, requesting(json!({"cpu": "6"}))), &["cpu=6", "request to 4"]);
     mend(
         stage,
+        "request-too-large",
+        web(1, requesting(json!({"cpu": "500"}))),
+        &["Did you mean cpu=500m?"],
+    );
+    mend(
+        stage,
+        "request-too-large",
+        web(1, requesting(json!({"cpu": "4200m"}))),
+        &["Add a node", "request to 4"],
+    );
+    let on_tape = json!({"nodeSelectorTerms": [{"matchExpressions": [{"key": "disk", "operator": "In", "values": ["tape"]}]}]});
+    mend(
+        stage,
+        "node-affinity",
+        web(1, json!({"affinity": {"nodeAffinity": {REQUIRED: on_tape}}})),
+        &["Add a node", "remove disk In [tape]"],
+    );
+    mend(
+        stage,
+        "topology-key",
         web(2, spread("topology.kubernetes.io/zones", json!({}))),
         &["zones", "Did you mean"],
     );
     let near_db = json!({"affinity": {"podAffinity": {REQUIRED: one_per(HOSTNAME, "db")["affinity"]["podAntiAffinity"][REQUIRED]}}});
-    mend(stage, web(1, merged(one_per(HOSTNAME, "db"), near_db)), &["podAffinity", "contradicts"]);
-
-    mend(stage, web(3, one_per(ZONE, "web")), &["3 replicas", "2 zones (a, b)", "Use 2 replicas"]);
     mend(
         stage,
-        web(9, requesting(json!({"cpu": "1500m"}))),
-        &["9 replicas", "cpu=1500m", "Use 6 replicas"],
+        "contradictory-pod-rules",
+        web(1, merged(one_per(HOSTNAME, "db"), near_db)),
+        &["podAffinity", "contradicts"],
     );
-    mend(stage, web(4, on_port_80()), &["hostPort 80", "Use 3 replicas"]);
+
     mend(
         stage,
+        "too-many-replicas",
+        web(3, one_per(ZONE, "web")),
+        &["3 replicas", "2 zones (a, b)", "Use 2 replicas"],
+    );
+    mend(
+        stage,
+        "too-many-replicas",
+        web(9, requesting(json!({"cpu": "1500m"}))),
+        &["9 replicas", "cpu=1500m", "use 6 replicas"],
+    );
+    mend(stage, "too-many-replicas", web(4, on_port_80()), &["hostPort 80", "use 3 replicas"]);
+    mend(
+        stage,
+        "too-many-replicas",
         web(4, spread(ZONE, json!({"minDomains": 3}))),
         &["minDomains is 3", "minDomains: 2"],
     );
@@ -113,11 +131,21 @@ fn fixes_for_placement_and_replicas_work() {
         spread(ZONE, json!({"nodeAffinityPolicy": "Ignore"})),
         json!({"nodeSelector": {ZONE: "a"}}),
     );
-    mend(stage, web(3, in_zone_a), &["zone b", "nodeAffinityPolicy: Honor"]);
+    mend(stage, "too-many-replicas", web(3, in_zone_a), &["zone b", "nodeAffinityPolicy: Honor"]);
 
     stage.kubectl.run("taint node n3 dedicated=db:NoSchedule").ok();
-    mend(stage, web(3, spread(ZONE, json!({}))), &["zone b", "nodeTaintsPolicy: Honor"]);
-    mend(stage, web(1, json!({"nodeSelector": {ZONE: "b"}})), &["taint dedicated=db:NoSchedule"]);
+    mend(
+        stage,
+        "too-many-replicas",
+        web(3, spread(ZONE, json!({}))),
+        &["zone b", "nodeTaintsPolicy: Honor"],
+    );
+    mend(
+        stage,
+        "untolerated-taint",
+        web(1, json!({"nodeSelector": {ZONE: "b"}})),
+        &["taint dedicated=db:NoSchedule"],
+    );
 }
 
 #[test]
@@ -125,7 +153,7 @@ fn fixes_for_placement_and_replicas_work() {
 fn fixes_for_limit_range_and_quota_work() {
     let stage = &Stage::start();
     stage.namespace_with_quota("team", json!({"requests.cpu": "2"}));
-    let limits = json!([{"type": "Container", "max": {"cpu": "2"}, "default": {"cpu": "500m"}, "maxLimitRequestRatio": {"cpu": "4"}}]);
+    let limits = json!([{"type": "Container", "max": {"cpu": "2"}, "min": {"memory": "16Mi"}, "default": {"cpu": "500m"}, "maxLimitRequestRatio": {"cpu": "4"}}]);
     stage.api.create(&limit_range("team", "bounds", limits)).ok();
     let sized = |replicas, resources| {
         deployment("team", "web", replicas, json!({"containers": [container(resources)]}))
@@ -133,30 +161,50 @@ fn fixes_for_limit_range_and_quota_work() {
 
     mend(
         stage,
+        "limit-range-max",
         sized(1, json!({"requests": {"cpu": "1"}, "limits": {"cpu": "3"}})),
         &["bounds", "maximum cpu usage per Container is 2"],
     );
     mend(
         stage,
+        "limit-range-ratio",
         sized(1, json!({"requests": {"cpu": "100m"}, "limits": {"cpu": "1"}})),
         &["bounds", "ratio per Container is 4"],
     );
     mend(
         stage,
+        "request-above-limit",
         sized(1, json!({"requests": {"cpu": "700m"}})),
         &["cpu=700m", "500m", "default of LimitRange bounds"],
     );
-    mend(stage, sized(5, json!({})), &["budget", "requests.cpu=2500m", "Use 4 replicas"]);
+    mend(
+        stage,
+        "quota-too-small",
+        sized(5, json!({})),
+        &["budget", "requests.cpu=2500m", "use 4 replicas"],
+    );
+
+    mend(
+        stage,
+        "limit-range-min",
+        sized(1, json!({"requests": {"cpu": "100m", "memory": "1Mi"}, "limits": {"cpu": "100m"}})),
+        &["minimum memory"],
+    );
 
     // The other choice is not an edit of the workload.
     let web = sized(5, json!({}));
     let refusal = stage.api.create(&web);
     let (_, amount) =
-        refusal.denied(&["budget"]).split_once("raise the quota to ").expect("a quota to raise to");
-    let hard = json!({"spec": {"hard": {"requests.cpu": amount.trim_end_matches('.')}}});
+        refusal.denied(&["budget"]).split_once("Raise the quota to ").expect("a quota to raise to");
+    let hard = json!({"spec": {"hard": {"requests.cpu": amount.split('.').next()}}});
     stage.api.patch("/api/v1/namespaces/team/resourcequotas/budget", &hard).ok();
     stage.api.create(&web).ok();
     stage.rolled_out(&web);
+
+    stage.namespace_with_quota("strict", json!({"requests.cpu": "2", "limits.cpu": "4"}));
+    let skip = json!({"spec": {"template": {"metadata": {"annotations": {"podfit.io/defaults": "skip"}}}}});
+    let no_limit = deployment("strict", "web", 1, requesting(json!({"cpu": "1"})));
+    mend(stage, "quota-must-specify", merged(no_limit, skip), &["must specify", "limits.cpu"]);
 }
 
 #[test]
@@ -178,7 +226,8 @@ fn fixes_for_rollouts_work() {
         eventually("podfit knows that the pods run", || {
             !stage.api.put(&format!("{path}?dryRun=All"), &workload).is_ok()
         });
-        follow(stage.api.put(&path, &workload).denied(&["would hang", obstacle]), &mut workload);
+        stage.api.put(&path, &workload).denied(&["would hang", obstacle]);
+        patch(stage, "rollout-hangs", &mut workload);
         stage.api.put(&path, &workload).ok();
         stage.rolled_out(&workload);
         stage.clear(&workload);

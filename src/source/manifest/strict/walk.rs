@@ -171,7 +171,9 @@ impl Walk<'_> {
         }
         let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         let (number, unit) = match text.strip_suffix('m') {
+            Some("1") => ("1", "thousandth of a byte"),
             Some(number) => (number, "thousandths of a byte"),
+            None if text == "1" => ("1", "byte"),
             None => (text.as_str(), "bytes"),
         };
         let Ok(amount) = number.parse::<f64>() else { return };
