@@ -23,6 +23,7 @@ config:
     # deny also refuses a pod whose affinity or spread fails only because of today's pods.
     blockedByPods: warn
   # For containers that have none of their own. The first matching rule applies; [] adds nothing.
+  # A rule can also select by podSelector and containerNames.
   defaults:
     - namespaceSelector: {}
       requests: {cpu: 100m, memory: 128Mi}
@@ -32,6 +33,7 @@ config:
       # leaveOut a request that would make pods wait, preempt or enter a quota, or keep it.
       whenFull: leaveOut
   # Added by QoS class. Taint a node podfit.io/qos=<class>:NoSchedule to reserve it for that class.
+  # A namespaceSelector here limits them to some namespaces.
   tolerations:
     guaranteed:
       - {key: podfit.io/qos, value: guaranteed, effect: NoSchedule}
@@ -59,6 +61,13 @@ config:
   #   taints: [{key: nvidia.com/gpu, effect: NoSchedule}]
   #   allocatable: {cpu: "31", memory: 240Gi, nvidia.com/gpu: 4}
   #   maxNodes: 8
+  # Warn instead of denying, up to and including a date. Each may also name a kind and a rule.
+  exceptions: []
+  # - {namespace: ml, name: trainer, until: 2030-01-31, reason: the GPU nodes are on order}
+  # The only namespaces in which podfit.io/placement: skip counts. Unset, it counts everywhere.
+  # placementSkipNamespaces: [platform]
+  # Record denials and warnings as Events on the workload. This grants podfit the right to.
+  events: false
 
 webhook:
   # Ignore admits a request when podfit cannot be reached. Fail refuses it, and needs two replicas.

@@ -34,6 +34,11 @@ impl Check for AssignedNode {
             Subject::Pod(Candidate { pod, route: Route::Assigned(name), .. }) => {
                 (Some(Assigned::of(pod)), *name)
             }
+            Subject::Binding { pod, .. }
+                if pod.traits.skips_placement && cx.config.allows_skip(&pod.namespace) =>
+            {
+                return Ok(());
+            }
             Subject::Binding { pod, node } => (Assigned::of_stored(pod), *node),
             _ => return Ok(()),
         };

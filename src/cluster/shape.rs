@@ -53,6 +53,7 @@ pub struct Traits {
     pub anti_affinity: Box<[PodAffinityTerm]>,
     /// While the pod has no node: what a kubelet would check, should someone bind it by hand.
     pub unbound: Option<Box<PodSpec>>,
+    pub skips_placement: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -88,8 +89,7 @@ impl Shape {
     fn of(pod: &Pod) -> Self {
         let Pod { metadata, spec, .. } = pod;
         let footprint = Footprint::of(pod);
-        let may_be_judged = !metadata.skips_placement() && !metadata.is_daemon();
-        let unbound = (spec.node_name.is_empty() && may_be_judged).then(|| {
+        let unbound = (spec.node_name.is_empty() && !metadata.is_daemon()).then(|| {
             let mut kept = Box::<PodSpec>::default();
             kept.node_selector = spec.node_selector.clone();
             kept.affinity.node_affinity.required = spec.required_nodes().cloned();
@@ -109,6 +109,7 @@ impl Shape {
                 host_ports: spec.host_ports().cloned().collect(),
                 anti_affinity: spec.required_anti_affinity().into(),
                 unbound,
+                skips_placement: metadata.skips_placement(),
             }),
         }
     }

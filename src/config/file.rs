@@ -6,7 +6,9 @@
 use serde::Deserialize;
 use serde::de::value::{Error, StrDeserializer};
 
-use super::{Action, Checks, Config, DefaultsRule, InjectLimits, Mode, QosTolerations, WhenFull};
+use super::{
+    Action, Checks, Config, DefaultsRule, Exception, InjectLimits, Mode, QosTolerations, WhenFull,
+};
 use crate::model::Text;
 use crate::model::map::Labels;
 use crate::model::pool::Pool;
@@ -36,6 +38,9 @@ tables! {
         other_nodes_may_appear: Checked<Growth>,
         node_pools: Vec<Checked<PoolEntry>>,
         autoscaler_namespaces: Vec<Text>,
+        exceptions: Vec<Exception>,
+        placement_skip_namespaces: Vec<Text>,
+        events: bool,
     }
     struct CheckActions {
         limit_range: Action,
@@ -46,7 +51,9 @@ tables! {
         blocked_by_pods: Action,
     }
     pub struct Rule {
-        namespace_selector: Selector,
+        namespace_selector: Checked<Selector>,
+        pod_selector: Checked<Selector>,
+        container_names: Vec<Text>,
         requests: Resources,
         limits: Resources,
         inject_limits: InjectLimits,
@@ -62,6 +69,7 @@ tables! {
         values: Vec<Text>,
     }
     struct Classes {
+        namespace_selector: Checked<Selector>,
         guaranteed: Vec<Checked<TolerationEntry>>,
         burstable: Vec<Checked<TolerationEntry>>,
         best_effort: Vec<Checked<TolerationEntry>>,
@@ -107,6 +115,10 @@ fn or_else<T: Check>(list: Option<Vec<Checked<T>>>, absent: Vec<T::Output>) -> V
     list.map_or(absent, |list| list.into_iter().map(|checked| checked.0).collect())
 }
 
+fn or_all(selector: Option<Checked<Selector>>) -> LabelSelector {
+    selector.map(|checked| checked.0).unwrap_or_default()
+}
+
 fn require(holds: bool, otherwise: impl Into<String>) -> Result<(), String> {
     if holds { Ok(()) } else { Err(otherwise.into()) }
 }
@@ -128,6 +140,7 @@ impl From<Settings> for Config {
             },
             defaults: file.defaults.unwrap_or(shipped.defaults),
             tolerations: QosTolerations {
+                namespace_selector: or_all(classes.namespace_selector),
                 guaranteed: or_else(classes.guaranteed, shipped.tolerations.guaranteed),
                 burstable: or_else(classes.burstable, shipped.tolerations.burstable),
                 best_effort: or_else(classes.best_effort, shipped.tolerations.best_effort),
@@ -138,6 +151,10 @@ impl From<Settings> for Config {
             other_nodes_may_appear: file.other_nodes_may_appear.and_then(|checked| checked.0),
             node_pools: or_else(file.node_pools, Vec::new()),
             autoscaler_namespaces: file.autoscaler_namespaces.unwrap_or_default(),
+            exceptions: file.exceptions.unwrap_or_default(),
+            placement_skip_namespaces: file.placement_skip_namespaces,
+            events: file.events.unwrap_or(shipped.events),
+            reviewed_namespaces: shipped.reviewed_namespaces,
         }
     }
 }
@@ -233,19 +250,38 @@ impl TryFrom<Rule> for DefaultsRule {
         requests.round_to_millis();
         limits.round_to_millis();
 
-        let selector = rule.namespace_selector.unwrap_or_default();
-        let expressions = or_else(selector.match_expressions, Vec::new());
-        let compares = expressions.iter().any(Requirement::is_comparison);
-        require(!compares, "namespaceSelector takes only In, NotIn, Exists and DoesNotExist")?;
+        let names_none = rule.container_names.as_ref().is_some_and(Vec::is_empty);
+        require(!names_none, "containerNames is empty; leave it out to mean every container")?;
+        let container_names = rule.container_names.unwrap_or_default();
+        for name in &container_names {
+            let is_name = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+            require(
+                !name.is_empty() && name.chars().all(is_name),
+                format!("{name:?} is not a container's name"),
+            )?;
+        }
         Ok(Self {
-            namespace_selector: LabelSelector {
-                match_labels: selector.match_labels.unwrap_or_default(),
-                match_expressions: expressions.into_iter().collect(),
-            },
+            namespace_selector: or_all(rule.namespace_selector),
+            pod_selector: or_all(rule.pod_selector),
+            container_names,
             requests,
             limits,
             inject_limits: rule.inject_limits.unwrap_or_default(),
             when_full: rule.when_full.unwrap_or_default(),
+        })
+    }
+}
+
+impl Check for Selector {
+    type Output = LabelSelector;
+
+    fn check(self) -> Result<LabelSelector, String> {
+        let expressions = or_else(self.match_expressions, Vec::new());
+        let compares = expressions.iter().any(Requirement::is_comparison);
+        require(!compares, "a label selector takes only In, NotIn, Exists and DoesNotExist")?;
+        Ok(LabelSelector {
+            match_labels: self.match_labels.unwrap_or_default(),
+            match_expressions: expressions.into_iter().collect(),
         })
     }
 }
@@ -372,6 +408,12 @@ mod tests {
     #[test]
     fn a_mistake_is_refused_with_its_cause() {
         let toleration = |entry| json!({"tolerations": {"burstable": [entry]}});
+        let exception = |key: &str, value: &str| {
+            let mut entry =
+                json!({"namespace": "a", "name": "b", "until": "2030-01-31", "reason": "c"});
+            entry[key] = json!(value);
+            json!({"exceptions": [entry]})
+        };
         for (file, cause) in [
             (json!({"mdoe": "warn"}), "unknown field `mdoe`"),
             (json!({"mode": "report"}), "not enforce, warn, audit or off"),
@@ -388,6 +430,13 @@ mod tests {
             (toleration(json!({"key": "a", "tolerationSeconds": 5})), "needs effect NoExecute"),
             (toleration(json!({"key": "a", "operator": "Exists", "value": "b"})), "takes no value"),
             (json!({"nodePools": [{"labels": {}}]}), "needs a name"),
+            (json!({"defaults": [{"containerNames": []}]}), "leave it out"),
+            (json!({"defaults": [{"containerNames": ["istio-*"]}]}), "not a container's name"),
+            (exception("until", "31.01.2030"), "not a date such as"),
+            (exception("until", "2030-01-31T18:00:00"), "not a date such as"),
+            (exception("name", "web-*"), "not the name of one object"),
+            (exception("reason", " "), "needs a reason"),
+            (json!({"exceptions": [{"namespace": "a", "name": "b", "reason": "c"}]}), "`until`"),
             (json!({"passingTaints": ["*"]}), "empty prefix"),
         ] {
             let error = from_value::<Config>(file.clone()).unwrap_err().to_string();

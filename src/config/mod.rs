@@ -1,9 +1,11 @@
 //! The settings, checked and complete.
 
+mod exception;
 mod file;
 
 use serde::Deserialize;
 
+pub use self::exception::Exception;
 use crate::model::Text;
 use crate::model::footprint::Qos;
 use crate::model::pool::Pool;
@@ -26,12 +28,23 @@ pub struct Config {
     pub other_nodes_may_appear: Option<bool>,
     pub node_pools: Vec<Pool>,
     pub autoscaler_namespaces: Vec<Text>,
+    pub exceptions: Vec<Exception>,
+    /// `None` for all.
+    pub placement_skip_namespaces: Option<Vec<Text>>,
+    pub events: bool,
+    /// Those that the API server sends to the webhook. `check --installed` sets it, and no file does.
+    pub reviewed_namespaces: LabelSelector,
 }
 
 impl Config {
     /// Whether signs of cluster-autoscaler count in this namespace. Elsewhere a tenant could forge them.
     pub fn trusts(&self, namespace: &Text) -> bool {
         namespace == "kube-system" || self.autoscaler_namespaces.contains(namespace)
+    }
+
+    /// Whether `podfit.io/placement: skip` counts in this namespace.
+    pub fn allows_skip(&self, namespace: &Text) -> bool {
+        self.placement_skip_namespaces.as_ref().is_none_or(|allowed| allowed.contains(namespace))
     }
 }
 
@@ -81,6 +94,9 @@ pub struct Checks {
 #[serde(try_from = "file::Rule")]
 pub struct DefaultsRule {
     pub namespace_selector: LabelSelector,
+    pub pod_selector: LabelSelector,
+    /// Empty for every container.
+    pub container_names: Vec<Text>,
     pub requests: Resources,
     pub limits: Resources,
     pub inject_limits: InjectLimits,
@@ -107,6 +123,7 @@ pub enum InjectLimits {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct QosTolerations {
+    pub namespace_selector: LabelSelector,
     pub guaranteed: Vec<Toleration>,
     pub burstable: Vec<Toleration>,
     pub best_effort: Vec<Toleration>,
@@ -151,12 +168,15 @@ impl Default for Config {
             },
             defaults: vec![DefaultsRule {
                 namespace_selector: LabelSelector::default(),
+                pod_selector: LabelSelector::default(),
+                container_names: Vec::new(),
                 requests: amounts(100, 128),
                 limits: amounts(1000, 1024),
                 inject_limits: InjectLimits::WhenRequired,
                 when_full: WhenFull::LeaveOut,
             }],
             tolerations: QosTolerations {
+                namespace_selector: LabelSelector::default(),
                 guaranteed: vec![reserved_for("guaranteed"), memory_pressure.clone()],
                 burstable: vec![reserved_for("burstable"), memory_pressure],
                 best_effort: vec![reserved_for("best-effort")],
@@ -167,6 +187,10 @@ impl Default for Config {
             other_nodes_may_appear: None,
             node_pools: Vec::new(),
             autoscaler_namespaces: Vec::new(),
+            exceptions: Vec::new(),
+            placement_skip_namespaces: None,
+            events: false,
+            reviewed_namespaces: LabelSelector::default(),
         }
     }
 }

@@ -17,6 +17,10 @@ use crate::schedule::growth::{self, HiddenGrowth};
 const MOST_SHOWN: usize = 32;
 /// These can only soften a denial, so `fits` does not depend on them.
 const ONLY_SOFTEN: Kinds = Kinds::of(&[Kind::ConfigMap, Kind::Lease, Kind::Namespace]);
+pub const WAYS_TO_SKIP: [&str; 2] = [
+    "If that is intended, annotate the pod podfit.io/placement: skip.",
+    "If that is intended, ask for an exception: podfit.io/placement: skip is not allowed in this namespace.",
+];
 
 pub struct Conclusion<'a> {
     scope: &'a Scope<'a>,
@@ -104,9 +108,12 @@ impl<'a> Conclusion<'a> {
                 && finding.assumes_known_nodes
                 && finding.setting() != Setting::Rollout
             {
-                diagnostic
-                    .remarks
-                    .push("If that is intended, annotate the pod podfit.io/placement: skip.");
+                let [annotate, ask] = WAYS_TO_SKIP;
+                diagnostic.remarks.push(if cx.config.allows_skip(&namespace.name) {
+                    annotate
+                } else {
+                    ask
+                });
             }
         }
         if diagnostic.denies {

@@ -3,6 +3,7 @@
 mod conclude;
 mod decision;
 mod doubt;
+mod exceptions;
 pub mod explain;
 mod mutation;
 mod part;
@@ -15,6 +16,7 @@ mod waivers;
 use self::conclude::Conclusion;
 pub use self::conclude::unseen_nodes;
 pub use self::decision::{Decision, Diagnostic};
+pub use self::exceptions::check_rule;
 use self::part::Part;
 pub use self::request::{Change, Request, Sender};
 use crate::checks::Scope;
@@ -63,9 +65,11 @@ impl<'a> Engine<'a> {
             Mode::Audit => self.judge_for_audit(scope, request),
             Mode::Enforce | Mode::Warn => self.judge(scope, mode, request),
         });
-        decided.unwrap_or_else(|Exhausted| {
+        let mut decision = decided.unwrap_or_else(|Exhausted| {
             Decision::unknown("not checked: the object needs more work than one decision may take.")
-        })
+        });
+        self.apply_exceptions(request, &mut decision);
+        decision
     }
 
     /// Predict, check, waive, conclude.
@@ -116,6 +120,9 @@ impl<'a> Engine<'a> {
     /// A label that names no mode is ignored.
     pub fn mode(&self, namespace: &Text) -> Mode {
         let namespace = self.cluster.namespace(namespace);
+        if !self.config.reviewed_namespaces.matches(&namespace.labels) {
+            return Mode::Off;
+        }
         namespace
             .labels
             .get(label_keys::MODE)

@@ -1,7 +1,10 @@
 //! podfit's own default requests and limits: as many of them as do no harm.
 
+use std::cell::LazyCell;
+
 use super::harm::{Harm, Trial};
 use super::injected::LeftOut;
+use super::rules::Rules;
 use super::{Siblings, tolerations};
 use crate::checks::{Scope, limit_range};
 use crate::config::{DefaultsRule, InjectLimits, WhenFull};
@@ -9,7 +12,7 @@ use crate::kinds::limit_range::{LimitItem, LimitType};
 use crate::kinds::resource_quota::{Consumer, pod_resource};
 use crate::model::Text;
 use crate::model::footprint::Footprint;
-use crate::model::pod::{Pod, PodSpec};
+use crate::model::pod::{Container, Pod, PodSpec};
 use crate::model::quantity::Quantity;
 use crate::model::resources::{self, Resources, Side};
 use crate::schedule::{Budgeted, PodInfo};
@@ -33,10 +36,6 @@ enum Level {
     RequestAndLimit,
 }
 
-pub fn rule<'a>(scope @ Scope { cx, .. }: &Scope<'a>) -> Option<&'a DefaultsRule> {
-    cx.config.defaults.iter().find(|rule| rule.namespace_selector.matches(&scope.namespace.labels))
-}
-
 /// The pod with its defaults and the tolerations of the class that they put it in.
 pub fn best(
     scope @ Scope { cx, .. }: &Scope,
@@ -48,15 +47,14 @@ pub fn best(
         tolerations::apply(&cx.config.tolerations, scope.namespace, &mut pod);
         pod
     };
-    let Some(rule) = rule(scope).filter(|_| pod.spec.resources.is_none()) else {
+    let rules = Rules::of(scope, &pod);
+    let (names, when_full) = (rules.resources(), rules.when_full());
+    if names.is_empty() || pod.spec.resources.is_some() {
         return Ok((finish(pod), Vec::new()));
-    };
-    let mut names: Vec<&Text> = rule.requests.keys().chain(rule.limits.keys()).collect();
-    names.sort();
-    names.dedup();
+    }
     let with = |levels: &[Level]| {
         let mut pod = pod.clone();
-        fill(scope, rule, &mut pod, &names, levels);
+        fill(scope, &rules, &mut pod, &names, levels);
         pod
     };
 
@@ -64,8 +62,7 @@ pub fn best(
     if fullest.spec == pod.spec {
         return Ok((finish(pod), Vec::new()));
     }
-    let trial =
-        Trial { scope, siblings, aim, when_full: rule.when_full, bare: Footprint::of(&pod) };
+    let trial = Trial { scope, siblings, aim, when_full, bare: Footprint::of(&pod) };
     let fullest = PodInfo::new(cx, finish(fullest));
     let harm_at_fullest = trial.harm(&fullest)?;
     if harm_at_fullest == Harm::default() && aim != Aim::Least {
@@ -81,7 +78,7 @@ pub fn best(
         if tried.iter().all(|known| known.spec() != candidate.spec()) {
             let harm = trial.harm(&candidate)?;
             let prefers_lean =
-                aim == Aim::Least || (harm.lacks_room && rule.when_full == WhenFull::LeaveOut);
+                aim == Aim::Least || (harm.lacks_room && when_full == WhenFull::LeaveOut);
             if harm < least || (harm == least && prefers_lean) {
                 (least, best) = (harm, tried.len());
             }
@@ -118,24 +115,31 @@ fn choices(resources: usize) -> Vec<Vec<Level>> {
     all
 }
 
-fn fill(scope: &Scope, rule: &DefaultsRule, pod: &mut Pod, names: &[&Text], levels: &[Level]) {
+fn fill(scope: &Scope, rules: &Rules, pod: &mut Pod, names: &[&Text], levels: &[Level]) {
     let from = |least: Level| names.iter().zip(levels).filter(move |(_, level)| **level >= least);
-    let always = rule.inject_limits == InjectLimits::Always;
+    let limit = |rule: &DefaultsRule, name: &str, is_needed: bool| {
+        rule.limits
+            .get(name)
+            .copied()
+            .filter(|_| is_needed || rule.inject_limits == InjectLimits::Always)
+    };
     for (name, _) in from(Level::Request) {
+        let is_needed = LazyCell::new(|| needs_limit(scope, pod, name));
         // Without a default request, a limit brings an equal one.
-        let from_limit =
-            || rule.limits.get(name).filter(|_| always || needs_limit(scope, pod, name));
-        if let Some(&request) = rule.requests.get(name).or_else(from_limit) {
-            fill_requests(scope, &mut pod.spec, name, request);
-        }
+        let requests = rules.amounts(|rule| {
+            rule.requests.get(name).copied().or_else(|| limit(rule, name, *is_needed))
+        });
+        fill_requests(scope, &mut pod.spec, name, &requests);
     }
     // The requests come first, because the class that they give decides which quotas apply.
     for (name, _) in from(Level::RequestAndLimit) {
-        if let Some(&limit) =
-            rule.limits.get(name).filter(|_| always || needs_limit(scope, pod, name))
-        {
-            fill_limits(scope, &mut pod.spec, name, limit);
-        }
+        let is_needed = needs_limit(scope, pod, name);
+        fill_limits(
+            scope,
+            &mut pod.spec,
+            name,
+            &rules.amounts(|rule| limit(rule, name, is_needed)),
+        );
     }
 }
 
@@ -183,31 +187,39 @@ fn share_of_pod_max(scope: &Scope, pod: &PodSpec, name: &str, side: Side) -> Opt
     Some(spare.share(lacking as u64, resources::step(name))).filter(|share| share.is_positive())
 }
 
-fn fill_requests(scope: &Scope, pod: &mut PodSpec, name: &Text, mut request: Quantity) {
-    for side in Side::BOTH {
-        request =
-            share_of_pod_max(scope, pod, name, side).map_or(request, |most| request.min(most));
-    }
-    if let Some(least) = bounds(scope, LimitType::Pod, name, |item| &item.min).max() {
-        let lacking =
-            pod.lasting_containers().filter(|c| !c.amounts(Side::Requests).contains(name)).count()
-                as u64;
+/// `defaults` has an entry for each container, as in [`fill_limits`].
+fn fill_requests(scope: &Scope, pod: &mut PodSpec, name: &Text, defaults: &[Option<Quantity>]) {
+    let most =
+        Side::BOTH.into_iter().filter_map(|side| share_of_pod_max(scope, pod, name, side)).min();
+    let least = bounds(scope, LimitType::Pod, name, |item| &item.min).max().map(|least| {
+        let is_lasting = |at: usize, c: &Container| at < pod.containers.len() || c.is_sidecar();
+        let containers = pod.all_containers().zip(defaults).enumerate();
+        let lacking = containers.filter(|(at, (c, default))| {
+            default.is_some() && is_lasting(*at, c) && !c.amounts(Side::Requests).contains(name)
+        });
+        let lacking = lacking.count() as u64;
         let (short, step) =
             (least - pod.container_total(Side::Requests).amount(name), resources::step(name));
         let share = short.share(lacking, step);
-        request = request.max(if share.times(lacking) < short { share + step } else { share });
-    }
-    for container in pod.all_containers_mut() {
+        if share.times(lacking) < short { share + step } else { share }
+    });
+    for (container, default) in pod.all_containers_mut().zip(defaults) {
+        let Some(request) = *default else { continue };
+        let request = most.map_or(request, |most| request.min(most));
+        let request = least.map_or(request, |least| request.max(least));
         container.resources.get_or_insert_default().requests.or_insert(name, request);
     }
 }
 
-fn fill_limits(scope: &Scope, pod: &mut PodSpec, name: &Text, limit: Quantity) {
-    let limit =
-        share_of_pod_max(scope, pod, name, Side::Limits).map_or(limit, |most| limit.min(most));
-    let ratio = ratios(scope, name).min();
-    for container in pod.all_containers_mut() {
-        let Some(&request) = container.amounts(Side::Requests).get(name) else { continue };
+fn fill_limits(scope: &Scope, pod: &mut PodSpec, name: &Text, defaults: &[Option<Quantity>]) {
+    let (share, ratio) =
+        (share_of_pod_max(scope, pod, name, Side::Limits), ratios(scope, name).min());
+    for (container, default) in pod.all_containers_mut().zip(defaults) {
+        let Some((limit, &request)) = default.zip(container.amounts(Side::Requests).get(name))
+        else {
+            continue;
+        };
+        let limit = share.map_or(limit, |most| limit.min(most));
         let most = ratio.filter(|_| request.is_positive());
         let most = most.map_or(limit, |ratio| {
             limit_range::largest_limit(request, ratio, resources::step(name))

@@ -7,6 +7,7 @@ mod patch;
 
 mod restore;
 mod room;
+mod rules;
 #[cfg(test)]
 mod tests;
 mod tolerations;
@@ -15,6 +16,7 @@ pub use self::defaults::Aim;
 use self::harm::Trial;
 pub use self::injected::{Injected, LeftOut};
 pub use self::room::Siblings;
+use self::rules::Rules;
 use crate::checks::Scope;
 use crate::config::WhenFull;
 use crate::kinds::limit_range::{LimitRange, LimitType};
@@ -78,7 +80,7 @@ pub fn on_create(
     let (mut after, mut left_out) = complete(before.clone())?;
     // What an earlier call added may not go with the sidecar that has been injected since.
     if let Some(bare) = injected::without_resources(&before) {
-        let when_full = defaults::rule(scope).map_or(WhenFull::LeaveOut, |rule| rule.when_full);
+        let when_full = Rules::of(scope, &bare).when_full();
         let trial =
             Trial { scope, siblings, aim: Aim::MostToday, when_full, bare: Footprint::of(&bare) };
         let harm = |pod: &Pod| trial.harm(&PodInfo::new(cx, pod.clone()));
@@ -117,13 +119,18 @@ pub fn may_add_requests(scope: &Scope, pod: &Pod) -> bool {
     let lacks = |name: &crate::model::Text| {
         pod.spec.all_containers().any(|c| !c.amounts(Side::Requests).contains(name))
     };
-    defaults::rule(scope)
-        .is_some_and(|rule| rule.requests.keys().chain(rule.limits.keys()).any(lacks))
+    Rules::of(scope, pod).resources().into_iter().any(lacks)
 }
 
-/// Whether default requests stay also where they make pods wait.
+/// Whether default requests stay also where they make pods wait, whichever rules a pod here meets.
 pub fn keeps_defaults(scope: &Scope) -> bool {
-    defaults::rule(scope).is_some_and(|rule| rule.when_full == WhenFull::Keep)
+    for rule in rules::in_namespace(scope) {
+        let is_last = rule.pod_selector.is_empty() && rule.container_names.is_empty();
+        if is_last || rule.when_full != WhenFull::Keep {
+            return rule.when_full == WhenFull::Keep;
+        }
+    }
+    rules::in_namespace(scope).next().is_some()
 }
 
 /// A default that is missing from a container that LimitRanger has seen to was taken out by another

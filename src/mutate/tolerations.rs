@@ -8,6 +8,9 @@ use crate::model::pod::Pod;
 use crate::model::taint::{EVICTION_KEYS, Effect, MEMORY_PRESSURE, Toleration};
 
 pub fn apply(classes: &QosTolerations, namespace: &ObjectMeta, pod: &mut Pod) {
+    if !classes.namespace_selector.matches(&namespace.labels) {
+        return;
+    }
     let wanted = classes.of(pod.qos());
     let tolerations = &mut pod.spec.tolerations;
 

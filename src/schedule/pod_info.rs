@@ -23,6 +23,9 @@ pub struct PodInfo {
 impl PodInfo {
     pub fn new(cx: &Context, mut pod: Pod) -> Self {
         pod.merge_label_keys();
+        if pod.metadata.skips_placement() && !cx.config.allows_skip(&pod.metadata.namespace) {
+            pod.metadata.annotations.get_or_insert_default().placement = Text::default();
+        }
         let footprint = Footprint::of(&pod);
         let mut demand = Amounts::demand(&footprint.total.requests);
         demand.retain_uncommon(|name, _| !cx.config.ignored_resources.contains(name));

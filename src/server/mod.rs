@@ -2,6 +2,8 @@
 
 mod body;
 mod connection;
+mod events;
+mod exceptions;
 mod long_strings;
 mod metrics;
 pub mod review;
@@ -19,6 +21,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 
 use self::body::BodyReader;
+use self::events::Events;
 pub use self::metrics::DROPPED_LOG_LINES;
 use self::metrics::Metrics;
 use self::tls::Tls;
@@ -55,6 +58,8 @@ pub struct Server {
     tls: Tls,
     metrics: Metrics,
     bodies: BodyReader,
+    /// `None` on a snapshot.
+    events: Option<Events>,
     is_stopping: AtomicBool,
 }
 
@@ -67,6 +72,7 @@ impl Server {
     ) -> Arc<Self> {
         let (metrics, bodies) = (Metrics::default(), BodyReader::default());
         Arc::new(Self {
+            events: live.as_ref().map(|live| Events::start(live.client.clone(), &live.runtime)),
             cluster,
             live,
             settings,
@@ -102,6 +108,7 @@ impl Server {
             stopped,
         ));
         tokio::spawn(Arc::clone(&self).report_state());
+        tokio::spawn(exceptions::log_expiries(Arc::clone(&self.settings)));
 
         tokio::select! {
             _ = terminate.recv() => {

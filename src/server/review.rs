@@ -4,11 +4,14 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
+use super::events::Regarding;
 use super::long_strings::{self, LONGEST};
+use crate::cluster::Owner;
 use crate::engine::{Change, Request, Sender};
 use crate::kinds::Kind;
 use crate::kinds::workload::{Scale, Workload};
 use crate::model::Text;
+use crate::model::meta::ObjectMeta;
 use crate::model::pod::Pod;
 use crate::model::prose::one_line;
 use crate::model::wire::{self, or_default};
@@ -82,6 +85,8 @@ pub struct Review<'a> {
 struct Target {
     #[serde(deserialize_with = "or_default")]
     group: Text,
+    #[serde(deserialize_with = "or_default")]
+    version: Text,
     #[serde(alias = "kind", alias = "resource", deserialize_with = "or_default")]
     name: Text,
 }
@@ -193,6 +198,45 @@ impl<'a> Review<'a> {
         let of_object = || Some(self.object::<Object>().ok()?.metadata.namespace);
         let named = Some(self.namespace.clone()).filter(|name| !name.is_empty()).or_else(of_object);
         named.filter(|name| !name.is_empty()).unwrap_or(Text::new_static("default"))
+    }
+
+    /// Where an Event about this review belongs: on the object, or for a pod on its workload.
+    pub fn regarding(&self) -> Option<Regarding> {
+        #[derive(Deserialize)]
+        struct Object<T> {
+            metadata: T,
+        }
+        #[derive(Default, Deserialize)]
+        #[serde(default, rename_all = "camelCase")]
+        struct Uids {
+            uid: Text,
+            controller: Option<bool>,
+            owner_references: Option<wire::List<Uids>>,
+        }
+        let metadata = self.object::<Object<ObjectMeta>>().ok()?.metadata;
+        let uids = self.object::<Object<Uids>>().ok()?.metadata;
+        let known = |kind: Kind| (kind.api().version.into(), kind.name().into());
+        let controller = metadata.controller().filter(|_| self.kind() == Some(Kind::Pod));
+        let ((api_version, kind), name, uid) = match (controller, Owner::of(&metadata)) {
+            (Some(_), Some(Owner { kind: kind @ Kind::Deployment, name })) => {
+                (known(kind), name, Text::default())
+            }
+            (Some(owner), _) => {
+                let uid = uids
+                    .owner_references?
+                    .iter()
+                    .find(|it| it.controller == Some(true))?
+                    .uid
+                    .clone();
+                ((owner.api_version.clone(), owner.kind.clone()), owner.name.clone(), uid)
+            }
+            (None, _) => {
+                let Target { group, version, name } = &self.kind;
+                let custom = || (smol_str::format_smolstr!("{group}/{version}"), name.clone());
+                (self.kind().map_or_else(custom, known), metadata.shown_name().clone(), uids.uid)
+            }
+        };
+        Some(Regarding { api_version, kind, namespace: self.namespace(), name, uid })
     }
 
     /// The pod, if this review is of its creation.

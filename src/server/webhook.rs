@@ -95,6 +95,13 @@ impl Call<'_> {
         };
         metrics.count_review(webhook, review.kind(), &decision, outcome);
         self.log(&decision);
+        if let Some(events) = &self.server.events
+            && !decision.diagnostics.is_empty()
+            && !review.dry_run
+            && self.server.settings.current().events
+        {
+            events.record(&decision, || parse(self.bytes, || review.regarding()));
+        }
         match webhook {
             Webhook::Mutate => Response::mutated(&review.uid, &mutation.patch, &decision).to_json(),
             Webhook::Validate => Response::validated(&review.uid, &decision).to_json(),

@@ -8,8 +8,9 @@ use std::time::Duration;
 
 use parking_lot::RwLock;
 
-use super::manifest::{self, Error, Location};
+use super::manifest::{self, Document, Error, Location};
 use crate::config::Config;
+use crate::engine;
 
 /// Polling follows the kubelet's symlink swap, which a watch on the file would miss.
 const POLL: Duration = Duration::from_millis(250);
@@ -18,7 +19,17 @@ const MOST_COMPARED: u64 = 16 << 20;
 
 pub fn load(path: Option<&Path>) -> Result<Config, Error> {
     let document = path.map(manifest::read_settings).transpose()?.flatten();
-    document.map_or_else(|| Ok(Config::default()), |document| document.parse())
+    document.as_ref().map_or_else(|| Ok(Config::default()), parse)
+}
+
+pub fn parse(document: &Document) -> Result<Config, Error> {
+    let config: Config = document.parse()?;
+    for (index, rule) in config.exceptions.iter().map(|it| it.rule.as_deref()).enumerate() {
+        let path = format!("exceptions[{index}].rule");
+        rule.map_or(Ok(()), engine::check_rule)
+            .map_err(|why| Error::at(document.location_of(&path), format_args!("{path}: {why}")))?;
+    }
+    Ok(config)
 }
 
 /// `None` for a pipe or a device, which has nothing left for a second read.

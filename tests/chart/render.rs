@@ -44,6 +44,20 @@ fn podfit_may_write_only_its_own_named_objects() {
         ]
     );
     assert_eq!(beyond_reading("--set tls.mode=certManager"), [] as [Value; 0]);
+    assert_eq!(
+        beyond_reading("--set tls.mode=certManager,config.events=true"),
+        [json!([["create"], null])]
+    );
+}
+
+#[test]
+#[ignore = "needs K8S_BIN"]
+fn events_are_declared_as_a_side_effect() {
+    let declared = |flags| {
+        Release::render(flags).configurations().map(|it| it["webhooks"][0]["sideEffects"].clone())
+    };
+    assert_eq!(declared(""), ["None", "None"]);
+    assert_eq!(declared("--set config.events=true"), ["None", "NoneOnDryRun"]);
 }
 
 #[test]

@@ -72,3 +72,22 @@ fn an_edit_is_loaded_and_a_bad_one_keeps_the_last_good_configuration() {
     eventually("the mode is enforce", || fate(&podfit, "default").0 == "denied");
     assert_eq!(metric(&podfit, "podfit_config_valid"), 1.0);
 }
+
+#[test]
+fn an_exception_warns_until_its_date_and_is_then_logged() {
+    let excepting = |rest: &str| {
+        format!("exceptions:\n- namespace: default\n  name: web\n  reason: tape is due\n  {rest}")
+    };
+    let podfit = Podfit::on_snapshot(&cluster(), &excepting("until: 2999-01-31"));
+    assert_mentions(&podfit.validate(&needing("tape")).warnings[0], &["2999-01-31", "tape is due"]);
+    assert_eq!(fate(&podfit, "enforce").0, "denied");
+
+    podfit.reconfigure(&excepting("until: 2020-01-31"));
+    assert_mentions(&podfit.log_with("an exception has expired"), &["2020-01-31", "tape is due"]);
+    podfit.validate(&needing("tape")).denied(&["Its exception has expired"]);
+
+    podfit.reconfigure(&excepting("until: 2999-01-31\n  rule: node-selctor"));
+    podfit.log_with("config.yaml:6: exceptions[0].rule: there is no rule");
+    podfit.reconfigure(&excepting("until: 2999-01-31\n  rule: quota-exceeded"));
+    podfit.log_with("Kubernetes itself refuses that");
+}

@@ -8,16 +8,23 @@ config:
     - namespaceSelector:
         matchLabels: {tier: batch}
         matchExpressions: [{key: team, operator: Exists}]
+      podSelector: {matchLabels: {mesh: "true"}}
+      containerNames: [proxy]
       requests: {cpu: 0.5, memory: 1073741824, ephemeral-storage: 1Gi}
       limits: {cpu: 2, memory: 2Gi}
       injectLimits: always
   tolerations:
+    namespaceSelector: {matchLabels: {tier: batch}}
     guaranteed:
       - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 900}
     burstable: []
   schedulerNames: [default-scheduler, bin-packer]
   passingTaints: [example.com/starting]
   ignoredResources: [example.com/licence]
+  exceptions:
+    - {namespace: ml, name: trainer, kind: Job, rule: node-selector, until: 2030-01-31, reason: the GPU nodes are on order}
+  placementSkipNamespaces: [platform]
+  events: true
   otherNodesMayAppear: false
   nodePools:
     - name: gpu

@@ -22,7 +22,7 @@ caBundle is left out when podfit or cert-manager writes it, so that Helm never c
 {{- $path := last . }}
 {{- with first . -}}
 admissionReviewVersions: [v1]
-sideEffects: None
+sideEffects: {{ if and .Values.config.events (eq $path "validate") }}NoneOnDryRun{{ else }}None{{ end }}
 matchPolicy: Equivalent
 timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
 clientConfig:

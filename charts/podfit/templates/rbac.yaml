@@ -14,6 +14,9 @@ metadata:
     {{- include "podfit.labels" . | nindent 4 }}
 rules:
   {{- .Files.Get "files/read-rules.yaml" | trim | nindent 2 }}
+  {{- if .Values.config.events }}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+  {{- end }}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [{{ $name }}]

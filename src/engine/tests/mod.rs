@@ -1,3 +1,4 @@
+mod exceptions;
 mod growth;
 mod limits;
 mod placement;

@@ -1,4 +1,5 @@
 mod room;
+mod scoped;
 mod updates;
 
 use serde_json::{Value, json};

@@ -19,9 +19,10 @@ use super::SharedCluster;
 use crate::kinds::Kind;
 
 pub struct Live {
+    pub client: kube::Client,
     watches: Vec<Arc<Watch>>,
     /// Lists are parsed here, away from the threads that answer reviews.
-    runtime: Handle,
+    pub runtime: Handle,
 }
 
 impl Live {
@@ -30,7 +31,7 @@ impl Live {
         let watches: Vec<_> =
             watched.map(|kind| Watch::new(*kind, api.clone(), Arc::clone(cluster))).collect();
         watches.iter().for_each(|watch| drop(runtime.spawn(Arc::clone(watch).run())));
-        Arc::new(Self { watches, runtime })
+        Arc::new(Self { client: api.client.clone(), watches, runtime })
     }
 
     /// Whether every kind has been listed once. It stays true through later outages.

@@ -1,0 +1,67 @@
+//! Which `defaults` rule each container of a pod follows.
+
+use smallvec::SmallVec;
+
+use crate::checks::Scope;
+use crate::config::{DefaultsRule, WhenFull};
+use crate::model::Text;
+use crate::model::pod::Pod;
+use crate::model::quantity::Quantity;
+
+/// The first rule that matches each container, in the order of `PodSpec::all_containers`.
+pub struct Rules<'a>(SmallVec<[Option<&'a DefaultsRule>; 4]>);
+
+pub fn in_namespace<'a>(scope: &Scope<'a>) -> impl Iterator<Item = &'a DefaultsRule> + use<'a> {
+    let (rules, labels) = (&scope.cx.config.defaults, &scope.namespace.labels);
+    rules.iter().filter(move |rule| rule.namespace_selector.matches(labels))
+}
+
+impl<'a> Rules<'a> {
+    pub fn of(scope: &Scope<'a>, pod: &Pod) -> Self {
+        let for_pod: SmallVec<[_; 4]> = in_namespace(scope)
+            .filter(|rule| rule.pod_selector.matches(&pod.metadata.labels))
+            .collect();
+        let first = |name: &Text| {
+            for_pod
+                .iter()
+                .copied()
+                .find(|rule| rule.container_names.is_empty() || rule.container_names.contains(name))
+        };
+        Self(pod.spec.all_containers().map(|container| first(&container.name)).collect())
+    }
+
+    /// Those that any of the rules has a default for.
+    pub fn resources(&self) -> Vec<&'a Text> {
+        let mut names: Vec<&Text> = self
+            .0
+            .iter()
+            .flatten()
+            .flat_map(|rule| rule.requests.keys().chain(rule.limits.keys()))
+            .collect();
+        names.sort();
+        names.dedup();
+        names
+    }
+
+    /// A pod waits as a whole, so each rule that gives it something has to accept that.
+    pub fn when_full(&self) -> WhenFull {
+        let mut giving = self
+            .0
+            .iter()
+            .flatten()
+            .filter(|rule| !rule.requests.is_empty() || !rule.limits.is_empty());
+        if giving.all(|rule| rule.when_full == WhenFull::Keep) {
+            WhenFull::Keep
+        } else {
+            WhenFull::LeaveOut
+        }
+    }
+
+    /// What `amount` takes from each container's rule.
+    pub fn amounts(
+        &self,
+        amount: impl Fn(&DefaultsRule) -> Option<Quantity>,
+    ) -> SmallVec<[Option<Quantity>; 4]> {
+        self.0.iter().map(|rule| rule.and_then(&amount)).collect()
+    }
+}
