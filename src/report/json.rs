@@ -4,10 +4,12 @@ use std::io::{self, Write};
 
 use json_patch::PatchOperation;
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use super::text::escape_json;
 use super::{Entry, Report};
 use crate::model::Text;
+use crate::simulate::{NodeAction, Shift, WhatIf};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -25,7 +27,7 @@ struct Judged<'a> {
     feasible_nodes: &'a [Text],
     patch: &'a [PatchOperation],
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    left_out: Vec<serde_json::Value>,
+    left_out: Vec<Value>,
 }
 
 #[derive(Serialize)]
@@ -52,15 +54,36 @@ pub fn write(report: Report, out: &mut dyn Write) -> io::Result<()> {
         write!(out, "{}\n{}", if index == 0 { "" } else { "," }, text(&judged(&entry))?)?;
     }
     write!(out, "\n],\"passedOver\":{}", text(&report.passed_over)?)?;
-    if !report.drain.nodes.is_empty() {
-        let drain = serde_json::json!({
-            "nodes": report.drain.nodes,
-            "evictedPods": report.drain.evicted,
-            "strandedPods": report.drain.stranded,
+    let what_if = report.what_if;
+    if !what_if.removed.is_empty() {
+        let drain = json!({
+            "nodes": what_if.removed,
+            "evictedPods": what_if.drained.pods,
+            "strandedPods": what_if.drained.stranded,
         });
         write!(out, ",\"drain\":{}", text(&drain)?)?;
     }
+    if !what_if.steps.is_empty() {
+        write!(out, ",\"whatIf\":{}", text(&changes(what_if))?)?;
+    }
     writeln!(out, "}}")
+}
+
+fn changes(what_if: &WhatIf) -> Value {
+    let shift = |Shift { key, before, after, is_latent }: &Shift| {
+        json!({"kind": key.kind.name(), "namespace": key.namespace, "name": key.name,
+            "before": before.name(), "after": after.name(), "onceRestarted": is_latent})
+    };
+    let copies = what_if.steps.iter().filter(|(action, _)| matches!(action, NodeAction::Copy(_)));
+    let claims = what_if.stranded_claims.iter();
+    json!({
+        "addedNodes": copies.flat_map(|(_, nodes)| nodes).collect::<Vec<_>>(),
+        "movedPods": what_if.moved.pods,
+        "strandedPods": what_if.moved.stranded,
+        "newlyStuck": Value::from_iter(what_if.newly_stuck.iter().map(shift)),
+        "newlyAble": Value::from_iter(what_if.newly_able.iter().map(shift)),
+        "strandedClaims": Value::from_iter(claims.map(|it| json!({"namespace": it.namespace, "name": it.name}))),
+    })
 }
 
 fn text(value: &impl Serialize) -> serde_json::Result<String> {
@@ -97,6 +120,6 @@ fn judged(Entry { outcome, source }: &Entry) -> Judged<'_> {
         findings: findings.collect(),
         feasible_nodes: decision.feasible_nodes(),
         patch: figures.filter(|figures| !figures.is_withheld).map_or(&[], |figures| &figures.mutation.patch),
-left_out: left_out.map(|d| serde_json::json!({"field": d.side.field(), "resource": d.resource, "reason": d.reason.name()})).collect(),
+left_out: left_out.map(|d| json!({"field": d.side.field(), "resource": d.resource, "reason": d.reason.name()})).collect(),
     }
 }

@@ -6,7 +6,7 @@ pub mod text;
 
 use std::collections::BTreeMap;
 
-use crate::simulate::{Drain, Outcome};
+use crate::simulate::{Outcome, WhatIf};
 
 /// One verdict, with the place of its manifest if it has one.
 pub struct Entry {
@@ -16,7 +16,7 @@ pub struct Entry {
 
 /// What `podfit check` has to show. The entries are judged one by one, as they are written.
 pub struct Report<'a> {
-    pub drain: &'a Drain,
+    pub what_if: &'a WhatIf,
     /// How many objects were applied for the others' sake, and not judged.
     pub applied: usize,
     /// How many objects of each kind podfit has no use for.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::drain::Cause;
 use super::{Outcome, Simulation, patch, request};
 use crate::cluster::{Cluster, Key, Owner};
 use crate::diagnostic::Verdict;
@@ -10,8 +11,16 @@ use crate::kinds::object::Object;
 use crate::kinds::{Body, Kind};
 use crate::model::pod::Pod;
 
+pub(super) fn may_need_verdict(cluster: &Cluster, object: &Object) -> bool {
+    is_audited(cluster, object) || matches!(&object.body, Body::Pod(pod) if is_pending(pod))
+}
+
+fn is_pending(pod: &Pod) -> bool {
+    pod.spec.node_name.is_empty() && !pod.status.is_finished() && !pod.metadata.is_being_deleted()
+}
+
 /// Workloads, and the pods that none of them speaks for.
-pub(super) fn is_audited(cluster: &Cluster, object: &Object) -> bool {
+fn is_audited(cluster: &Cluster, object: &Object) -> bool {
     match &object.body {
         _ if object.metadata().is_being_deleted() => false,
         Body::Workload(workload) => !workload.is_judged_through_owner(object.kind),
@@ -37,23 +46,24 @@ impl Simulation<'_> {
                 && !self.observed.question.release.contains(key)
         };
         let mut keys: Vec<Key> = self.observed.whole.keys().filter(is_wanted).cloned().collect();
-        // A workload's verdict decides whether its stranded pods need their own.
+        // A workload's verdict decides whether its Pending pods need their own.
         keys.sort_by_key(|key| (key.namespace.clone(), key.kind == Kind::Pod));
         let mut troubled = BTreeSet::new();
         keys.into_iter().filter_map(move |key| {
             let object = self.whole(&key).filter(|o| self.needs_verdict(&key, o, &troubled))?;
+            let is_spoken_for = !is_audited(&self.view, object);
             let outcome = self.judge_running(key, object.clone(), &explain)?;
             if outcome.decision.verdict != Verdict::Fits {
                 troubled.insert(outcome.key.clone());
             }
-            Some(outcome)
+            (!is_spoken_for || !outcome.is_clean()).then_some(outcome)
         })
     }
 
     fn needs_verdict(&self, key: &Key, object: &Object, troubled: &BTreeSet<Key>) -> bool {
         match &object.body {
             // Such as a StatefulSet's pod, whose own volume is what holds it back.
-            Body::Pod(pod) if self.stranded.contains(key) => {
+            Body::Pod(pod) if is_pending(pod) => {
                 owner(pod).is_none_or(|owner| !troubled.contains(&owner))
             }
             // A Job that has no pod left is done.
@@ -79,7 +89,8 @@ impl Simulation<'_> {
             Body::Pod(pod) => {
                 // It must not stand in its own way.
                 self.view.delete(&key);
-                if self.evicted.contains_key(&key) {
+                let cause = self.moved.get(&key).map(|it| it.cause);
+                if matches!(cause, Some(Cause::Drained | Cause::Evicted)) {
                     Change::Eviction(pod.clone())
                 } else {
                     Change::Pod(pod.clone())
@@ -103,7 +114,7 @@ impl Simulation<'_> {
     }
 }
 
-fn owner(pod: &Pod) -> Option<Key> {
+pub(super) fn owner(pod: &Pod) -> Option<Key> {
     let owner = Owner::of(&pod.metadata).filter(|owner| owner.kind.is_workload())?;
     Some(Key::new(owner.kind, &pod.metadata.namespace, &owner.name))
 }

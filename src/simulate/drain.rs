@@ -1,9 +1,9 @@
-//! The cluster without some of its nodes, and their pods moved to the others.
+//! The pods that changed nodes lose, and the Pending ones, each given the first node that takes it.
 
 use std::cmp::Reverse;
 
-use super::{Observed, Outcome, Simulation, budgets, request};
-use crate::cluster::{Key, View};
+use super::{Outcome, Simulation, audit, budgets, request};
+use crate::cluster::{Cluster, Key};
 use crate::engine::Change;
 use crate::kinds::object::Object;
 use crate::kinds::{Body, Kind};
@@ -11,129 +11,137 @@ use crate::model::Text;
 use crate::model::footprint::Footprint;
 use crate::model::pod::{Condition, Pod, PodStatus};
 use crate::model::resources::{CPU, MEMORY};
+use crate::model::taint::{Effect, Taint};
 use crate::schedule::eligibility::Eligible;
 use crate::schedule::neighbours::Neighbours;
 use crate::schedule::today::Today;
-use crate::schedule::{Context, PodInfo};
+use crate::schedule::{self, PodInfo};
 
 /// A pod that seeks another can be placed only after it, so the unplaced get further turns.
 const TURNS: usize = 4;
 
-#[derive(Default)]
-pub struct Drain {
-    pub nodes: Vec<Text>,
-    pub evicted: usize,
-    /// How many of the evicted pods found no other node.
-    pub stranded: usize,
-    /// The PodDisruptionBudgets that would hold the drain up.
-    pub budgets: Vec<Outcome>,
+/// Why a pod needs a node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    Pending,
+    Drained,
+    /// By a `NoExecute` taint, which asks no PodDisruptionBudget.
+    Evicted,
+    /// It may stay, but its successor cannot come back to the same place.
+    Restarted,
 }
 
 #[derive(Clone)]
-pub struct Eviction {
-    pub key: Key,
-    pub pod: Box<Pod>,
-}
-
-impl Observed {
-    /// Whether this is a pod on a drained node, or on one that has not been seen yet.
-    pub(super) fn may_be_drained(&self, object: &Object) -> bool {
-        let Body::Pod(pod) = &object.body else { return false };
-        let node = &pod.spec.node_name;
-        !self.question.without_nodes.is_empty()
-            && !node.is_empty()
-            && (self.drained_nodes.contains(node)
-                || !self.cluster.holds(&Key::new(Kind::Node, "", node)))
-    }
+pub struct Move {
+    pub cause: Cause,
+    /// On its new node, if it found one.
+    pub pod: Object,
+    pub is_stranded: bool,
 }
 
 impl Simulation<'_> {
-    /// Removes the nodes, and gives each of their pods the first other node that takes it.
-    pub fn drain(&mut self) -> Drain {
-        let (before, originals) = (View::over(&self.view), self.evictions());
-        let mut evictions = originals.clone();
-        for name in &self.observed.drained_nodes {
-            self.view.delete(&Key::new(Kind::Node, "", name));
+    /// Call it once the nodes have been changed.
+    pub(super) fn move_pods(&mut self) {
+        let observed = self.observed;
+        let mut waiting = Vec::new();
+        for (key, object) in &observed.whole {
+            let Body::Pod(pod) = &object.body else { continue };
+            let is_replaced = !(pod.is_mirror()
+                || pod.metadata.is_daemon()
+                || pod.metadata.is_being_deleted()
+                || pod.status.is_finished());
+            match self.cause(pod) {
+                Some(cause) if is_replaced => waiting.push((key, cause, pod.clone())),
+                Some(Cause::Drained) => self.remove_pod_for_good(key),
+                _ => {}
+            }
         }
-        for Eviction { key, pod, .. } in &mut evictions {
-            (pod.spec.node_name, pod.status) = (Text::default(), PodStatus::default());
-            self.store_pod(key, pod.clone());
+        for (key, cause, pod) in &mut waiting {
+            let refusal = Condition {
+                name: "PodScheduled".into(),
+                status: "False".into(),
+                ..Condition::default()
+            };
+            let conditions = [refusal].into_iter().collect();
+            pod.spec.node_name = Text::default();
+            pod.status = PodStatus { conditions, ..PodStatus::default() };
+            self.store_pod(key, *cause, pod.clone());
         }
 
+        // Nodes are added before others are drained, so the Pending pods get them first.
         // Small pods fit into the gaps that large ones leave, and not the other way round.
-        let mut waiting: Vec<&Eviction> = evictions.iter().collect();
-        waiting.sort_by_cached_key(|eviction| {
-            let requests = Footprint::of(&eviction.pod).total.requests;
-            Reverse([CPU, MEMORY].map(|name| requests.amount(name)))
+        waiting.sort_by_cached_key(|(_, cause, pod)| {
+            let requests = Footprint::of(pod).total.requests;
+            (*cause != Cause::Pending, Reverse([CPU, MEMORY].map(|name| requests.amount(name))))
         });
         for _ in 0..TURNS {
             let before = waiting.len();
-            waiting.retain(|eviction| !self.reschedule(eviction));
+            waiting.retain(|(key, cause, pod)| {
+                let Some(node) = self.node_for(pod) else { return true };
+                let mut pod = pod.clone();
+                (pod.spec.node_name, pod.status) = (node, PodStatus::default());
+                self.store_pod(key, *cause, pod);
+                false
+            });
             if waiting.len() == before {
                 break;
             }
         }
-
-        for Eviction { key, pod } in &waiting {
-            let mut pod = pod.clone();
-            pod.status.conditions.push(Condition {
-                name: "PodScheduled".into(),
-                status: "False".into(),
-                ..Condition::default()
-            });
-            self.store_pod(key, pod);
-        }
-        self.stranded = waiting.iter().map(|eviction| eviction.key.clone()).collect();
-
-        let budgets = budgets::covering(&before, &originals, &self.stranded).into_iter().map(
-            |(key, budget)| {
-                let decision = self.engine().decide(&request(&key, Change::Drain(budget.into())));
-                Outcome { key, is_update: false, decision }
-            },
-        );
-        Drain {
-            nodes: self.observed.drained_nodes.iter().cloned().collect(),
-            evicted: evictions.len(),
-            stranded: self.stranded.len(),
-            budgets: budgets.filter(|outcome| !outcome.is_clean()).collect(),
-        }
     }
 
-    /// The pods that a drain evicts. The rest of what is on those nodes goes with them.
-    fn evictions(&mut self) -> Vec<Eviction> {
-        let mut evictions = Vec::new();
-        for (key, object) in &self.observed.whole {
-            match &object.body {
-                Body::Pod(pod) if self.observed.drained_nodes.contains(&pod.spec.node_name) => {
-                    match pod.is_mirror()
-                        || pod.metadata.is_daemon()
-                        || pod.metadata.is_being_deleted()
-                        || pod.status.is_finished()
-                    {
-                        true => self.view.delete(key),
-                        false => evictions.push(Eviction { key: key.clone(), pod: pod.clone() }),
-                    }
-                }
-                _ => {}
-            }
+    fn cause(&self, pod: &Pod) -> Option<Cause> {
+        let (name, before) = (&pod.spec.node_name, &self.observed.cluster);
+        if name.is_empty() {
+            let cx = self.context();
+            let is_waiting = schedule::is_scheduled(&cx, &PodInfo::new(&cx, pod.clone()));
+            return is_waiting.then_some(Cause::Pending);
+        } else if self.removed.contains(name) {
+            return Some(Cause::Drained);
         }
-        evictions
+        let (old, new) = (before.nodes(), self.view.nodes());
+        let (was, is) = (old.find(name)?, new.find(name)?);
+        let evicts = |taint: &Taint| {
+            let mut lasting =
+                pod.spec.tolerations.iter().filter(|it| it.toleration_seconds.is_none());
+            taint.effect == Effect::NoExecute
+                && !old.taints_of(was).contains(taint)
+                && !lasting.any(|toleration| toleration.tolerates(taint))
+        };
+        if new.taints_of(is).iter().any(evicts) {
+            return Some(Cause::Evicted);
+        }
+        let is_unchanged =
+            old.taints_of(was) == new.taints_of(is) && old.labels(was).eq(new.labels(is));
+        if is_unchanged || audit::owner(pod).is_none() {
+            return None;
+        }
+        let apart = pod.spec.required_anti_affinity().iter().map(|term| &term.topology_key);
+        let changes_domain = pod
+            .spec
+            .needed_keys()
+            .chain(apart)
+            .any(|key| old.label(was, key) != new.label(is, key));
+        let is_barred =
+            || !self.suited(&self.view, pod).contains(is) && self.suited(before, pod).contains(was);
+        (changes_domain || is_barred()).then_some(Cause::Restarted)
     }
 
-    pub(super) fn is_gone(&self, key: &Key) -> bool {
-        matches!(self.observed.whole.get(key), Some(Object { body: Body::Pod(pod), .. }) if self.observed.drained_nodes.contains(&pod.spec.node_name))
-    }
-
-    fn reschedule(&mut self, Eviction { key, pod }: &Eviction) -> bool {
-        let Some(node) = self.node_for(pod) else { return false };
-        let mut pod = pod.clone();
-        pod.spec.node_name = node;
-        self.store_pod(key, pod);
-        true
+    /// The PodDisruptionBudgets that would hold the drain up.
+    pub(super) fn blocking_budgets(&self, before: &Cluster) -> Vec<Outcome> {
+        let drained = self.moved.iter().filter(|(_, it)| it.cause == Cause::Drained);
+        let evictions = drained.filter_map(|(key, it)| match &self.observed.whole.get(key)?.body {
+            Body::Pod(pod) => Some((&**pod, it.is_stranded)),
+            _ => None,
+        });
+        let outcomes = budgets::covering(before, evictions).into_iter().map(|(key, budget)| {
+            let decision = self.engine().decide(&request(&key, Change::Drain(budget.into())));
+            Outcome { key, is_update: false, decision }
+        });
+        outcomes.filter(|outcome| !outcome.is_clean()).collect()
     }
 
     fn node_for(&self, pod: &Pod) -> Option<Text> {
-        let cx = Context::new(&self.view, self.config, self.engine().now);
+        let cx = self.context();
         let mut pod = pod.clone();
         pod.spec.apply_api_defaults();
         let pod = PodInfo::new(&cx, pod);
@@ -142,9 +150,15 @@ impl Simulation<'_> {
         Some(self.view.nodes().name(node).clone())
     }
 
-    fn store_pod(&mut self, key: &Key, pod: Box<Pod>) {
-        let object = Object { kind: Kind::Pod, body: Body::Pod(pod) };
-        self.evicted.insert(key.clone(), object.clone());
-        self.view.apply(object.into());
+    fn store_pod(&mut self, key: &Key, cause: Cause, pod: Box<Pod>) {
+        let is_stranded = pod.spec.node_name.is_empty();
+        let pod = Object { kind: Kind::Pod, body: Body::Pod(pod) };
+        self.view.apply(pod.clone().into());
+        self.moved.insert(key.clone(), Move { cause, pod, is_stranded });
+    }
+
+    pub(super) fn remove_pod_for_good(&mut self, key: &Key) {
+        self.view.delete(key);
+        self.gone.insert(key.clone());
     }
 }

@@ -1,4 +1,4 @@
-//! Many objects at once, for `podfit check`: a release, all that runs, or a drain.
+//! Many objects at once, for `podfit check`: a release, all that runs, or a change to the nodes.
 //!
 //! The verdicts come from [`Engine`], as the webhook's do. This module only does the part of
 //! `kubectl` and the API server: it works out each request, and applies it to a view of the cluster.
@@ -6,20 +6,25 @@
 mod audit;
 mod budgets;
 mod drain;
+mod nodes;
 mod patch;
 mod release;
+mod what_if;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use self::drain::Drain;
+use self::drain::Move;
+pub use self::nodes::{NodeAction, NodeChange};
 pub use self::release::{Manifest, Role, role};
+pub use self::what_if::{Shift, WhatIf};
 use crate::cluster::{Cluster, Key, Record, View};
 use crate::config::Config;
 use crate::engine::{Change, Decision, Engine, Request};
+use crate::kinds::node::Node;
 use crate::kinds::object::Object;
 use crate::kinds::{Body, Kind};
 use crate::model::Text;
-use crate::model::selector::LabelSelector;
+use crate::schedule::Context;
 
 /// What will be asked. It is known before the cluster is read, so that little has to be kept whole.
 #[derive(Default)]
@@ -27,8 +32,7 @@ pub struct Question {
     /// The objects of the release.
     pub release: BTreeSet<Key>,
     pub audit: bool,
-    /// The nodes that match any of these are drained.
-    pub without_nodes: Vec<LabelSelector>,
+    pub node_changes: Vec<NodeChange>,
 }
 
 /// The cluster as it was read.
@@ -38,7 +42,7 @@ pub struct Observed {
     cluster: Cluster,
     /// The objects that the question needs more of than the index keeps.
     whole: BTreeMap<Key, Object>,
-    drained_nodes: BTreeSet<Text>,
+    selected_nodes: BTreeMap<Text, Node>,
 }
 
 pub struct Simulation<'a> {
@@ -46,10 +50,11 @@ pub struct Simulation<'a> {
     observed: &'a Observed,
     /// The cluster after the changes so far.
     view: View,
-    /// The pods that a drain evicted, each on its new node if it found one.
-    evicted: BTreeMap<Key, Object>,
-    /// Those of them that found none.
-    stranded: BTreeSet<Key>,
+    removed: BTreeSet<Text>,
+    /// The pods that needed a node after the nodes were changed.
+    moved: BTreeMap<Key, Move>,
+    /// The pods that went with their node or its label, and that nothing replaces.
+    gone: BTreeSet<Key>,
 }
 
 pub struct Outcome {
@@ -80,13 +85,14 @@ impl Observed {
         let key = key_of(&object);
         object.metadata_mut().namespace = key.namespace.clone();
         if let Body::Node(node) = &object.body
-            && self.question.without_nodes.iter().any(|nodes| nodes.matches(&node.metadata.labels))
+            && self.question.node_changes.iter().any(|it| it.nodes.matches(&node.metadata.labels))
         {
-            self.drained_nodes.insert(key.name.clone());
+            self.selected_nodes.insert(key.name.clone(), Node::clone(node));
         }
         if self.question.release.contains(&key)
-            || (self.question.audit && audit::is_audited(&self.cluster, &object))
-            || self.may_be_drained(&object)
+            || (self.question.audit && audit::may_need_verdict(&self.cluster, &object))
+            || (object.kind == Kind::DaemonSet && !self.question.node_changes.is_empty())
+            || self.may_be_moved(&object)
         {
             self.whole.insert(key, object.clone());
         }
@@ -112,8 +118,9 @@ impl<'a> Simulation<'a> {
             config,
             observed,
             view: View::over(&observed.cluster),
-            evicted: BTreeMap::new(),
-            stranded: BTreeSet::new(),
+            removed: BTreeSet::new(),
+            moved: BTreeMap::new(),
+            gone: BTreeSet::new(),
         }
     }
 
@@ -123,9 +130,12 @@ impl<'a> Simulation<'a> {
 
     /// An object of the cluster that was kept whole, unless it went with a drained node.
     fn whole(&self, key: &Key) -> Option<&Object> {
-        self.evicted
-            .get(key)
-            .or_else(|| self.observed.whole.get(key).filter(|_| !self.is_gone(key)))
+        let unmoved = || self.observed.whole.get(key).filter(|_| !self.gone.contains(key));
+        self.moved.get(key).map(|it| &it.pod).or_else(unmoved)
+    }
+
+    fn context(&self) -> Context<'_> {
+        Context::new(&self.view, self.config, self.engine().now)
     }
 
     fn engine(&self) -> Engine<'_> {

@@ -11,3 +11,4 @@ mod live;
 mod messages;
 mod release;
 mod terminal;
+mod what_if;

@@ -1,5 +1,6 @@
 //! `podfit check`.
 
+mod nodes;
 mod release;
 mod selector;
 
@@ -9,13 +10,13 @@ use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use self::nodes::NodeArgs;
 use self::release::Release;
 use super::connection::{Connection, ConnectionArgs};
 use super::terminal::{self, Progress};
 use crate::cluster::{Cluster, Key};
 use crate::kinds::Kind;
 use crate::model::Text;
-use crate::model::selector::LabelSelector;
 use crate::report::{Entry, Report, json, text};
 use crate::simulate::{Observed, Outcome, Question, Simulation, key_of};
 use crate::source::live::Listed;
@@ -35,7 +36,8 @@ Examples:
   helm template shop ./chart | podfit check -n shop -f -
   podfit check --snapshot prod.json -f manifests/ -o json
   podfit check --all
-  podfit check --all --without-nodes topology.kubernetes.io/zone=eu-west-1a"
+  podfit check --without-nodes topology.kubernetes.io/zone=eu-west-1a
+  podfit check --add-nodes pool=new 3 --without-nodes pool=old"
 )]
 pub struct CheckArgs {
     /// Files or folders of manifests, or - for standard input. Together they are one release
@@ -47,9 +49,6 @@ pub struct CheckArgs {
     /// Accepted as by kubectl. Folders are always read recursively
     #[arg(short = 'R', long = "recursive", hide = true)]
     _recursive: bool,
-    /// First drain the nodes that match this label selector. Without -f, it implies --all
-    #[arg(long, value_name = "SELECTOR", value_parser = selector::parse, group = "subject")]
-    without_nodes: Vec<LabelSelector>,
     /// The namespace of manifests that name none, and the only one that --all looks at
     #[arg(short, long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
     namespace: Option<String>,
@@ -64,6 +63,8 @@ pub struct CheckArgs {
     /// Text for people, or JSON for programs
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
+    #[command(flatten)]
+    nodes: NodeArgs,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -73,6 +74,7 @@ enum Format {
 }
 
 pub fn run(args: &CheckArgs) -> Result<ExitCode, Box<dyn Error>> {
+    let node_changes = args.nodes.changes()?;
     let config = settings::load(args.config.as_deref())?;
     let mut release = Release::read(&args.filenames)?;
     let connection = args.snapshot.is_none().then(|| args.connection.connect()).transpose()?;
@@ -82,7 +84,7 @@ pub fn run(args: &CheckArgs) -> Result<ExitCode, Box<dyn Error>> {
     let question = Question {
         release: release.objects().map(key_of).collect(),
         audit: args.all || args.filenames.is_empty(),
-        without_nodes: args.without_nodes.clone(),
+        node_changes: node_changes.clone(),
     };
     let namespaces = namespaces_to_list(args, &question);
     let mut observed = Observed::new(question);
@@ -103,7 +105,7 @@ pub fn run(args: &CheckArgs) -> Result<ExitCode, Box<dyn Error>> {
     let mut simulation = Simulation::new(&config, &observed);
     simulation.prepare(&release.manifests);
     warn_of_missing_namespaces(simulation.cluster(), args, &release);
-    selector::expect_matches(&args.without_nodes, simulation.cluster())?;
+    nodes::expect_matches(&node_changes, &observed, simulation.cluster())?;
 
     let is_denied = judge_and_print(args, simulation, &release)?;
     Ok(ExitCode::from(u8::from(is_denied)))
@@ -115,8 +117,11 @@ fn judge_and_print(
     mut simulation: Simulation,
     release: &Release,
 ) -> io::Result<bool> {
-    let mut drain = simulation.drain();
-    let budgets = std::mem::take(&mut drain.budgets);
+    let progress = Progress::start("comparing the verdicts");
+    let mut what_if =
+        simulation.what_if(&release.manifests, args.namespace.as_deref(), &|| progress.advance());
+    drop(progress);
+    let budgets = std::mem::take(&mut what_if.budgets);
     let manifests: Vec<Entry> = simulation
         .release(&release.manifests)
         .map(|(index, outcome)| Entry {
@@ -133,7 +138,7 @@ fn judge_and_print(
         .chain(running.map(|outcome| Entry { outcome, source: None }))
         .inspect(|entry| is_denied |= entry.outcome.decision.is_denied());
     let report = Report {
-        drain: &drain,
+        what_if: &what_if,
         applied: release.applied(),
         passed_over: &release.passed_over,
         entries: &mut entries,
@@ -149,7 +154,7 @@ fn judge_and_print(
 
 /// `None` for all. Asking for less is quicker, and needs fewer permissions.
 fn namespaces_to_list(args: &CheckArgs, question: &Question) -> Option<Vec<Text>> {
-    if !args.without_nodes.is_empty() || (question.audit && args.namespace.is_none()) {
+    if !question.node_changes.is_empty() || (question.audit && args.namespace.is_none()) {
         return None;
     }
     let named = question.release.iter().map(|key| key.namespace.clone());

@@ -1,8 +1,11 @@
-//! The label selectors of `--without-nodes`, in kubectl's syntax.
+//! The label selectors of the node what-ifs, in kubectl's syntax.
+
+use std::collections::BTreeSet;
 
 use crate::cluster::Cluster;
 use crate::model::Text;
-use crate::model::map::Labels;
+use crate::model::label_keys::HOSTNAME;
+use crate::model::near_miss::closest;
 use crate::model::prose::Few;
 use crate::model::selector::{LabelSelector, Operator, Requirement};
 
@@ -58,25 +61,25 @@ fn requirement(text: &str) -> Option<Requirement> {
     is_valid.then_some(requirement)
 }
 
-/// A mistyped selector would drain nothing, and show that all is well.
-pub fn expect_matches(selectors: &[LabelSelector], cluster: &Cluster) -> Result<(), String> {
+/// ` (nodes have pool=a, pool=b)`, for a selector that matches no node.
+pub fn hint(selector: &LabelSelector, cluster: &Cluster) -> String {
     let nodes = cluster.nodes();
-    let labels = |node| nodes.labels(node).map(|(k, v)| (k.clone(), v.clone())).collect::<Labels>();
-    for selector in selectors {
-        if !nodes.all().iter().any(|node| selector.matches(&labels(node))) {
-            let mut present = std::collections::BTreeSet::new();
-            for Requirement { key, .. } in &selector.match_expressions {
-                let values = nodes.all().iter().filter_map(|node| nodes.label(node, key));
-                present.extend(values.map(|value| format!("{key}={value}")));
-            }
-            let hint = match Few::of(present) {
-                few if few.is_empty() => String::new(),
-                few => format!(" (nodes have {few})"),
+    let mut present = BTreeSet::new();
+    for Requirement { key, .. } in &selector.match_expressions {
+        if nodes.topology(key).is_none() {
+            let ends_so = |known: &&Text| known.rsplit('/').next() == Some(key);
+            let meant =
+                nodes.label_keys().find(ends_so).or_else(|| closest(key, nodes.label_keys()));
+            return match meant {
+                Some(meant) => format!(" (no node has the label {key}). Did you mean {meant}?"),
+                None if nodes.find(key).is_some() => format!(". Did you mean {HOSTNAME}={key}?"),
+                None => format!(" (no node has the label {key})"),
             };
-            return Err(format!("--without-nodes: no node matches {selector}{hint}"));
         }
+        let values = nodes.all().iter().filter_map(|node| nodes.label(node, key));
+        present.extend(values.map(|value| format!("{key}={value}")));
     }
-    Ok(())
+    format!(" (nodes have {})", Few::of(present))
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ mod chart;
 mod diff;
 mod figures;
 mod line;
+mod what_if;
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -16,7 +17,6 @@ use super::{Entry, Report};
 use crate::diagnostic::{Fix, Verdict};
 use crate::engine::Diagnostic;
 use crate::model::prose::{Few, counted};
-use crate::simulate::Drain;
 
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();
@@ -34,8 +34,9 @@ pub fn write(report: Report, out: &mut dyn Write) -> io::Result<()> {
     let mut paragraph = |lines: Vec<Line>| {
         lines.iter().try_for_each(|line| writeln!(out, "{line}")).and_then(|()| writeln!(out))
     };
-    if !report.drain.nodes.is_empty() {
-        paragraph(drain(report.drain))?;
+    if !report.what_if.steps.is_empty() {
+        paragraph(what_if::steps(report.what_if))?;
+        paragraph(what_if::changes(report.what_if))?;
     }
     let (mut verdicts, mut denied) = (BTreeMap::new(), 0);
     for entry in report.entries {
@@ -119,16 +120,6 @@ fn diagnostic(diagnostic: &Diagnostic) -> Vec<Line> {
     section(heading, wrapped(PLAIN, &reason, WIDTH))
         .chain(section(subheading(GREEN, "fix"), fix))
         .collect()
-}
-
-fn drain(drain: &Drain) -> Vec<Line> {
-    let nodes = format!("{}: {}", counted(drain.nodes.len(), "node"), Few::of(&drain.nodes));
-    let pods = Line::new().plain(format_args!("{} to move, ", counted(drain.evicted, "pod")));
-    let pods = match drain.stranded {
-        0 => pods.with(GREEN, "none left without a node"),
-        stranded => pods.with(YELLOW, format_args!("{stranded} left without a node")),
-    };
-    section(Line::new().with(BOLD, "without"), vec![Line::new().plain(nodes), pods]).collect()
 }
 
 fn totals(

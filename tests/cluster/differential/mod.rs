@@ -8,6 +8,7 @@ mod pods;
 mod replicas;
 mod rollouts;
 mod run;
+mod what_ifs;
 
 /// podfit adds nothing of its own and expects no new nodes, so it judges what Kubernetes judges.
 const PLAIN: &str = "{defaults: [], otherNodesMayAppear: false}";

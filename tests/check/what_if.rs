@@ -1,0 +1,181 @@
+//! `--add-nodes`, `--taint-nodes` and `--label-nodes`, alone and with `--without-nodes`.
+
+use serde_json::{Value, json};
+
+use crate::command::{Run, budget, check, running, running_set};
+use crate::support::objects::*;
+
+/// `a` and `b` are the old pool, and `c` the new. Each is a zone of its own.
+fn cluster(parts: &[Vec<Value>]) -> Vec<Value> {
+    let nodes = [("a", "old"), ("b", "old"), ("c", "new")];
+    [parts.concat(), nodes.map(|(name, pool)| node(name, json!({ZONE: name, "pool": pool}))).into()]
+        .concat()
+}
+
+fn cpu(amount: &str) -> Value {
+    requesting(json!({"cpu": amount}))
+}
+
+fn daemons(name: &str, nodes: &[&str], spec: Value) -> Vec<Value> {
+    let mut objects = running_set(name, nodes, spec);
+    for object in &mut objects {
+        match object["kind"] == "Pod" {
+            true => object["metadata"]["ownerReferences"][0]["kind"] = json!("DaemonSet"),
+            false => object["kind"] = json!("DaemonSet"),
+        }
+    }
+    objects
+}
+
+impl Run {
+    /// Asserts the newly stuck and the newly able. A `~` marks one whose pods go on running.
+    #[track_caller]
+    fn shifts(&self, stuck: &[&str], able: &[&str]) -> &Self {
+        let names = |list: &str| -> Vec<String> {
+            let name = |it: &Value| {
+                let mark = if it["onceRestarted"] == true { "~" } else { "" };
+                format!("{mark}{}", it["name"].as_str().unwrap())
+            };
+            self.json()["whatIf"][list].as_array().unwrap().iter().map(name).collect()
+        };
+        assert_eq!(names("newlyStuck"), stuck, "{}", self.stdout);
+        assert_eq!(names("newlyAble"), able, "{}", self.stdout);
+        self
+    }
+}
+
+#[test]
+fn a_taint_stops_the_next_pod_and_no_execute_also_this_one() {
+    let old = json!({"nodeSelector": {"pool": "old"}});
+    let tolerating = |seconds: Value| {
+        let toleration = json!({"key": "k", "operator": "Exists", "tolerationSeconds": seconds});
+        merged(old.clone(), json!({"tolerations": [toleration]}))
+    };
+    let cluster = cluster(&[
+        running_set("apart", &["a", "c"], one_per(ZONE, "apart")),
+        running_set("brief", &["a"], tolerating(json!(60))),
+        running_set("free", &["a"], json!({})),
+        running_set("pinned", &["a"], old.clone()),
+        running_set("stale", &["c"], json!({"nodeSelector": {"pool": "gone"}})),
+        vec![budget("pdb", "free", json!({"minAvailable": 1}))],
+    ]);
+    check(&cluster, &[], "--taint-nodes pool=old k=v:NoSchedule")
+        .shifts(&["~apart", "~pinned"], &[]);
+    let run = check(&cluster, &[], "--taint-nodes pool=old k=v:NoExecute");
+    run.shifts(&["apart", "pinned"], &[]).says("pinned", &["k=v:NoExecute"]);
+    assert_eq!(run.json()["whatIf"]["movedPods"], 4);
+    assert!(!run.stdout.contains("budget-blocks-drain"), "a taint asks no budget");
+    check(&cluster, &[], "--taint-nodes pool=old k:PreferNoSchedule").shifts(&[], &[]);
+}
+
+#[test]
+fn labels_and_taints_can_be_given_and_taken() {
+    let mut cluster = cluster(&[
+        running_set("old", &["a"], json!({"nodeSelector": {"pool": "old"}})),
+        running_set("ssd", &[""], json!({"nodeSelector": {"disk": "ssd"}})),
+    ]);
+    check(&cluster, &[], "--label-nodes pool=old pool- --label-nodes pool=old disk=ssd")
+        .shifts(&["~old"], &["ssd"]);
+    cluster.last_mut().unwrap()["spec"] = json!({"taints": [{"key": "k", "effect": "NoSchedule"}]});
+    check(&cluster, &[], "--label-nodes pool=new disk=ssd").shifts(&[], &[]);
+    for removal in ["k-", "k:NoSchedule-"] {
+        check(
+            &cluster,
+            &[],
+            &format!("--label-nodes pool=new disk=ssd --taint-nodes pool {removal}"),
+        )
+        .shifts(&[], &["ssd"]);
+    }
+}
+
+#[test]
+fn a_copy_brings_its_daemons_and_pending_pods_compete_for_the_rest() {
+    let mut cluster = cluster(&[
+        daemons("agent", &["a", "b", "c"], cpu("1")),
+        running_set("full", &["a", "b", "c"], cpu("3")),
+        running_set("one", &[""], cpu("2")),
+        running_set("two", &[""], cpu("2")),
+    ]);
+    cluster.last_mut().unwrap()["spec"] = json!({"unschedulable": true});
+    check(&cluster, &[], "--add-nodes pool=new 1").shifts(&[], &["one"]);
+    let run = check(&cluster, &[], "--add-nodes pool=new 1 --add-nodes pool=new 1");
+    run.shifts(&[], &["one", "two"]);
+    assert_eq!(run.json()["whatIf"]["addedNodes"], json!(["c-copy-1", "c-copy-2"]));
+}
+
+#[test]
+fn a_label_starts_and_ends_daemons() {
+    let on = |pool: &str| merged(cpu("3"), json!({"nodeSelector": {"pool": pool}}));
+    let in_a = merged(cpu("2"), json!({"nodeSelector": {ZONE: "a"}}));
+    let release = [pod("default", "web", in_a)];
+    check(
+        &cluster(&[daemons("agent", &["a", "b"], on("old"))]),
+        &release,
+        "--label-nodes kubernetes.io/hostname=a pool=new",
+    )
+    .shifts(&[], &["web"]);
+    check(
+        &cluster(&[daemons("agent", &["c"], on("new"))]),
+        &release,
+        "--label-nodes pool=old pool=new",
+    )
+    .shifts(&["web"], &[]);
+}
+
+#[test]
+fn a_pool_migration_is_one_command() {
+    let mut db = running_set("db", &["a"], json!({}));
+    db[0]["spec"]["volumes"] =
+        json!([{"name": "v", "persistentVolumeClaim": {"claimName": "local"}}]);
+    let stored = |name: &str, key: &str| {
+        let terms =
+            json!([{"matchExpressions": [{"key": key, "operator": "In", "values": ["a"]}]}]);
+        let binding = json!({"spec": {"volumeName": name}, "status": {"phase": "Bound"}});
+        let volume = json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": name},
+            "spec": {"nodeAffinity": {"required": {"nodeSelectorTerms": terms}}}});
+        vec![merged(claim("default", name, "1Gi"), binding), volume]
+    };
+    let cluster = cluster(&[
+        db,
+        stored("local", HOSTNAME),
+        stored("zonal", ZONE),
+        running_set("apart", &["a", "b", "c"], one_per(HOSTNAME, "apart")),
+        running_set("old", &["b"], json!({"nodeSelector": {"pool": "old"}})),
+    ]);
+    let run = check(
+        &cluster,
+        &[],
+        "--without-nodes pool=old --add-nodes pool=old 2 --label-nodes pool=old pool=new",
+    );
+    run.shifts(&["db-0", "old"], &[]);
+    assert_eq!(
+        run.json()["whatIf"]["strandedClaims"],
+        json!([{"namespace": "default", "name": "local"}])
+    );
+}
+
+#[test]
+fn a_lost_zone_is_not_copied_back() {
+    let pods = vec![running("x", "x", "a", json!({}))];
+    let run =
+        check(&cluster(&[pods]), &[], &format!("--without-nodes {ZONE}=a --add-nodes pool=old 2"));
+    assert_eq!(run.json()["whatIf"]["addedNodes"], json!(["b-copy-1", "b-copy-2"]));
+}
+
+#[test]
+fn a_mistake_in_a_what_if_is_named() {
+    for (flags, facts) in [
+        ("--add-nodes pool=odl 1", &["--add-nodes: no node matches", "pool=old"][..]),
+        ("--taint-nodes zone=a k:NoSchedule", &["Did you mean topology.kubernetes.io/zone?"]),
+        ("--without-nodes a", &["Did you mean kubernetes.io/hostname=a?"]),
+        ("--add-nodes pool=old 0", &["\"0\" is not a count"]),
+        ("--add-nodes pool=old", &["--add-nodes"]),
+        ("--taint-nodes pool=old k=v", &["must end in an effect"]),
+        ("--taint-nodes pool=old k-", &["has that taint (they have none)"]),
+        ("--label-nodes pool=old disk", &["is not KEY=VALUE"]),
+        ("--label-nodes pool=old disk=s/d", &["not a valid value"]),
+        ("--label-nodes pool=old disk-", &["has that label"]),
+    ] {
+        check(&cluster(&[]), &[], flags).refused(facts);
+    }
+}
