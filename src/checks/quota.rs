@@ -48,9 +48,11 @@ impl Check for Quotas {
             Subject::Resize { new, old } if !old.pod.is_resizing_several() => {
                 compare(Consumer::Pod(&new.footprint), Some(Consumer::Pod(&old.footprint)), None)
             }
-            Subject::Claim { new, old } => {
-                compare(Consumer::Claim(new), old.map(Consumer::Claim), None)
-            }
+            Subject::Claim { new, old } => compare(
+                Consumer::Claim(new.charged()),
+                old.map(|old| Consumer::Claim(old.charged())),
+                None,
+            ),
             Subject::Service { new, old } => {
                 compare(Consumer::Service(new), old.map(Consumer::Service), None)
             }

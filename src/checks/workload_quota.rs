@@ -2,7 +2,7 @@
 
 use super::prelude::*;
 use super::quota::Charge;
-use crate::kinds::persistent_volume_claim::PersistentVolumeClaim;
+use crate::kinds::persistent_volume_claim::{Claim, PersistentVolumeClaim};
 use crate::kinds::resource_quota::{Consumer, ResourceQuota};
 use crate::schedule::OwnPods;
 
@@ -111,7 +111,7 @@ pub fn usage(
 /// A claim template, with the claims that it has already made.
 struct Claims<'a> {
     template: PersistentVolumeClaim,
-    made: Vec<&'a PersistentVolumeClaim>,
+    made: Vec<&'a Claim>,
 }
 
 fn claims<'a>(
@@ -127,7 +127,7 @@ fn claims<'a>(
     for template in &spec.volume_claim_templates {
         let prefix = format!("{}-{}-", template.metadata.name, metadata.name);
         let named = cx.cluster.with_prefix::<PersistentVolumeClaim>(&namespace.name, &prefix);
-        let made: Vec<&PersistentVolumeClaim> =
+        let made: Vec<&Claim> =
             named.filter(|(n, _)| is_wanted(n)).map(|(_, claim)| claim).collect();
         cx.spend(1 + made.len())?;
         let mut template = template.clone();
@@ -176,8 +176,9 @@ pub fn totals(
             let mut asked = per_replica.times(replicas).min(kept + per_replica.times(missing));
             let mut grows = missing > 0 && per_replica.is_positive();
             for Claims { template, made } in &claims {
-                let each = cost(Consumer::Claim(template));
-                let held: Quantity = made.iter().map(|claim| cost(Consumer::Claim(claim))).sum();
+                let each = cost(Consumer::Claim(template.charged()));
+                let held: Quantity =
+                    made.iter().map(|claim| cost(Consumer::Claim(claim.charged()))).sum();
                 let missing = replicas.saturating_sub(made.len() as u64);
                 per_replica += each;
                 own += held;

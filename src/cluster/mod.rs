@@ -23,6 +23,7 @@ mod tests;
 mod topology;
 mod usage;
 mod view;
+mod volumes;
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -33,11 +34,12 @@ pub use self::nodes::{GrowthSign, Nodes, Size};
 pub use self::pods::{Group, GroupId, Placed, Pods};
 use self::record::{Entry, PackedWorkload, Slim};
 pub use self::record::{Key, Record};
-pub use self::shape::{Owner, Shape};
+pub use self::shape::{Mount, Owner, Shape, State};
 use self::shared::Shared;
 use self::table::{Keyed, Table};
 pub use self::topology::{DomainId, Topology};
 pub use self::view::View;
+use self::volumes::Volumes;
 use crate::kinds::device_class::DeviceClass;
 use crate::kinds::digest::Digest;
 use crate::kinds::namespace::Namespace;
@@ -53,6 +55,7 @@ use crate::model::{Text, label_keys};
 pub struct Cluster {
     nodes: Nodes,
     pods: Pods,
+    volumes: Volumes,
     admitted: Admitted,
     /// The other kinds, each at its place in [`Kind::ALL`].
     objects: Vec<Table<Entry>>,
@@ -67,6 +70,7 @@ impl Default for Cluster {
         Self {
             nodes,
             pods,
+            volumes: Volumes::default(),
             admitted,
             objects: vec![Table::default(); Kind::ALL.len()],
             unreadable,
@@ -88,6 +92,7 @@ impl Cluster {
                 }
                 self.pods.apply(&key, pod, &mut self.nodes);
             }
+            Slim::Volume(volume) => self.volumes.apply(&key, volume),
             Slim::Other(entry) => self.objects[key.kind as usize].put(&key, entry),
             Slim::Irrelevant => {}
             Slim::Unreadable => {
@@ -103,6 +108,7 @@ impl Cluster {
         match slim {
             Slim::Node(node) => self.nodes.already_has(&key.name, node),
             Slim::Pod(pod) => self.pods.already_has(key, pod, &self.nodes),
+            Slim::Volume(volume) => self.volumes.get(&key.name) == Some(volume),
             Slim::Other(Entry::Workload(packed)) => {
                 self.packed(key.kind, &key.namespace, &key.name) == Some(packed)
             }
@@ -115,6 +121,7 @@ impl Cluster {
         match key.kind {
             Kind::Node => self.nodes.delete(&key.name),
             Kind::Pod => self.pods.delete(key, &mut self.nodes),
+            Kind::PersistentVolume => self.volumes.delete(key),
             kind => self.objects[kind as usize].delete(key),
         }
     }
@@ -142,6 +149,7 @@ impl Cluster {
         match kind {
             Kind::Node => self.nodes.keyed(),
             Kind::Pod => self.pods.keyed(),
+            Kind::PersistentVolume => self.volumes.keyed(),
             kind => &self.objects[kind as usize],
         }
     }
@@ -197,6 +205,10 @@ impl Cluster {
 
     pub fn pods(&self) -> &Pods {
         &self.pods
+    }
+
+    pub fn volumes(&self) -> &Volumes {
+        &self.volumes
     }
 
     pub fn admitted(&self) -> &Admitted {
@@ -265,9 +277,9 @@ impl Cluster {
 
     /// The newest of the classes marked as default.
     pub fn default_storage_class(&self) -> Option<&Text> {
-        let classes = self.all::<StorageClass>("");
-        let defaults = classes.filter(|class| class.annotations().is_default_class == "true");
-        defaults.min_by_key(|class| std::cmp::Reverse(class.created())).map(|class| &class.name)
+        let defaults = self.all::<StorageClass>("").filter(|class| class.is_default());
+        let newest = defaults.min_by_key(|class| std::cmp::Reverse(class.metadata.created()));
+        newest.map(|class| &class.metadata.name)
     }
 
     /// Whether a DeviceClass can supply this extended resource, which nodes then need not list.

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::interner::{Interner, Label};
-use super::shape::{Owner, Shape, SlimPod, State, Traits};
+use super::shape::{Mount, Owner, Shape, SlimPod, State, Traits};
 use super::shared::{Pages, Shared};
 use super::table::{Keyed, Table};
 use super::{Key, NodeId, Nodes};
@@ -17,6 +17,7 @@ use crate::model::amounts::Amounts;
 use crate::model::map::Labels;
 use crate::model::selector::LabelSelector;
 use crate::model::taint::Toleration;
+use crate::model::volume::InlineDisk;
 
 pub type GroupId = u32;
 
@@ -61,6 +62,13 @@ impl Placed {
 }
 
 impl Group {
+    pub fn on(&self, node: NodeId) -> Option<&Placed> {
+        self.placed
+            .binary_search_by_key(&node, |placed| placed.node)
+            .ok()
+            .map(|at| &self.placed[at])
+    }
+
     /// The pods that are not on their way out, with a node or without.
     pub fn staying(&self) -> u64 {
         self.placed.iter().map(Placed::staying).chain([self.pending]).map(u64::from).sum()
@@ -84,6 +92,10 @@ enum Posting<'a> {
     /// Groups whose anti-affinity may select a pod in this namespace (or any) with
     /// this label (or any).
     Repels(Option<&'a str>, Option<(&'a str, &'a str)>),
+    Claim(&'a str, &'a str),
+    Disk(&'a str),
+    /// Groups that mount something on this node.
+    Mounting(NodeId),
 }
 
 #[derive(Clone, Default)]
@@ -150,6 +162,9 @@ impl Pods {
             at
         });
         group.placed[at].tally(state, 1);
+        if !group.shape.mounts.is_empty() {
+            self.post(self.hasher.hash_one(Posting::Mounting(node)), id);
+        }
         Entry { group: id, node: Some(node), state }
     }
 
@@ -163,6 +178,9 @@ impl Pods {
                 }
             }
             nodes.remove_pod(node, &group.shape.traits);
+            if !group.shape.mounts.is_empty() && group.on(node).is_none() {
+                self.unpost(self.hasher.hash_one(Posting::Mounting(node)), entry.group);
+            }
         } else {
             group.pending -= 1;
             if entry.state.queued {
@@ -176,6 +194,7 @@ impl Pods {
                 }
             }
         }
+        let group = self.group(entry.group);
         if group.pending == 0 && group.placed.is_empty() {
             self.remove_group(entry.group);
         }
@@ -189,27 +208,30 @@ impl Pods {
         let group =
             Group { shape: Arc::clone(&shape), placed: SmallVec::new(), pending: 0, queued: 0 };
         let id = self.groups.insert(group);
-        for posting in self.postings_of(&shape) {
-            let groups = self.postings[posting as usize % SHARDS].entry(posting).or_default();
-            if let Err(at) = groups.binary_search(&id) {
-                groups.insert(at, id);
-            }
-        }
-
+        self.postings_of(&shape).into_iter().for_each(|posting| self.post(posting, id));
         id
     }
 
     fn remove_group(&mut self, id: GroupId) {
         let shape = self.groups.remove(id).shape;
-        for posting in self.postings_of(&shape) {
-            let shard = &mut *self.postings[posting as usize % SHARDS];
-            let Some(groups) = shard.get_mut(&posting) else { continue };
-            if let Ok(at) = groups.binary_search(&id) {
-                groups.remove(at);
-            }
-            if groups.is_empty() {
-                shard.remove(&posting);
-            }
+        self.postings_of(&shape).into_iter().for_each(|posting| self.unpost(posting, id));
+    }
+
+    fn post(&mut self, posting: u64, id: GroupId) {
+        let groups = self.postings[posting as usize % SHARDS].entry(posting).or_default();
+        if let Err(at) = groups.binary_search(&id) {
+            groups.insert(at, id);
+        }
+    }
+
+    fn unpost(&mut self, posting: u64, id: GroupId) {
+        let shard = &mut *self.postings[posting as usize % SHARDS];
+        let Some(groups) = shard.get_mut(&posting) else { return };
+        if let Ok(at) = groups.binary_search(&id) {
+            groups.remove(at);
+        }
+        if groups.is_empty() {
+            shard.remove(&posting);
         }
     }
 
@@ -225,6 +247,11 @@ impl Pods {
         ];
         postings
             .extend(shape.labels.iter().map(|(key, value)| Posting::Label(namespace, key, value)));
+        postings.extend(shape.mounts.iter().filter_map(|mount| match mount {
+            Mount::Claim(claim) => Some(Posting::Claim(namespace, claim)),
+            Mount::Disk(disk) => Some(Posting::Disk(&disk.id)),
+            Mount::Ephemeral(_) => None,
+        }));
         for term in &shape.traits.anti_affinity {
             let Some(selector) = &term.label_selector else { continue };
             let namespaces: Vec<Option<&str>> = match term.listed_namespaces(namespace) {
@@ -260,6 +287,11 @@ impl Pods {
         self.by_name.get(namespace, name)?.map(|entry| self.group(entry.group))
     }
 
+    /// A pod's group, its node if it has one, and its state.
+    pub fn locate(&self, namespace: &str, name: &str) -> Option<(GroupId, Option<NodeId>, State)> {
+        self.by_name.get(namespace, name)?.map(|entry| (entry.group, entry.node, entry.state))
+    }
+
     pub fn namespaces(&self) -> impl Iterator<Item = &Text> {
         self.by_name.namespaces()
     }
@@ -288,6 +320,30 @@ impl Pods {
             let shape = &self.group(*id).shape;
             shape.namespace == namespace && shape.owner.as_ref() == owner
         })
+    }
+
+    pub fn using_claim(&self, namespace: &str, claim: &str) -> Vec<GroupId> {
+        let uses = |id: &GroupId| {
+            let shape = &self.group(*id).shape;
+            shape.namespace == namespace
+                && shape.mounts.iter().any(|it| matches!(it, Mount::Claim(name) if name == claim))
+        };
+        self.posted(&Posting::Claim(namespace, claim)).iter().copied().filter(uses).collect()
+    }
+
+    /// The groups that may not share a node with a user of `disk`.
+    pub fn clashing_over(&self, disk: &InlineDisk) -> Vec<GroupId> {
+        let clashes = |id: &GroupId| {
+            let mut mounts = self.group(*id).shape.mounts.iter();
+            mounts.any(|it| matches!(it, Mount::Disk(other) if other.clashes_with(disk)))
+        };
+        self.posted(&Posting::Disk(&disk.id)).iter().copied().filter(clashes).collect()
+    }
+
+    /// The groups that have a [`Mount`] on `node`, each with its pods there.
+    pub fn mounting_on(&self, node: NodeId) -> impl Iterator<Item = (GroupId, u32)> {
+        let posted = self.posted(&Posting::Mounting(node)).iter();
+        posted.filter_map(move |id| Some((*id, self.group(*id).on(node)?.count)))
     }
 
     /// The groups in `namespace` that `selector` matches.

@@ -8,6 +8,7 @@ use super::nodes::SlimNode;
 use super::shape::SlimPod;
 use crate::kinds::digest::Digest;
 use crate::kinds::object::Object;
+use crate::kinds::persistent_volume::SlimVolume;
 use crate::kinds::workload::Workload;
 use crate::kinds::{Kept, Kind};
 use crate::model::Text;
@@ -47,12 +48,13 @@ pub struct Record {
 pub(super) enum Slim {
     Node(SlimNode),
     Pod(SlimPod),
+    Volume(Arc<SlimVolume>),
     Other(Entry),
     Irrelevant,
     Unreadable,
 }
 
-/// What is kept of an object that is neither a node nor a pod.
+/// What is kept of an object that is not a node, a pod or a volume.
 #[derive(Clone)]
 pub(super) enum Entry {
     Workload(PackedWorkload),
@@ -93,6 +95,7 @@ impl From<Object> for Record {
             _ if kind.api().only_name.is_some_and(|name| name != key.name) => Slim::Irrelevant,
             Kept::Node(node) => Slim::Node(SlimNode::of(&node)),
             Kept::Pod(pod) => Slim::Pod(SlimPod::of(*pod)),
+            Kept::PersistentVolume(volume) => Slim::Volume(SlimVolume::of(&volume).into()),
             Kept::Workload(workload) => {
                 Slim::Other(Entry::Workload(PackedWorkload::of(kind, *workload)))
             }

@@ -10,6 +10,7 @@ use crate::model::footprint::Footprint;
 use crate::model::meta::ObjectMeta;
 use crate::model::pod::{Pod, PodSpec, Port};
 use crate::model::taint::Toleration;
+use crate::model::volume::{InlineDisk, Volume};
 use crate::model::{Text, label_keys};
 
 /// The workload that a pod belongs to. For a Deployment's pod that is the Deployment.
@@ -39,6 +40,26 @@ pub struct Shape {
     pub owner: Option<Owner>,
     pub traits: Arc<Traits>,
     pub tolerations: Arc<[Toleration]>,
+    pub mounts: Box<[Mount]>,
+}
+
+/// A volume that can keep other pods away.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Mount {
+    Claim(Text),
+    /// Its class stands for it: its claim's name would give each replica a shape of its own.
+    Ephemeral(Option<Text>),
+    Disk(Box<InlineDisk>),
+}
+
+impl Mount {
+    pub fn of(volume: &Volume) -> Option<Self> {
+        match (volume.claim_name(), volume.claim_template()) {
+            (Some(claim), _) => Some(Self::Claim(claim.clone())),
+            (_, Some(it)) => Some(Self::Ephemeral(it.spec.class(&it.metadata).cloned())),
+            _ => volume.inline_disk().map(|disk| Self::Disk(disk.into())),
+        }
+    }
 }
 
 /// The part of a shape that pods with different labels, and whole workloads, often share.
@@ -101,6 +122,7 @@ impl Shape {
             labels: LabelSet::of(&metadata.labels),
             owner: Owner::of(metadata),
             tolerations: spec.tolerations.as_slice().into(),
+            mounts: spec.volumes.iter().filter_map(Mount::of).collect(),
             traits: Arc::new(Traits {
                 demand: Amounts::demand(&footprint.total.requests),
                 footprint,

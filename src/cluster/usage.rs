@@ -54,7 +54,8 @@ impl Cluster {
             .map(|group| (Consumer::Pod(&group.shape.traits.footprint), group.staying()))
             .collect();
         consumers.extend(
-            self.all::<PersistentVolumeClaim>(namespace).map(|claim| (Consumer::Claim(claim), 1)),
+            self.all::<PersistentVolumeClaim>(namespace)
+                .map(|claim| (Consumer::Claim(claim.charged()), 1)),
         );
         consumers.extend(self.all::<Service>(namespace).map(|s| (Consumer::Service(s), 1)));
         for kind in Kind::ALL.iter().filter(|kind| kind.is_workload()) {

@@ -12,7 +12,7 @@ pub struct View(Cluster);
 
 impl View {
     pub fn over(
-        Cluster { nodes, pods, objects, unreadable, stale, unlisted, admitted: _ }: &Cluster,
+        Cluster { nodes, pods, volumes, objects, unreadable, stale, unlisted, admitted: _ }: &Cluster,
     ) -> Self {
         let (nodes, pods, objects, unreadable) =
             (nodes.clone(), pods.clone(), objects.clone(), unreadable.clone());
@@ -23,6 +23,7 @@ impl View {
             unreadable,
             stale: *stale,
             unlisted: *unlisted,
+            volumes: volumes.clone(),
             ..Cluster::default()
         })
     }

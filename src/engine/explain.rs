@@ -58,7 +58,10 @@ pub(super) fn figures(scope: &Scope, part: &Part, subject: &Subject) -> Option<E
     let (sent, Candidate { pod, update, .. }) = match (part, subject) {
         (Part::Pod(prediction), Subject::Pod(candidate)) => (&prediction.sent, candidate),
         (_, Subject::Claim { new, old }) => {
-            return Some(charged(Consumer::Claim(new), old.map(Consumer::Claim)));
+            return Some(charged(
+                Consumer::Claim(new.charged()),
+                old.map(|old| Consumer::Claim(old.charged())),
+            ));
         }
         (_, Subject::Service { new, old }) => {
             return Some(charged(Consumer::Service(new), old.map(Consumer::Service)));

@@ -5,6 +5,8 @@
 
 pub mod config_map;
 pub mod cron_job;
+pub mod csi_driver;
+pub mod csi_node;
 pub mod daemon_set;
 pub mod deployment;
 pub mod device_class;
@@ -104,6 +106,7 @@ pub trait Typed {
 pub enum Kept {
     Node(Box<node::Node>),
     Pod(Box<pod::Pod>),
+    PersistentVolume(Box<persistent_volume::PersistentVolume>),
     Workload(Box<Workload>),
     Other(Arc<dyn Any + Send + Sync>),
 }
@@ -175,12 +178,12 @@ kinds! {
     indexed {
         Node in node,
         Pod in pod,
+        PersistentVolume in persistent_volume,
     }
     stored {
         Namespace in namespace,
         LimitRange in limit_range,
         ResourceQuota in resource_quota,
-        PersistentVolume in persistent_volume,
         PersistentVolumeClaim in persistent_volume_claim,
         Service in service,
         ConfigMap in config_map,
@@ -189,6 +192,8 @@ kinds! {
         RuntimeClass in runtime_class,
         PriorityClass in priority_class,
         StorageClass in storage_class,
+        CSIDriver in csi_driver,
+        CSINode in csi_node,
         DeviceClass in device_class,
         NodePool in node_pool,
     }

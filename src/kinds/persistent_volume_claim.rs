@@ -6,7 +6,8 @@ use super::{Api, Stored, WRITES};
 use crate::model::Text;
 use crate::model::meta::ObjectMeta;
 use crate::model::quantity::Quantity;
-use crate::model::resources::{Requirements, Resources, STORAGE};
+use crate::model::resources::{Resources, STORAGE};
+use crate::model::volume::{AccessModes, ClaimSpec};
 use crate::model::wire::api_object;
 
 pub const API: Api = Api { reviews: WRITES, ..Api::namespaced("v1", "persistentvolumeclaims") };
@@ -19,46 +20,107 @@ pub struct PersistentVolumeClaim {
 }
 
 #[apply(api_object)]
-pub struct ClaimSpec {
-    pub resources: Requirements,
-    /// `None` takes the default class, and an empty name takes none.
-    pub storage_class_name: Option<Text>,
-    pub volume_attributes_class_name: Text,
-    pub volume_name: Text,
-}
-
-#[apply(api_object)]
 pub struct ClaimStatus {
+    pub phase: Text,
     pub allocated_resources: Resources,
     pub current_volume_attributes_class_name: Text,
 }
 
+/// What the index keeps. Nearly every claim is bound, and then needs few fields.
+pub struct Claim {
+    pub class: Option<Text>,
+    pub volume_name: Text,
+    pub modes: AccessModes,
+    pub is_lost: bool,
+    pub is_being_deleted: bool,
+    /// Whether a pod owns it, as an ephemeral volume's.
+    pub is_ephemeral: bool,
+    pub unbound: Option<Box<Unbound>>,
+    storage: Quantity,
+    attributes_classes: Option<Box<[Text; 2]>>,
+}
+
+pub struct Unbound {
+    pub spec: ClaimSpec,
+    /// Where the scheduler has asked for its volume to be made.
+    pub selected_node: Text,
+    /// In Unix seconds. `None` for a manifest.
+    pub pending_since: Option<i64>,
+}
+
+/// A claim as a quota sees it.
+#[derive(Clone, Copy, Debug)]
+pub struct Charged<'a> {
+    pub class: Option<&'a str>,
+    pub storage: Quantity,
+    /// The wanted and the current one.
+    attributes_classes: [&'a str; 2],
+}
+
+impl Charged<'_> {
+    /// One empty name if it has none.
+    pub fn attributes_classes(&self) -> impl Iterator<Item = &str> {
+        let none = self.attributes_classes == ["", ""];
+        self.attributes_classes.into_iter().filter(move |class| none || !class.is_empty())
+    }
+}
+
 impl PersistentVolumeClaim {
     pub fn class(&self) -> Option<&str> {
-        let annotated = self.metadata.annotations().storage_class.as_deref();
-        annotated.or(self.spec.storage_class_name.as_deref())
+        self.spec.class(&self.metadata).map(Text::as_str)
     }
 
-    /// The wanted and the current class, or one empty name if there is neither.
-    pub fn attributes_classes(&self) -> impl Iterator<Item = &Text> {
-        let wanted = &self.spec.volume_attributes_class_name;
-        let current = &self.status.current_volume_attributes_class_name;
-        let none = wanted.is_empty() && current.is_empty();
-        [wanted, current].into_iter().filter(move |class| none || !class.is_empty())
+    pub fn charged(&self) -> Charged<'_> {
+        let Self { spec, status, .. } = self;
+        Charged {
+            class: self.class(),
+            storage: spec.size().max(status.allocated_resources.amount(STORAGE)).rounded_to_units(),
+            attributes_classes: [
+                &spec.volume_attributes_class_name,
+                &status.current_volume_attributes_class_name,
+            ],
+        }
     }
+}
 
-    pub fn charged_storage(&self) -> Quantity {
-        let requested = self.spec.resources.requests.amount(STORAGE);
-        requested.max(self.status.allocated_resources.amount(STORAGE)).rounded_to_units()
+impl Claim {
+    pub fn charged(&self) -> Charged<'_> {
+        let classes = self.attributes_classes.as_deref();
+        Charged {
+            class: self.class.as_deref(),
+            storage: self.storage,
+            attributes_classes: classes.map_or(["", ""], |both| both.each_ref().map(Text::as_str)),
+        }
     }
 }
 
 impl Stored for PersistentVolumeClaim {
-    type Kept = Self;
+    type Kept = Claim;
 
-    fn keep(mut self) -> Self {
-        self.spec.storage_class_name = self.class().map(Text::from);
-        self.metadata = self.metadata.name_only();
-        self
+    fn keep(self) -> Claim {
+        let (Self { metadata, spec, status }, charged) = (&self, self.charged());
+        let is_unbound = match status.phase.as_str() {
+            "Pending" => true,
+            // Without access modes it is from a snapshot that did not keep the phase either.
+            "" => spec.volume_name.is_empty() || !spec.access_modes.is_empty(),
+            _ => false,
+        };
+        let unbound = || Unbound {
+            spec: spec.clone(),
+            selected_node: metadata.annotations().selected_node.clone(),
+            pending_since: (status.phase == "Pending").then(|| metadata.created().unwrap_or(0)),
+        };
+        Claim {
+            class: spec.class(metadata).cloned(),
+            volume_name: spec.volume_name.clone(),
+            modes: spec.modes(),
+            is_lost: status.phase == "Lost",
+            is_being_deleted: metadata.is_being_deleted(),
+            is_ephemeral: metadata.controller().is_some_and(|owner| owner.kind == "Pod"),
+            unbound: is_unbound.then(|| unbound().into()),
+            storage: charged.storage,
+            attributes_classes: (charged.attributes_classes != ["", ""])
+                .then(|| charged.attributes_classes.map(Text::from).into()),
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use macro_rules_attribute::apply;
 
-use super::persistent_volume_claim::PersistentVolumeClaim;
+use super::persistent_volume_claim::Charged;
 use super::service::Service;
 use super::{Api, Kind, Stored};
 use crate::model::Text;
@@ -51,7 +51,7 @@ pub struct QuotaStatus {
 #[derive(Clone, Copy, Debug)]
 pub enum Consumer<'a> {
     Pod(&'a Footprint),
-    Claim(&'a PersistentVolumeClaim),
+    Claim(Charged<'a>),
     Service(&'a Service),
     /// An object that is only counted.
     Counted(Kind),
@@ -94,8 +94,8 @@ pub fn pod_resource(name: &str) -> Option<(Side, &str)> {
 
 impl Consumer<'_> {
     fn is_in(self, scope: &str, operator: Operator, values: &[Text]) -> bool {
-        let class_matches = |class: &Text| {
-            let class = Some(class.as_str()).filter(|class| !class.is_empty());
+        let class_matches = |class: &str| {
+            let class = Some(class).filter(|class| !class.is_empty());
             Requirement::new("", operator, values.iter().cloned()).admits(class)
         };
         match (self, scope) {
@@ -136,9 +136,9 @@ impl Consumer<'_> {
                     None => (None, name),
                 };
                 match name {
-                    _ if class.is_some() && class != claim.class() => Quantity::ZERO,
+                    _ if class.is_some() && class != claim.class => Quantity::ZERO,
                     "persistentvolumeclaims" => Quantity::ONE,
-                    "requests.storage" => claim.charged_storage(),
+                    "requests.storage" => claim.storage,
                     _ => Quantity::ZERO,
                 }
             }

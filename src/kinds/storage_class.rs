@@ -3,20 +3,75 @@
 use macro_rules_attribute::apply;
 
 use super::{Api, Stored};
+use crate::model::Text;
 use crate::model::meta::ObjectMeta;
-use crate::model::wire::api_object;
+use crate::model::selector::{Operator, Requirement};
+use crate::model::volume::{AZURE_DRIVER, EBS_DRIVER, GCE_DRIVER};
+use crate::model::wire::{List, api_object};
 
 pub const API: Api = Api::cluster_wide("storage.k8s.io/v1", "storageclasses");
 
 #[apply(api_object)]
 pub struct StorageClass {
     pub metadata: ObjectMeta,
+    pub provisioner: Text,
+    pub volume_binding_mode: Text,
+    pub allowed_topologies: List<TopologyTerm>,
+}
+
+#[apply(api_object)]
+pub struct TopologyTerm {
+    pub match_label_expressions: List<TopologyRequirement>,
+}
+
+#[apply(api_object)]
+pub struct TopologyRequirement {
+    pub key: Text,
+    pub values: List<Text>,
+}
+
+impl TopologyTerm {
+    pub fn requirements(&self) -> impl Iterator<Item = Requirement> {
+        let within = |it: &TopologyRequirement| {
+            Requirement::new(&it.key, Operator::In, it.values.iter().cloned())
+        };
+        self.match_label_expressions.iter().map(within)
+    }
+}
+
+impl StorageClass {
+    pub fn is_default(&self) -> bool {
+        let annotations = self.metadata.annotations();
+        annotations.is_default_class == "true" || annotations.is_beta_default_class == "true"
+    }
+
+    /// Whether it is from a snapshot that kept only its metadata.
+    pub fn is_partly_known(&self) -> bool {
+        self.provisioner.is_empty()
+    }
+
+    pub fn provisions(&self) -> bool {
+        self.provisioner != "kubernetes.io/no-provisioner"
+    }
+
+    pub fn binds_at_once(&self) -> bool {
+        self.volume_binding_mode != "WaitForFirstConsumer"
+    }
+
+    pub fn driver(&self) -> &str {
+        match self.provisioner.as_str() {
+            "kubernetes.io/aws-ebs" => EBS_DRIVER,
+            "kubernetes.io/gce-pd" => GCE_DRIVER,
+            "kubernetes.io/azure-disk" => AZURE_DRIVER,
+            other => other,
+        }
+    }
 }
 
 impl Stored for StorageClass {
-    type Kept = ObjectMeta;
+    type Kept = Self;
 
-    fn keep(self) -> ObjectMeta {
-        self.metadata
+    fn keep(self) -> Self {
+        self
     }
 }

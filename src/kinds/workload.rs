@@ -79,6 +79,7 @@ pub struct WorkloadSpec {
     pub update_strategy: Strategy,
     pub volume_claim_templates: List<PersistentVolumeClaim>,
     pub ordinals: Ordinals,
+    pub pod_management_policy: Text,
     pub parallelism: Option<i32>,
     pub completions: Option<i32>,
     pub suspend: bool,

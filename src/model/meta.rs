@@ -51,6 +51,10 @@ pub struct Annotations {
     pub storage_class: Option<Text>,
     #[serde(rename = "storageclass.kubernetes.io/is-default-class")]
     pub is_default_class: Text,
+    #[serde(rename = "storageclass.beta.kubernetes.io/is-default-class")]
+    pub is_beta_default_class: Text,
+    #[serde(rename = "volume.kubernetes.io/selected-node")]
+    pub selected_node: Text,
 }
 
 #[apply(api_object)]

@@ -22,6 +22,7 @@ pub mod selector;
 pub mod taint;
 pub mod validation;
 pub mod value_set;
+pub mod volume;
 pub mod wire;
 
 /// An immutable string that is cheap to clone, and inline when short.

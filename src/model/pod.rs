@@ -10,6 +10,7 @@ use super::meta::ObjectMeta;
 use super::resources::{self, Requirements, Resources, Side};
 use super::selector::{NodeSelector, Operator, Requirement};
 use super::taint::Toleration;
+use super::volume::Volume;
 use super::wire::{List, api_object};
 
 #[apply(api_object)]
@@ -61,17 +62,6 @@ pub struct Port {
     pub protocol: Text,
     #[serde(rename = "hostIP")]
     pub host_ip: Text,
-}
-
-#[apply(api_object)]
-pub struct Volume {
-    pub name: Text,
-    pub persistent_volume_claim: Option<ClaimSource>,
-}
-
-#[apply(api_object)]
-pub struct ClaimSource {
-    pub claim_name: Text,
 }
 
 #[apply(api_object)]
@@ -251,7 +241,7 @@ impl PodSpec {
     }
 
     pub fn claim_names(&self) -> impl Iterator<Item = &Text> {
-        self.volumes.iter().filter_map(|v| Some(&v.persistent_volume_claim.as_ref()?.claim_name))
+        self.volumes.iter().filter_map(Volume::claim_name)
     }
 
     pub fn scheduler(&self) -> &str {

@@ -5,7 +5,6 @@ use super::neighbours::{Load, Neighbours};
 use super::spread::SpreadCounts;
 use super::{Budgeted, Context, PodInfo, matching, pod_affinity};
 use crate::cluster::{NodeId, NodeSet};
-use crate::kinds::persistent_volume::PersistentVolume;
 use crate::kinds::persistent_volume_claim::PersistentVolumeClaim;
 use crate::model::Text;
 use crate::model::affinity::Spread;
@@ -63,9 +62,7 @@ pub fn node_obstacles<'a>(
             obstacles.push((Obstacle::MissingClaim(name), NodeSet::default()));
             continue;
         };
-        for terms in
-            cx.cluster.get::<PersistentVolume>("", &claim.spec.volume_name).into_iter().flatten()
-        {
+        for terms in cx.cluster.volumes().get(&claim.volume_name).iter().flat_map(|it| &it.reach) {
             obstacles.push((Obstacle::Volume(name), matching::any_of(cx, terms)?));
         }
     }

@@ -1,0 +1,90 @@
+//! The PersistentVolumes, with the available ones indexed by whom they are for.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::Key;
+use super::interner::Interner;
+use super::shared::Shared;
+use super::table::{Keyed, Table};
+use crate::kinds::persistent_volume::{Phase, SlimVolume};
+use crate::model::Text;
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Audience {
+    Class(Text),
+    /// The namespace and name of one claim.
+    Claim(Text, Text),
+    Unknown,
+}
+
+#[derive(Clone, Default)]
+pub struct Volumes {
+    by_name: Table<Arc<SlimVolume>>,
+    available: Shared<BTreeMap<(Audience, Text), Arc<SlimVolume>>>,
+    alike: Interner<SlimVolume>,
+}
+
+fn audience(volume: &SlimVolume) -> Option<Audience> {
+    match &volume.phase {
+        Phase::Available(offer) => Some(match &offer.reserved_for {
+            Some(claim) => Audience::Claim(claim.namespace.clone(), claim.name.clone()),
+            None => Audience::Class(offer.class.clone()),
+        }),
+        Phase::Unknown => Some(Audience::Unknown),
+        Phase::Bound | Phase::Released => None,
+    }
+}
+
+/// Changes.
+impl Volumes {
+    pub(super) fn apply(&mut self, key: &Key, mut volume: Arc<SlimVolume>) {
+        self.alike.share(&mut volume);
+        self.delete(key);
+        if let Some(audience) = audience(&volume) {
+            self.available.insert((audience, key.name.clone()), Arc::clone(&volume));
+        }
+        self.by_name.put(key, volume);
+    }
+
+    pub(super) fn delete(&mut self, key: &Key) {
+        if let Some(audience) = self.by_name.take(key).and_then(|old| audience(&old)) {
+            self.available.remove(&(audience, key.name.clone()));
+        }
+    }
+
+    pub(super) fn keyed(&self) -> &dyn Keyed {
+        &self.by_name
+    }
+}
+
+/// Queries.
+impl Volumes {
+    pub fn get(&self, name: &str) -> Option<&SlimVolume> {
+        self.by_name.get("", name).map(Arc::as_ref)
+    }
+
+    fn meant_for(&self, audience: Audience) -> impl Iterator<Item = (&Text, &SlimVolume)> {
+        let from = self.available.range((audience.clone(), Text::default())..);
+        from.map_while(move |((own, name), volume)| (*own == audience).then_some((name, &**volume)))
+    }
+
+    /// The available volumes of a class that no claim is promised, with their names.
+    pub fn free(&self, class: &str) -> impl Iterator<Item = (&Text, &SlimVolume)> + use<'_> {
+        self.meant_for(Audience::Class(class.into()))
+    }
+
+    /// The available volumes whose `claimRef` names this claim.
+    pub fn reserved(
+        &self,
+        namespace: &str,
+        claim: Text,
+    ) -> impl Iterator<Item = &SlimVolume> + use<'_> {
+        self.meant_for(Audience::Claim(namespace.into(), claim)).map(|(_, volume)| volume)
+    }
+
+    /// Whether any volume may be available without podfit knowing.
+    pub fn are_partly_known(&self) -> bool {
+        self.meant_for(Audience::Unknown).next().is_some()
+    }
+}

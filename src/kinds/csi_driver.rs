@@ -1,0 +1,30 @@
+//! CSIDrivers, which say whether their volumes are attached to a node.
+
+use macro_rules_attribute::apply;
+
+use super::{Api, Stored, Watch};
+use crate::model::meta::ObjectMeta;
+use crate::model::wire::api_object;
+
+pub const API: Api =
+    Api { watch: Watch::Optional, ..Api::cluster_wide("storage.k8s.io/v1", "csidrivers") };
+
+#[apply(api_object)]
+pub struct CSIDriver {
+    pub metadata: ObjectMeta,
+    pub spec: DriverSpec,
+}
+
+#[apply(api_object)]
+pub struct DriverSpec {
+    pub attach_required: Option<bool>,
+}
+
+impl Stored for CSIDriver {
+    /// Whether it attaches.
+    type Kept = bool;
+
+    fn keep(self) -> bool {
+        self.spec.attach_required.unwrap_or(true)
+    }
+}

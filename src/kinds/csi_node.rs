@@ -1,0 +1,46 @@
+//! CSINodes, which say how many volumes of each driver a node can attach.
+
+use macro_rules_attribute::apply;
+
+use super::{Api, Stored, Watch};
+use crate::model::Text;
+use crate::model::meta::ObjectMeta;
+use crate::model::wire::{List, api_object};
+
+pub const API: Api = Api {
+    watch: Watch::Optional,
+    is_applied: false,
+    ..Api::cluster_wide("storage.k8s.io/v1", "csinodes")
+};
+
+#[apply(api_object)]
+pub struct CSINode {
+    pub metadata: ObjectMeta,
+    pub spec: CSINodeSpec,
+}
+
+#[apply(api_object)]
+pub struct CSINodeSpec {
+    pub drivers: List<Driver>,
+}
+
+#[apply(api_object)]
+pub struct Driver {
+    pub name: Text,
+    pub allocatable: Allocatable,
+}
+
+#[apply(api_object)]
+pub struct Allocatable {
+    pub count: Option<u32>,
+}
+
+impl Stored for CSINode {
+    /// The drivers that have a limit, each with it.
+    type Kept = Box<[(Text, u32)]>;
+
+    fn keep(self) -> Self::Kept {
+        let drivers = self.spec.drivers.0.into_iter();
+        drivers.filter_map(|driver| Some((driver.name, driver.allocatable.count?))).collect()
+    }
+}
