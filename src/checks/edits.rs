@@ -90,8 +90,10 @@ pub fn resize(pod: &PodInfo, side: Side, resource: &str, amount: Quantity) -> Ve
     let (at, own) = largest(pod, side, resource);
     let container = pod.spec().all_containers().nth(at);
     let is_same = |side: &Side| container.is_some_and(|c| c.amounts(*side).amount(resource) == own);
-    let set =
-        |side| Edit::Replace(Path::of_resources(pod, at).amount(side, resource), json!(amount));
+    let set = |on: Side| {
+        let path = Path::of_resources(pod, at).amount(on, resource);
+        if on == side { path.set(amount) } else { Edit::Replace(path, json!(amount)) }
+    };
     Side::BOTH.into_iter().filter(is_same).map(set).collect()
 }
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::stage::Stage;
 use crate::support::objects::{
-    HOSTNAME, ZONE, container, deployment, limit_range, merged, one_per, requesting,
+    HOSTNAME, ZONE, container, deployment, limit_range, merged, one_per, pod, requesting,
 };
 use crate::support::{User, eventually, object_path};
 
@@ -100,13 +100,6 @@ fn fixes_for_placement_and_replicas_work() {
         web(2, spread("topology.kubernetes.io/zones", json!({}))),
         &["zones", "Did you mean"],
     );
-    let near_db = json!({"affinity": {"podAffinity": {REQUIRED: one_per(HOSTNAME, "db")["affinity"]["podAntiAffinity"][REQUIRED]}}});
-    mend(
-        stage,
-        "contradictory-pod-rules",
-        web(1, merged(one_per(HOSTNAME, "db"), near_db)),
-        &["podAffinity", "contradicts"],
-    );
 
     mend(
         stage,
@@ -146,6 +139,15 @@ fn fixes_for_placement_and_replicas_work() {
         web(1, json!({"nodeSelector": {ZONE: "b"}})),
         &["taint dedicated=db:NoSchedule"],
     );
+
+    stage.api.create(&pod("default", "db", json!({}))).ok();
+    let near_db = json!({"affinity": {"podAffinity": {REQUIRED: one_per(HOSTNAME, "db")["affinity"]["podAntiAffinity"][REQUIRED]}}});
+    let mut torn = web(1, merged(one_per(HOSTNAME, "db"), near_db));
+    stage.running(&pod("default", "db", json!({})));
+    stage.api.create(&torn).denied(&["podAffinity", "contradicts"]);
+    patch(stage, "contradictory-pod-rules", &mut torn);
+    stage.api.create(&torn).ok();
+    stage.rolled_out(&torn);
 }
 
 #[test]
