@@ -3,7 +3,9 @@
 mod edits;
 mod hints;
 mod subject;
+mod turns;
 mod update;
+mod volume_words;
 
 use self::prelude::*;
 pub use self::subject::{Candidate, Scope, Subject};
@@ -45,9 +47,13 @@ checks! {
     no_node::NoNode,
     preferences::Preferences,
     workload_quota::WorkloadQuota,
+    claims::Claims,
+    one_pod_claim::OnePodClaim,
     pending::Pending,
     replicas::Replicas,
+    one_by_one::OneByOne,
     rollout::Rollouts,
+    shared_volume::SharedVolume,
     disruption::Disruption,
     drain::Drains,
 }

@@ -2,11 +2,13 @@
 
 use super::no_node::funnel;
 use super::prelude::*;
+use super::volume_words;
 use crate::cluster::NodeSet;
 use crate::model::amounts::Amounts;
 use crate::model::resources::PODS;
 use crate::schedule::neighbours::Neighbours;
-use crate::schedule::today::{Obstacle, Today};
+use crate::schedule::today::{Obstacle, Obstacles, Today};
+use crate::schedule::volumes::Supply;
 
 pub const NEW_NODE: Rule =
     Setting::Placement.rule("waits-for-node", "Only a node that a pool can add suits the pod");
@@ -57,7 +59,9 @@ pub fn find<'a>(
         return Ok(Some(Finding::waits(Waiting { rule: &NEW_NODE, pod, eligible, today: None })));
     }
     let mut today = Today::of(cx, pod, eligible, neighbours)?;
-    if today.has_node(eligible) {
+    // The check on claims says what is wrong with one.
+    let is_explained = today.volumes.claims.iter().any(|it| matches!(it.supply, Supply::None(_)));
+    if is_explained || today.has_node(eligible) {
         return Ok(None);
     }
     let is_by_pods = !eligible.may_grow(cx)
@@ -99,6 +103,8 @@ impl Violation for Waiting<'_> {
     fn fixes(&self, _: &Context) -> Vec<Fix> {
         if *self.rule == BY_PODS {
             Fix::one("Wait for those pods to change, or relax the rule.", [])
+        } else if let Some(today) = self.today.as_ref().filter(|it| !it.volumes.is_empty()) {
+            cures(&today.all_obstacles(&self.eligible.nodes), self.eligible)
         } else {
             pools(self.eligible)
         }
@@ -107,23 +113,42 @@ impl Violation for Waiting<'_> {
 
 /// `of 4 suitable nodes, a cordon rules out 1; a lack of pod slots rules out 3`
 pub fn describe(today: &Today, nodes: &NodeSet) -> String {
-    let (mut left, mut steps) = (nodes.clone(), Vec::new());
-    for (obstacle, clear) in today.all_obstacles(nodes) {
-        let before = left.len();
-        left &= &clear;
-        if left.len() < before {
-            steps.push(format!("{} rules out {}", name(obstacle), before - left.len()));
-        }
-    }
+    describe_obstacles(&today.all_obstacles(nodes), nodes)
+}
+
+pub fn describe_obstacles(obstacles: &Obstacles, nodes: &NodeSet) -> String {
+    let steps = ruling_out(obstacles, nodes).into_iter();
+    let steps: Vec<_> =
+        steps.map(|(obstacle, count)| format!("{} rules out {count}", name(obstacle))).collect();
     format!("of {}, {}", counted(nodes.len(), "suitable node"), steps.join("; "))
+}
+
+/// The obstacles that remove any of the nodes that those before them leave, and how many.
+fn ruling_out<'a>(obstacles: &Obstacles<'a>, nodes: &NodeSet) -> Vec<(Obstacle<'a>, usize)> {
+    let mut left = nodes.clone();
+    let steps = obstacles.iter().map(|(obstacle, clear)| {
+        let before = left.len();
+        left &= clear;
+        (*obstacle, before - left.len())
+    });
+    steps.filter(|(_, count)| *count > 0).collect()
+}
+
+/// A volume that is in the way may be so on a pool's new node too.
+pub fn cures(obstacles: &Obstacles, eligible: &Eligible) -> Vec<Fix> {
+    let mut steps = ruling_out(obstacles, &eligible.nodes).into_iter().rev();
+    let for_volume = steps.find_map(|step| match step {
+        (Obstacle::Volume(hindrance), _) => volume_words::cure(hindrance),
+        _ => None,
+    });
+    for_volume.map_or_else(|| pools(eligible), |cure| Fix::one(cure, []))
 }
 
 pub fn name(obstacle: Obstacle) -> String {
     match obstacle {
         Obstacle::Cordon => "a cordon".into(),
         Obstacle::Taint(taint) => format!("the passing taint {taint}"),
-        Obstacle::MissingClaim(claim) => format!("the missing claim {claim}"),
-        Obstacle::Volume(claim) => format!("the node or zone of the volume of claim {claim}"),
+        Obstacle::Volume(hindrance) => volume_words::name(hindrance),
         Obstacle::Affinity => "podAffinity (no matching pod nearby)".into(),
         Obstacle::Repelled { key, by_own_rule: true } => format!("podAntiAffinity on {key}"),
         Obstacle::Repelled { key, .. } => format!("other pods' podAntiAffinity on {key}"),
@@ -132,7 +157,9 @@ pub fn name(obstacle: Obstacle) -> String {
             spread.topology_key,
             spread.skew()
         ),
-        Obstacle::HostPort => "a taken hostPort".into(),
+        Obstacle::HostPort(ports) => {
+            format!("the taken hostPort {}", Few::of(ports.numbers()).joined_by(" or "))
+        }
         Obstacle::Full(PODS, _) => "a lack of pod slots".into(),
         Obstacle::Full(name, wanted) => {
             format!("a lack of free {name}={}", Amounts::to_quantity(name, wanted))

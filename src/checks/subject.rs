@@ -1,8 +1,9 @@
 //! What a check is given.
 
 use super::drain::BudgetInDrain;
+use super::volume_words::VOLUME_KINDS;
 use super::{SHORTFALL, Update};
-use crate::cluster::Shape;
+use crate::cluster::{Mount, Shape};
 use crate::diagnostic::{Finding, Verdict, Violation};
 use crate::kinds::limit_range::LimitRange;
 use crate::kinds::persistent_volume_claim::PersistentVolumeClaim;
@@ -117,12 +118,13 @@ impl<'a> Subject<'a> {
                     _ => Kinds::of(&[Kind::LimitRange, Kind::ResourceQuota]),
                 };
         };
-        let has_claims =
-            update.is_some_and(|update| !update.new.spec.volume_claim_templates.is_empty());
+        let has_claims = update
+            .is_some_and(|update| !update.new.spec.volume_claim_templates.is_empty())
+            || pod.spec().volumes.iter().any(|volume| Mount::of(volume).is_some());
         let unused = [
             (!pod.demand.has_uncommon(), Kinds::from(Kind::DeviceClass)),
             (pod.spec().runtime_class_name.is_empty(), Kind::RuntimeClass.into()),
-            (!has_claims, Kinds::of(&[Kind::PersistentVolumeClaim, Kind::StorageClass])),
+            (!has_claims, VOLUME_KINDS),
             (update.is_none(), Kinds::of(&[Kind::PodDisruptionBudget, Kind::PriorityClass])),
         ];
         unused

@@ -55,7 +55,7 @@ pub(super) fn figures(scope: &Scope, part: &Part, subject: &Subject) -> Option<E
         quota: quota::charges(scope.quotas, new, old),
         ..Explanation::default()
     };
-    let (sent, Candidate { pod, update, .. }) = match (part, subject) {
+    let (sent, candidate @ Candidate { pod, update, .. }) = match (part, subject) {
         (Part::Pod(prediction), Subject::Pod(candidate)) => (&prediction.sent, candidate),
         (_, Subject::Claim { new, old }) => {
             return Some(charged(
@@ -70,7 +70,7 @@ pub(super) fn figures(scope: &Scope, part: &Part, subject: &Subject) -> Option<E
     };
     let neighbours = update.map_or(Neighbours::ALL, |update| Neighbours::AllBut(&update.own));
     let is_placed = schedule::is_scheduled(cx, pod) && pod.spec().unknown_rule().is_none();
-    let placement = is_placed.then(|| placement(cx, pod, neighbours).ok()).flatten();
+    let placement = is_placed.then(|| placement(cx, candidate, neighbours).ok()).flatten();
     let (siblings, quota) = match update {
         None if scope.is_running => (Siblings::of(cx, pod.namespace(), sent), Vec::new()),
         None => (
@@ -135,8 +135,8 @@ pub struct SpreadFigures {
     pub domains: Vec<(Text, u64)>,
 }
 
-fn placement(cx: &Context, pod: &PodInfo, neighbours: Neighbours) -> Budgeted<Placement> {
-    let nodes = cx.cluster.nodes();
+fn placement(cx: &Context, candidate: &Candidate, neighbours: Neighbours) -> Budgeted<Placement> {
+    let (nodes, pod) = (cx.cluster.nodes(), candidate.pod);
     let mut figures = Placement { nodes: nodes.all().len(), ..Placement::default() };
     let eligible = Eligible::of(cx, pod)?;
 
@@ -153,7 +153,8 @@ fn placement(cx: &Context, pod: &PodInfo, neighbours: Neighbours) -> Budgeted<Pl
         }
     }
     for (obstacle, clear) in
-        Today::of(cx, pod, &eligible, neighbours)?.all_obstacles(&eligible.nodes)
+        Today::with_volumes(cx, pod, candidate.next_volumes(cx)?, &eligible, neighbours)?
+            .all_obstacles(&eligible.nodes)
     {
         if !left.is_within(&clear) {
             left &= &clear;

@@ -15,6 +15,25 @@ pub const API: Api = Api {
 };
 
 impl Workload {
+    /// Whether a StatefulSet waits for each pod to be ready before it goes on.
+    pub fn starts_in_order(&self) -> bool {
+        self.spec.pod_management_policy != "Parallel"
+    }
+
+    pub fn first_ordinal(&self) -> u64 {
+        u64::try_from(self.spec.ordinals.start).unwrap_or(0)
+    }
+
+    pub fn updates_on_delete(&self) -> bool {
+        self.spec.update_strategy.name == "OnDelete"
+    }
+
+    /// The lowest ordinal that gets a new template.
+    pub fn first_updated_ordinal(&self) -> u64 {
+        self.first_ordinal()
+            + u64::try_from(self.spec.update_strategy.rolling_update.partition).unwrap_or(0)
+    }
+
     /// Whether a StatefulSet's pods have yet to get, or to become ready with, its last template.
     pub fn is_between_revisions(&self) -> bool {
         let (status, replicas) = (&self.status, self.spec.replicas.unwrap_or(1));
@@ -26,7 +45,6 @@ impl Workload {
 
     /// Whether a StatefulSet leaves some pods on their old template.
     pub fn updates_only_some_pods(&self) -> bool {
-        let strategy = &self.spec.update_strategy;
-        strategy.name == "OnDelete" || strategy.rolling_update.partition > 0
+        self.updates_on_delete() || self.first_updated_ordinal() > self.first_ordinal()
     }
 }

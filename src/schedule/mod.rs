@@ -11,11 +11,13 @@ pub mod growth;
 pub mod kubelet;
 pub mod matching;
 pub mod neighbours;
+pub mod one_by_one;
 pub mod pod_affinity;
 mod pod_info;
 pub mod replicas;
 pub mod spread;
 pub mod today;
+pub mod volumes;
 
 pub use self::context::{Budgeted, Context, Exhausted};
 use self::contradiction::Contradiction;

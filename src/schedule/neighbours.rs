@@ -32,6 +32,7 @@ impl<'a> Neighbours<'a> {
 }
 
 /// What some neighbours take from each node, as it concerns one pod.
+#[derive(Clone)]
 pub struct Load<'a> {
     cx: &'a Context<'a>,
     ports: Vec<&'a Port>,
@@ -53,19 +54,31 @@ impl<'a> Load<'a> {
             let group = cx.cluster.pods().group(id);
             let placed = if sign < 0 { &group.placed } else { neighbours.placed(cx, id) };
             cx.spend(4 * placed.len())?;
-            let clashes = load.clashes(&group.shape.traits.host_ports);
+            let traits = &group.shape.traits;
             for Placed { node, count, .. } in placed {
-                let (used, clashing) = load.adjustments.entry(*node).or_default();
-                used.add(&group.shape.traits.demand, sign * i64::from(*count));
-                *clashing += sign * i64::from(*count) * clashes;
+                load.count(*node, &traits.demand, &traits.host_ports, sign * i64::from(*count));
             }
         }
         Ok(load)
     }
 
-    fn clashes(&self, taken: &[Port]) -> i64 {
-        taken.iter().filter(|taken| self.ports.iter().any(|port| port.clashes_with(taken))).count()
-            as i64
+    /// Puts `pods` more pods on a node, or takes them off.
+    pub fn count<'p>(
+        &mut self,
+        node: NodeId,
+        demand: &Amounts,
+        ports: impl IntoIterator<Item = &'p Port>,
+        pods: i64,
+    ) {
+        let clashes = self.clashes(ports);
+        let (used, clashing) = self.adjustments.entry(node).or_default();
+        used.add(demand, pods);
+        *clashing += pods * clashes;
+    }
+
+    fn clashes<'p>(&self, taken: impl IntoIterator<Item = &'p Port>) -> i64 {
+        let is_wanted = |taken: &&Port| self.ports.iter().any(|port| port.clashes_with(taken));
+        taken.into_iter().filter(is_wanted).count() as i64
     }
 
     /// The nodes that hold one of the listed neighbours.

@@ -10,7 +10,7 @@ use crate::model::affinity::PodAffinityTerm;
 use crate::model::map::Labelled;
 
 /// Whether `term`, on a pod in `own`, selects a pod in `namespace` with `labels`.
-fn selects(
+pub fn selects(
     cx: &Context,
     term: &PodAffinityTerm,
     own: &Text,

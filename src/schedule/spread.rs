@@ -83,14 +83,17 @@ impl<'a> SpreadCounts<'a> {
 
     /// The nodes on which one more pod keeps the skew within bounds.
     pub fn passing(&self, cx: &Context, neighbours: Neighbours) -> Budgeted<NodeSet> {
-        let counts = self.counts(cx, neighbours, &self.counted)?;
+        self.passing_with(cx, &self.counts(cx, neighbours, &self.counted)?)
+    }
+
+    pub fn passing_with(&self, cx: &Context, counts: &Counts) -> Budgeted<NodeSet> {
         let mut passing = self.topology.labelled().to_set();
         let is_level = counts.len() >= self.spread.domains_wanted()
             && counts.len() == self.domains_among(cx, &self.counted)?;
         let least = counts.values().copied().min().filter(|_| is_level).unwrap_or(0);
         for (domain, count) in counts {
             if count + u64::from(self.counts_itself) > least + self.spread.skew() {
-                self.topology.members(domain).remove_from(&mut passing);
+                self.topology.members(*domain).remove_from(&mut passing);
             }
         }
         Ok(passing)

@@ -3,12 +3,13 @@
 use super::eligibility::Eligible;
 use super::neighbours::{Load, Neighbours};
 use super::spread::SpreadCounts;
-use super::{Budgeted, Context, PodInfo, matching, pod_affinity};
-use crate::cluster::{NodeId, NodeSet};
-use crate::kinds::persistent_volume_claim::PersistentVolumeClaim;
+use super::volumes::{Hindrance, Hindrances, PodVolumes};
+use super::{Budgeted, Context, PodInfo, pod_affinity};
+use crate::cluster::{NodeId, NodeSet, Nodes};
 use crate::model::Text;
 use crate::model::affinity::Spread;
 use crate::model::amounts::Amounts;
+use crate::model::pod::Port;
 use crate::model::taint::Taint;
 
 /// Something in a pod's way that can pass.
@@ -16,13 +17,27 @@ use crate::model::taint::Taint;
 pub enum Obstacle<'a> {
     Cordon,
     Taint(&'a Taint),
-    MissingClaim(&'a Text),
-    Volume(&'a Text),
+    Volume(Hindrance<'a>),
     Affinity,
     Repelled { key: &'a Text, by_own_rule: bool },
     Skew(&'a Spread),
-    HostPort,
+    HostPort(TakenPorts<'a>),
     Full(&'a str, i64),
+}
+
+/// Some of a pod's host ports.
+#[derive(Clone, Copy)]
+pub struct TakenPorts<'a> {
+    pod: &'a PodInfo,
+    /// One bit for each of its first ports.
+    places: u64,
+}
+
+impl TakenPorts<'_> {
+    pub fn numbers(self) -> impl Iterator<Item = i32> {
+        let ports = self.pod.spec().host_ports().zip(0..u64::BITS);
+        ports.filter(move |(_, at)| self.places >> at & 1 == 1).map(|(port, _)| port.host_port)
+    }
 }
 
 /// Each obstacle with the nodes that are clear of it.
@@ -34,8 +49,25 @@ impl Obstacle<'_> {
     }
 }
 
-/// Cordons, passing taints and volumes.
+/// Cordons, passing taints and where volumes are.
 pub fn node_obstacles<'a>(
+    cx: &Context<'a>,
+    pod: &'a PodInfo,
+    eligible: &Eligible,
+) -> Budgeted<Obstacles<'a>> {
+    let mut obstacles = conditions(cx, pod, eligible)?;
+    obstacles.extend(of_volumes(PodVolumes::of(cx, pod)?.by_topology(cx)?));
+    Ok(obstacles)
+}
+
+pub(super) fn of_volumes(
+    hindrances: Hindrances<'_>,
+) -> impl Iterator<Item = (Obstacle<'_>, NodeSet)> {
+    hindrances.into_iter().map(|(hindrance, clear)| (Obstacle::Volume(hindrance), clear))
+}
+
+/// Cordons and passing taints.
+pub(super) fn conditions<'a>(
     cx: &Context<'a>,
     pod: &'a PodInfo,
     eligible: &Eligible,
@@ -57,16 +89,19 @@ pub fn node_obstacles<'a>(
             obstacles.push((Obstacle::Taint(taint), nodes.all().clone() - &members.to_set()));
         }
     }
-    for name in spec.claim_names() {
-        let Some(claim) = cx.cluster.get::<PersistentVolumeClaim>(pod.namespace(), name) else {
-            obstacles.push((Obstacle::MissingClaim(name), NodeSet::default()));
-            continue;
-        };
-        for terms in cx.cluster.volumes().get(&claim.volume_name).iter().flat_map(|it| &it.reach) {
-            obstacles.push((Obstacle::Volume(name), matching::any_of(cx, terms)?));
-        }
-    }
     Ok(obstacles)
+}
+
+pub(super) fn repulsions<'a>(
+    cx: &Context<'a>,
+    pod: &'a PodInfo,
+    neighbours: Neighbours,
+) -> Budgeted<Obstacles<'a>> {
+    let repulsions = pod_affinity::repulsions(cx, pod, neighbours)?.into_iter().map(|repulsion| {
+        let obstacle = Obstacle::Repelled { key: repulsion.key, by_own_rule: repulsion.is_own };
+        (obstacle, cx.cluster.nodes().all().clone() - &repulsion.blocked(cx))
+    });
+    Ok(repulsions.collect())
 }
 
 /// Affinity, anti-affinity and spread.
@@ -81,10 +116,7 @@ fn pod_obstacles<'a>(
         pod_affinity::satisfying(cx, pod, neighbours)?
             .map(|affinity| (Obstacle::Affinity, affinity)),
     );
-    for repulsion in pod_affinity::repulsions(cx, pod, neighbours)? {
-        let obstacle = Obstacle::Repelled { key: repulsion.key, by_own_rule: repulsion.is_own };
-        obstacles.push((obstacle, cx.cluster.nodes().all().clone() - &repulsion.blocked(cx)));
-    }
+    obstacles.extend(repulsions(cx, pod, neighbours)?);
     for spread in pod.spec().hard_spreads() {
         obstacles.push((
             Obstacle::Skew(spread),
@@ -99,10 +131,13 @@ pub fn clear_of(obstacles: &[(Obstacle, NodeSet)], nodes: &NodeSet) -> NodeSet {
 }
 
 /// The obstacles that need no look at single nodes, and the load for those that do.
+#[derive(Clone)]
 pub struct Today<'a> {
+    nodes: &'a Nodes,
     pod: &'a PodInfo,
-    obstacles: Obstacles<'a>,
-    load: Load<'a>,
+    pub(super) obstacles: Obstacles<'a>,
+    pub(super) load: Load<'a>,
+    pub volumes: PodVolumes<'a>,
 }
 
 impl<'a> Today<'a> {
@@ -112,9 +147,33 @@ impl<'a> Today<'a> {
         eligible: &Eligible,
         neighbours: Neighbours,
     ) -> Budgeted<Self> {
-        let mut obstacles = node_obstacles(cx, pod, eligible)?;
+        Self::with_volumes(cx, pod, PodVolumes::of(cx, pod)?, eligible, neighbours)
+    }
+
+    pub fn with_volumes(
+        cx: &'a Context,
+        pod: &'a PodInfo,
+        volumes: PodVolumes<'a>,
+        eligible: &Eligible,
+        neighbours: Neighbours,
+    ) -> Budgeted<Self> {
+        let mut obstacles = conditions(cx, pod, eligible)?;
+        obstacles.extend(of_volumes(volumes.by_topology(cx)?));
+        obstacles.extend(of_volumes(volumes.by_users(cx, neighbours)?));
         obstacles.extend(pod_obstacles(cx, pod, eligible, neighbours)?);
-        Ok(Self { pod, obstacles, load: Load::of(cx, pod, neighbours)? })
+        Ok(Self { obstacles, ..Self::bare(cx, pod, volumes, neighbours)? })
+    }
+
+    /// With only what takes a look at single nodes.
+    pub(super) fn bare(
+        cx: &'a Context,
+        pod: &'a PodInfo,
+        mut volumes: PodVolumes<'a>,
+        neighbours: Neighbours,
+    ) -> Budgeted<Self> {
+        volumes.count_only(neighbours);
+        let (nodes, load) = (cx.cluster.nodes(), Load::of(cx, pod, neighbours)?);
+        Ok(Self { nodes, pod, obstacles: Obstacles::new(), load, volumes })
     }
 
     /// It stops at the first node with room, which is usually the first that it tries.
@@ -123,21 +182,58 @@ impl<'a> Today<'a> {
     }
 
     pub fn first_node(&self, eligible: &Eligible) -> Option<NodeId> {
-        self.open_nodes(eligible).find(|node| self.load.has_room(*node, &self.pod.demand))
+        self.feasible_nodes(eligible).next()
+    }
+
+    pub fn feasible_nodes(&self, eligible: &Eligible) -> impl Iterator<Item = NodeId> {
+        clear_of(&self.obstacles, &eligible.nodes).into_nodes().filter(|node| self.takes(*node))
+    }
+
+    pub(super) fn takes(&self, node: NodeId) -> bool {
+        self.load.has_room(node, &self.pod.demand) && self.is_open(node)
+    }
+
+    fn is_open(&self, node: NodeId) -> bool {
+        self.load.has_free_ports(node) && self.volumes.refusal(node).is_none()
     }
 
     /// The nodes on which nothing is in the pod's way, unless they are full.
     pub fn open_nodes(&self, eligible: &Eligible) -> impl Iterator<Item = NodeId> {
-        clear_of(&self.obstacles, &eligible.nodes)
-            .into_nodes()
-            .filter(|node| self.load.has_free_ports(*node))
+        clear_of(&self.obstacles, &eligible.nodes).into_nodes().filter(|node| self.is_open(*node))
+    }
+
+    fn ports_taken_on(&self, nodes: &NodeSet) -> TakenPorts<'a> {
+        let is_taken = |port: &Port| {
+            nodes.iter().any(|node| {
+                self.nodes.taken_ports(node).iter().any(|taken| taken.clashes_with(port))
+            })
+        };
+        let ports = self.pod.spec().host_ports().zip(0..u64::BITS);
+        let places = ports.filter(|(port, _)| is_taken(port)).fold(0, |all, (_, at)| all | 1 << at);
+        // A replica that is yet to be created takes them all.
+        TakenPorts { pod: self.pod, places: if places == 0 { u64::MAX } else { places } }
     }
 
     /// Every obstacle, those that take a look at each of `nodes` included.
     pub fn all_obstacles(&self, nodes: &NodeSet) -> Obstacles<'a> {
         let mut obstacles = self.obstacles.clone();
-        let mut left = clear_of(&obstacles, nodes).filtered(|node| self.load.has_free_ports(node));
-        obstacles.push((Obstacle::HostPort, left.clone()));
+        let open = clear_of(&obstacles, nodes);
+        let mut refusals = Hindrances::new();
+        for (node, hindrance) in
+            open.iter().filter_map(|node| Some((node, self.volumes.refusal(node)?)))
+        {
+            if refusals.iter().all(|(known, _)| *known != hindrance) {
+                refusals.push((hindrance, open.clone()));
+            }
+            refusals
+                .iter_mut()
+                .filter(|(known, _)| *known == hindrance)
+                .for_each(|(_, clear)| clear.remove(node));
+        }
+        obstacles.extend(of_volumes(refusals));
+        let open = clear_of(&obstacles, nodes);
+        let mut left = open.filtered(|node| self.load.has_free_ports(node));
+        obstacles.push((Obstacle::HostPort(self.ports_taken_on(&(open - &left))), left.clone()));
         for (name, wanted) in self.pod.demand.iter() {
             let mut alone = Amounts::NONE;
             alone.set(name, wanted);

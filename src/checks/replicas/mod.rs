@@ -12,7 +12,7 @@ use crate::schedule::replicas::bound::{self, Bound, Order, Scenario};
 
 const TOO_MANY: Rule =
     Setting::Replicas.rule("too-many-replicas", "The nodes can never hold all the replicas");
-const SOME_WAIT: Rule =
+pub const SOME_WAIT: Rule =
     Setting::Replicas.rule("replicas-wait", "Only some of the replicas can be scheduled now");
 const BY_LUCK: Rule = Setting::Replicas.rule(
     "replicas-depend-on-order",

@@ -5,6 +5,8 @@ mod placement;
 mod replicas;
 mod rollouts;
 mod rules;
+mod stateful_sets;
+mod storage;
 mod way_out;
 mod workloads;
 

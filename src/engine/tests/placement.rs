@@ -183,7 +183,11 @@ fn what_can_pass_only_makes_a_pod_wait() {
             &requesting("cpu: 1m"),
             "free cpu=1m",
         ),
-        (vec![other_pod("p", "db", &format!("nodeName: a1, {port}"))], port, "a taken hostPort"),
+        (
+            vec![other_pod("p", "db", &format!("nodeName: a1, {port}"))],
+            port,
+            "the taken hostPort 80",
+        ),
         (
             vec![other_pod("p", "db", &format!("nodeName: a1, {repels_web}"))],
             "",

@@ -87,7 +87,7 @@ struct Solver<'a, 's> {
 }
 
 /// Replicas differ in such labels, so a rule on one may not hold between them.
-fn varies_by_replica(selector: &Option<LabelSelector>) -> bool {
+pub fn varies_by_replica(selector: &Option<LabelSelector>) -> bool {
     selector.as_ref().is_some_and(|s| label_keys::PER_POD.iter().any(|key| s.mentions(key)))
 }
 

@@ -1,0 +1,287 @@
+//! Claims that keep their pod off every node.
+
+use std::collections::BTreeSet;
+
+use super::prelude::*;
+use super::volume_words::{self as words, VOLUME_KINDS};
+use crate::kinds::storage_class::StorageClass;
+use crate::model::near_miss;
+use crate::model::selector::Requirement;
+use crate::schedule::matching;
+use crate::schedule::volumes::{self, ClaimName, PodClaim, PodVolumes, Stock, Supply, Trouble};
+
+const MISSING: Rule =
+    Setting::Placement.rule("claim-missing", "The claim does not exist yet, or is being deleted");
+const NO_CLASS: Rule = Setting::Placement.rule(
+    "storage-class-missing",
+    "The claim's StorageClass does not exist, or none is the default",
+);
+const UNBOUND: Rule =
+    Setting::Placement.rule("claim-unbound", "The claim gets no volume, or has lost it");
+const BLIND: Rule = Setting::Placement
+    .rule("claim-binds-blindly", "The claim binds at once, perhaps where no node suits the pod");
+
+pub struct Claims;
+
+impl Check for Claims {
+    fn rules(&self) -> &'static [&'static Rule] {
+        &[&MISSING, &NO_CLASS, &UNBOUND, &BLIND]
+    }
+
+    fn reads(&self) -> Kinds {
+        VOLUME_KINDS - Kind::CSIDriver - Kind::CSINode
+    }
+
+    fn run<'a>(
+        &self,
+        Scope { cx, .. }: &'a Scope,
+        subject: &'a Subject,
+        found: &mut Findings<'a>,
+    ) -> Budgeted<()> {
+        let Some(candidate) = subject.candidate().filter(|it| it.needs_a_node()) else {
+            return Ok(());
+        };
+        let Route::Scheduled(eligible) = &candidate.route else { return Ok(()) };
+        let mut volumes = PodVolumes::of(cx, candidate.pod)?;
+        for claim in &volumes.claims {
+            found.extend(find(cx, candidate, eligible, claim)?);
+        }
+        let Some(update) =
+            candidate.update.filter(|it| !it.new.spec.volume_claim_templates.is_empty())
+        else {
+            return Ok(());
+        };
+        // One replica speaks for each template, and for all whose claim will be made from it.
+        let (mut reported, mut asked) = (BTreeSet::new(), BTreeSet::new());
+        for turn in update.sequence(cx, candidate.pod.namespace())?.turns {
+            volumes.set_replica(cx, update.new, turn.ordinal)?;
+            for (at, claim) in
+                volumes.claims.iter().enumerate().filter(|(_, it)| it.name.is_of_replica())
+            {
+                if !reported.contains(&at)
+                    && (claim.stock().is_none() || asked.insert(at))
+                    && let Some(finding) = find(cx, candidate, eligible, claim)?
+                {
+                    reported.insert(at);
+                    found.push(finding);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn find<'a>(
+    cx: &Context,
+    candidate: &'a Candidate,
+    eligible: &Eligible,
+    &PodClaim { name, exists, ref supply, .. }: &PodClaim<'a>,
+) -> Budgeted<Option<Finding<'a>>> {
+    Ok(match supply {
+        &Supply::None(trouble) => {
+            Some(Finding::waits(Unusable { candidate, name, exists, trouble }))
+        }
+        Supply::ToBind(stock)
+            if stock.binds_at_once()
+                && stock.nodes.overlaps(&eligible.nodes)
+                && !eligible.may_grow(cx) =>
+        {
+            out_of_reach(cx, stock, eligible)?
+                .map(|place| Finding::waits(Blind { candidate, name, place }))
+        }
+        _ => None,
+    })
+}
+
+/// A place where the claim may get its volume, and where no node suits the pod.
+fn out_of_reach(cx: &Context, stock: &Stock, eligible: &Eligible) -> Budgeted<Option<Requirement>> {
+    for volume in stock.smallest() {
+        if !volumes::reach(cx, volume)?.overlaps(&eligible.nodes) {
+            return Ok(volume
+                .reach
+                .iter()
+                .flatten()
+                .flat_map(|term| term.requirements())
+                .next()
+                .cloned());
+        }
+    }
+    let terms = stock
+        .provisioner()
+        .filter(|_| !stock.has_volumes())
+        .into_iter()
+        .flat_map(|class| &class.allowed_topologies);
+    for allowed in terms.flat_map(|term| &term.match_label_expressions) {
+        for place in allowed.values.iter().map(|value| Requirement::equals(&allowed.key, value)) {
+            // Provisioners keep to the places that have nodes.
+            let nodes = matching::meeting(cx, &place)?;
+            if !nodes.is_empty() && !nodes.overlaps(&eligible.nodes) {
+                return Ok(Some(place));
+            }
+        }
+    }
+    Ok(None)
+}
+
+struct Unusable<'a> {
+    candidate: &'a Candidate<'a>,
+    name: ClaimName<'a>,
+    exists: bool,
+    trouble: Trouble<'a>,
+}
+
+impl Unusable<'_> {
+    fn class_fixes(&self, cx: &Context, written: &str) -> Vec<Fix> {
+        let classes = || cx.cluster.all::<StorageClass>("").map(|class| &class.metadata.name);
+        // The class of a claim or of a StatefulSet's template cannot be edited once it is stored.
+        let is_stored =
+            self.name.is_of_replica() && self.candidate.update.is_some_and(|it| it.old.is_some());
+        let (edit, anew) = match self.name {
+            ClaimName::Named(_) => (None, " Make the claim anew with it."),
+            _ if self.exists || is_stored => {
+                (None, " Make the workload and its unbound claims anew with it.")
+            }
+            _ => (Some(self.path()), ""),
+        };
+        let set = |class: &Text| edit.clone().map(|path| path.set(class));
+        if let Some(meant) = near_miss::closest(written, classes()) {
+            return Fix::one(format!("Did you mean {meant}?{anew}"), set(meant));
+        }
+        let cure =
+            if written.is_empty() { "Mark a StorageClass as the default" } else { "Create it" };
+        match classes().collect::<Vec<_>>().as_slice() {
+            [] if written.is_empty() => {
+                Fix::one("Add a default StorageClass, or a PersistentVolume without a class.", [])
+            }
+            [] => Fix::one("Create it.", []),
+            all => {
+                let only = all.first().filter(|_| all.len() == 1 && written.is_empty());
+                let names = Few::of(all).joined_by(" or ");
+                Fix::one(
+                    format!("{cure}, or set storageClassName to {names}."),
+                    only.and_then(|class| set(class)),
+                )
+            }
+        }
+    }
+}
+
+impl Violation for Unusable<'_> {
+    fn rule(&self) -> &'static Rule {
+        match self.trouble {
+            Trouble::Missing | Trouble::BeingDeleted | Trouble::NameTaken => &MISSING,
+            Trouble::NoDefaultClass | Trouble::ClassMissing(_) => &NO_CLASS,
+            _ => &UNBOUND,
+        }
+    }
+
+    fn path(&self) -> Path {
+        let path = words::path(self.candidate, self.name);
+        let is_class = *self.rule() == NO_CLASS && !matches!(self.name, ClaimName::Named(_));
+        if is_class { path.join("storageClassName") } else { path }
+    }
+
+    fn reason(&self, cx: &Context) -> String {
+        let claim = words::claim(self.name);
+        let why = match self.trouble {
+            Trouble::Missing => return format!("waits for the missing {claim}."),
+            Trouble::BeingDeleted => "is being deleted".into(),
+            Trouble::Lost => "has lost its volume".into(),
+            Trouble::NameTaken => {
+                "cannot be made, since a claim that is not the pod's has its name".into()
+            }
+            Trouble::VolumeMissing(volume) => {
+                format!("names the PersistentVolume {volume}, which does not exist")
+            }
+            Trouble::VolumeTaken(volume) => {
+                format!("names the PersistentVolume {volume}, which is not available")
+            }
+            Trouble::VolumeUnfit(volume, field) => {
+                format!("names the PersistentVolume {volume}, which does not meet its {field}")
+            }
+            Trouble::NoDefaultClass => {
+                "names no StorageClass, the cluster has no default one, and no free volume meets it"
+                    .into()
+            }
+            Trouble::ClassMissing(class) => {
+                format!("names the StorageClass {class}, which does not exist")
+            }
+            Trouble::NoFreeVolume(class, spec) => {
+                let unmet: BTreeSet<_> = cx
+                    .cluster
+                    .volumes()
+                    .free(class)
+                    .filter_map(|(_, volume)| volume.unmet(spec))
+                    .collect();
+                let lack = match unmet.is_empty() {
+                    true => "none is available".into(),
+                    false => format!(
+                        "those available do not meet its {}",
+                        Few::of(unmet).joined_by(" or ")
+                    ),
+                };
+                format!("needs a static PersistentVolume {}, and {lack}", words::of_class(class))
+            }
+            Trouble::NotProvisioned(class) => format!(
+                "is still unbound, and {} of StorageClass {} has made it no volume",
+                class.provisioner, class.metadata.name
+            ),
+        };
+        format!("cannot be scheduled yet: {claim} {why}.")
+    }
+
+    fn fixes(&self, cx: &Context) -> Vec<Fix> {
+        let cure = match self.trouble {
+            Trouble::NoDefaultClass => return self.class_fixes(cx, ""),
+            Trouble::ClassMissing(class) => return self.class_fixes(cx, class),
+            Trouble::Missing | Trouble::VolumeMissing(_) => "Create it.".into(),
+            Trouble::BeingDeleted if self.name.is_of_replica() => {
+                "Its data goes with the last pod that uses it, so save that first.".into()
+            }
+            Trouble::BeingDeleted => "Create it again once it is gone.".into(),
+            Trouble::Lost => "Restore its PersistentVolume.".into(),
+            Trouble::NameTaken => "Rename the volume.".into(),
+            Trouble::VolumeTaken(_) => {
+                "If its data is this claim's, remove the volume's claimRef.".into()
+            }
+            Trouble::VolumeUnfit(_, field) => {
+                format!("Make the volume and the claim agree on {field}.")
+            }
+            Trouble::NoFreeVolume(_, spec) => {
+                format!("Add one of {} or more that meets the claim.", spec.size())
+            }
+            Trouble::NotProvisioned(_) => {
+                "Check that the provisioner runs, and read the claim's events.".into()
+            }
+        };
+        Fix::one(cure, [])
+    }
+}
+
+struct Blind<'a> {
+    candidate: &'a Candidate<'a>,
+    name: ClaimName<'a>,
+    place: Requirement,
+}
+
+impl Violation for Blind<'_> {
+    fn rule(&self) -> &'static Rule {
+        &BLIND
+    }
+
+    fn path(&self) -> Path {
+        words::path(self.candidate, self.name)
+    }
+
+    fn reason(&self, _: &Context) -> String {
+        format!(
+            "{} binds at once, and may get a volume on {}, where no node suits the pod.",
+            words::claim(self.name),
+            self.place
+        )
+    }
+
+    fn fixes(&self, _: &Context) -> Vec<Fix> {
+        Fix::one("Use a StorageClass with volumeBindingMode: WaitForFirstConsumer.", [])
+    }
+}

@@ -1,0 +1,186 @@
+//! The replica at which a start or a StatefulSet's rollout would stop.
+
+use super::prelude::*;
+use super::volume_words::VOLUME_KINDS;
+use super::{claims, pending, replicas};
+use crate::diagnostic::Remark;
+use crate::schedule::one_by_one::Stop;
+use crate::schedule::volumes::PodVolumes;
+
+const START: Rule = Setting::Replicas.rule(
+    "replica-finds-no-node",
+    "Placed one by one, with their volumes, the replicas run out of nodes",
+);
+const ROLLOUT: Rule = Setting::Rollout
+    .rule("rollout-stops", "A StatefulSet would delete a pod whose successor finds no node");
+const HELD_UP: Rule = Setting::Rollout.rule(
+    "waits-for-unready-pod",
+    "An OrderedReady StatefulSet does nothing while one of its pods is not ready",
+);
+
+pub struct OneByOne;
+
+impl Check for OneByOne {
+    fn rules(&self) -> &'static [&'static Rule] {
+        &[&START, &ROLLOUT, &HELD_UP]
+    }
+
+    fn reads(&self) -> Kinds {
+        NODE_KINDS | Kind::Pod | (VOLUME_KINDS - Kind::CSIDriver)
+    }
+
+    fn run<'a>(
+        &self,
+        Scope { cx, .. }: &'a Scope,
+        subject: &'a Subject,
+        found: &mut Findings<'a>,
+    ) -> Budgeted<()> {
+        let Some(candidate @ &Candidate { pod, update: Some(update), .. }) = subject.candidate()
+        else {
+            return Ok(());
+        };
+        let Some(eligible) = candidate.route.eligible().filter(|_| !candidate.is_daemon()) else {
+            return Ok(());
+        };
+        let is_set = update.kind == Kind::StatefulSet;
+        let is_reported = |it: &Finding| {
+            let rule = it.violation.rule();
+            it.is_never()
+                || claims::Claims.rules().contains(&rule)
+                || pending::Pending.rules().contains(&rule)
+        };
+        let is_explained = found.iter().any(is_reported);
+        // The replica bound's warning, for which this has the pod and the cause.
+        let vague = found.iter().position(|it| *it.violation.rule() == replicas::SOME_WAIT);
+        let needs_walk = || {
+            Ok(match is_set {
+                true if (vague.is_some() && update.new.starts_in_order())
+                    || !update.own.is_empty()
+                    || !update.new.spec.volume_claim_templates.is_empty() =>
+                {
+                    true
+                }
+                _ => update.missing() > 1 && !PodVolumes::of(cx, pod)?.is_empty(),
+            })
+        };
+        if !is_explained
+            && needs_walk()?
+            && let sequence = update.sequence(cx, pod.namespace())?
+            && !sequence.turns.is_empty()
+            && let Some(stop) = sequence.stop(cx, pod, eligible)?
+        {
+            let (is_by_luck, is_on_demand) =
+                (stop.is_by_luck, stop.turn.replaces.is_some() && update.new.updates_on_delete());
+            let mut finding = Finding::waits(Stopped { update, eligible, stop });
+            if is_on_demand {
+                finding.amend(Verdict::Fits, Remark::Before("once its pods are deleted"));
+            }
+            match vague {
+                None => found.push(finding),
+                Some(at) if !is_by_luck => found[at] = finding,
+                Some(_) => {}
+            }
+        }
+        if is_set {
+            found.extend(held_up(cx, pod, update).map(Finding::waits));
+        }
+        Ok(())
+    }
+}
+
+/// The controller waits for such a pod even if the new template is what would mend it.
+fn held_up<'a>(cx: &Context, pod: &PodInfo, update: &'a Update) -> Option<HeldUp<'a>> {
+    let old = update.old?;
+    let rolls =
+        update.starts_anew && !update.new.updates_on_delete() && update.new.starts_in_order();
+    // A `/scale` takes the policy from the index, and an older snapshot does not have it.
+    let grows = update.grows() && old.spec.pod_management_policy == "OrderedReady";
+    let mut ordinals =
+        update.ordinals().take(if rolls || grows { update.own.groups().count() } else { 0 });
+    ordinals.find_map(|ordinal| {
+        let (_, node, state) = update.replica(cx, pod.namespace(), ordinal)?;
+        let is_stuck = if node.is_some() { state.unready } else { rolls && !state.queued };
+        is_stuck.then_some(HeldUp { update, ordinal, has_node: node.is_some(), rolls })
+    })
+}
+
+struct Stopped<'a> {
+    update: &'a Update<'a>,
+    eligible: &'a Eligible<'a>,
+    stop: Stop<'a>,
+}
+
+impl Violation for Stopped<'_> {
+    fn rule(&self) -> &'static Rule {
+        if self.stop.turn.replaces.is_some() { &ROLLOUT } else { &START }
+    }
+
+    fn path(&self) -> Path {
+        match self.stop.turn.replaces {
+            Some(_) => Path::new(self.update.set.template_path),
+            None => self.update.count_path(),
+        }
+    }
+
+    fn reason(&self, _: &Context) -> String {
+        let Self { update, eligible, stop: Stop { turn, done, obstacles, is_by_luck } } = self;
+        let (name, wanted) = (update.replica_name(turn.ordinal), update.replicas());
+        let (would, can) = if *is_by_luck { ("may", "are sure to") } else { ("would", "can") };
+        let placed = update.kept.placed() + *done as u64;
+        let only = format!("only {placed} of {wanted} replicas {can} be scheduled at the moment");
+        let what = if turn.replaces.is_some() {
+            format!("this rollout {would} stop at {name}, and leave it Pending")
+        } else if update.kind != Kind::StatefulSet {
+            format!("{only}, and for the next")
+        } else if update.new.starts_in_order() && placed > 0 {
+            format!("{only}, and the start {would} stop at {name}")
+        } else {
+            format!("replica {name} {would} stay Pending")
+        };
+        format!("{what}: {}.", pending::describe_obstacles(obstacles, &eligible.nodes))
+    }
+
+    fn fixes(&self, _: &Context) -> Vec<Fix> {
+        pending::cures(&self.stop.obstacles, self.eligible)
+    }
+}
+
+struct HeldUp<'a> {
+    update: &'a Update<'a>,
+    ordinal: u64,
+    has_node: bool,
+    rolls: bool,
+}
+
+impl Violation for HeldUp<'_> {
+    fn rule(&self) -> &'static Rule {
+        &HELD_UP
+    }
+
+    fn path(&self) -> Path {
+        Path::new("/spec/podManagementPolicy")
+    }
+
+    fn reason(&self, _: &Context) -> String {
+        let (name, state) = (
+            self.update.replica_name(self.ordinal),
+            if self.has_node { "not ready" } else { "Pending" },
+        );
+        let (what, verb) = if self.rolls {
+            ("this rollout waits", "replaces")
+        } else {
+            ("the new replicas wait", "adds")
+        };
+        format!(
+            "{what} for {name}: it is {state}, and until it is ready OrderedReady {verb} no pod."
+        )
+    }
+
+    fn fixes(&self, _: &Context) -> Vec<Fix> {
+        let name = self.update.replica_name(self.ordinal);
+        match self.rolls && self.ordinal >= self.update.new.first_updated_ordinal() {
+            true => Fix::one(format!("If this change mends it, delete pod {name} afterwards."), []),
+            false => Fix::one(format!("Repair {name} first."), []),
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! Several pods on one ReadWriteOncePod claim.
+
+use super::prelude::*;
+use super::volume_words as words;
+use crate::kinds::persistent_volume_claim::PersistentVolumeClaim;
+use crate::model::volume::AccessModes;
+use crate::schedule::volumes::ClaimName;
+
+const SHARED: Rule =
+    Setting::Replicas.rule("claim-for-one-pod", "Several replicas share a ReadWriteOncePod claim");
+
+pub struct OnePodClaim;
+
+impl Check for OnePodClaim {
+    fn rules(&self) -> &'static [&'static Rule] {
+        &[&SHARED]
+    }
+
+    fn reads(&self) -> Kinds {
+        Kind::PersistentVolumeClaim.into()
+    }
+
+    fn run<'a>(
+        &self,
+        Scope { cx, .. }: &'a Scope,
+        subject: &'a Subject,
+        found: &mut Findings<'a>,
+    ) -> Budgeted<()> {
+        let Some(
+            candidate @ Candidate {
+                update: Some(update), route: Route::Scheduled(eligible), ..
+            },
+        ) = subject.candidate()
+        else {
+            return Ok(());
+        };
+        let pods =
+            if candidate.is_daemon() { eligible.nodes.len() as u64 } else { update.replicas() };
+        if let Some(claim) = claim_of(cx, candidate.pod).filter(|_| pods > 1) {
+            // A Job's pods end, and then the next one gets the claim.
+            let may_pass =
+                candidate.is_daemon() || matches!(update.kind, Kind::Job | Kind::CronJob);
+            let verdict = if may_pass { Verdict::Waits } else { Verdict::Never };
+            let finding = Finding::new(verdict, Shared { candidate, update, claim, pods });
+            found.push(update.adjust(finding.about(SHORTFALL, (pods - 1) as f64)));
+        }
+        Ok(())
+    }
+}
+
+/// The pod's first ReadWriteOncePod claim.
+pub fn claim_of<'a>(cx: &Context, pod: &'a PodInfo) -> Option<&'a Text> {
+    pod.spec().claim_names().find(|name| {
+        let claim = cx.cluster.get::<PersistentVolumeClaim>(pod.namespace(), name);
+        claim.is_some_and(|it| it.modes.includes(AccessModes::ONE_POD) && !it.is_being_deleted)
+    })
+}
+
+struct Shared<'a> {
+    candidate: &'a Candidate<'a>,
+    update: &'a Update<'a>,
+    claim: &'a Text,
+    pods: u64,
+}
+
+impl Violation for Shared<'_> {
+    fn rule(&self) -> &'static Rule {
+        &SHARED
+    }
+
+    fn path(&self) -> Path {
+        words::path(self.candidate, ClaimName::Named(self.claim))
+    }
+
+    fn reason(&self, _: &Context) -> String {
+        let Self { claim, pods, .. } = self;
+        format!(
+            "{pods} pods can never run together: claim {claim} is ReadWriteOncePod, which one pod at a time may use."
+        )
+    }
+
+    fn fixes(&self, _: &Context) -> Vec<Fix> {
+        if self.candidate.is_daemon() {
+            return Fix::one("Give each pod an ephemeral volume of its own.", []);
+        }
+        let recreate = self.update.rolling_bounds().map(|_| recreate());
+        let strategy = if recreate.is_some() { " and the Recreate strategy" } else { "" };
+        Fix::one(
+            format!(
+                "Use 1 replica{strategy}, or a StatefulSet's volumeClaimTemplates for a claim each."
+            ),
+            [self.update.count_path().set(1)].into_iter().chain(recreate),
+        )
+    }
+}
+
+pub fn recreate() -> Edit {
+    Path::new("/spec/strategy").set(serde_json::json!({"type": "Recreate"}))
+}

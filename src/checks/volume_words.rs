@@ -1,0 +1,109 @@
+//! Words and paths for a pod's volumes.
+
+use super::prelude::*;
+use crate::kinds::storage_class::StorageClass;
+use crate::model::label_keys::HOSTNAME;
+use crate::model::volume::Volume;
+use crate::schedule::volumes::{ClaimName, Hindrance};
+
+/// All that the volume plugins read.
+pub const VOLUME_KINDS: Kinds = Kinds::of(&[
+    Kind::PersistentVolumeClaim,
+    Kind::PersistentVolume,
+    Kind::StorageClass,
+    Kind::CSIDriver,
+    Kind::CSINode,
+]);
+
+pub fn claim(name: ClaimName) -> String {
+    match name {
+        ClaimName::Ephemeral(volume) => format!("the claim of ephemeral volume {volume}"),
+        _ => format!("claim {}", name.stored().unwrap_or_default()),
+    }
+}
+
+/// Where the manifest names the claim, or has its spec.
+pub fn path(Candidate { pod, update, .. }: &Candidate, name: ClaimName) -> Path {
+    let volumes = &update.map_or(pod.spec(), |update| &update.set.template.spec).volumes;
+    let in_volume = |is_it: &dyn Fn(&Volume) -> bool, field: &str| {
+        let at = volumes.iter().position(is_it).unwrap_or(0);
+        Path::in_spec(pod, &format!("/volumes/{at}/{field}"))
+    };
+    match name {
+        ClaimName::Named(name) => {
+            in_volume(&|it| it.claim_name() == Some(name), "persistentVolumeClaim/claimName")
+        }
+        ClaimName::Ephemeral(name) => {
+            in_volume(&|it| it.name == *name, "ephemeral/volumeClaimTemplate/spec")
+        }
+        ClaimName::OfReplica { template, .. } => {
+            let mut templates = update.iter().flat_map(|it| &it.new.spec.volume_claim_templates);
+            let at = templates.position(|it| it.metadata.name == *template).unwrap_or(0);
+            Path::new("/spec/volumeClaimTemplates").join(at).join("spec")
+        }
+    }
+}
+
+pub fn of_class(class: &str) -> String {
+    if class.is_empty() { "without a class".into() } else { format!("of StorageClass {class}") }
+}
+
+fn topologies(class: &StorageClass) -> Few<Few<impl std::fmt::Display>> {
+    let terms = class.allowed_topologies.iter();
+    Few::of(terms.map(|term| Few::of(term.requirements()).joined_by(" and "))).joined_by(" or ")
+}
+
+/// The subject of "rules out".
+pub fn name(hindrance: Hindrance) -> String {
+    match hindrance {
+        Hindrance::Unusable(name) => {
+            format!("the unusable {}", claim(name).trim_start_matches("the "))
+        }
+        Hindrance::BoundElsewhere(name, volume) => {
+            let place = Few::of(volume.reach.iter().filter_map(|terms| terms.first()));
+            format!("the volume of {} (on {})", claim(name), place.joined_by(" and "))
+        }
+        Hindrance::MadeElsewhere(name, node) => {
+            format!("the volume being made for {} on node {node}", claim(name))
+        }
+        Hindrance::OutsideTopologies(class) => format!(
+            "allowedTopologies of StorageClass {} ({})",
+            class.metadata.name,
+            topologies(class)
+        ),
+        Hindrance::NoFreeVolume(name, class) => {
+            format!("a lack of a free volume {} for {}", of_class(class), claim(name))
+        }
+        Hindrance::ClaimInUse(name) => {
+            format!("the ReadWriteOncePod {}, in use by another pod,", claim(name))
+        }
+        Hindrance::DiskInUse(volume) => format!("another pod with the disk of volume {volume}"),
+        Hindrance::AttachLimit(driver) => format!("the attach limit of {driver}"),
+    }
+}
+
+pub fn cure(hindrance: Hindrance) -> Option<String> {
+    Some(match hindrance {
+        Hindrance::Unusable(_) => return None,
+        Hindrance::BoundElsewhere(name, volume) => {
+            let mut requirements = volume.reach.iter().flatten().flat_map(|it| it.requirements());
+            let first = match requirements.any(|it| it.key == HOSTNAME) {
+                true => "Make its volume's node take the pod",
+                false => "Add a node that suits the pod where its volume is",
+            };
+            format!("{first}, or move the data of {} to a new volume.", claim(name))
+        }
+        Hindrance::MadeElsewhere(_, node) => format!("Make node {node} take the pod."),
+        Hindrance::OutsideTopologies(class) => format!(
+            "Add a node where StorageClass {} makes volumes, or use another class.",
+            class.metadata.name
+        ),
+        Hindrance::NoFreeVolume(_, class) => {
+            format!("Add a PersistentVolume {} on a node that suits the pod.", of_class(class))
+        }
+        Hindrance::ClaimInUse(_) | Hindrance::DiskInUse(_) => {
+            "Wait for that pod to end, or give each pod a volume of its own.".into()
+        }
+        Hindrance::AttachLimit(_) => "Add a node, or move pods with volumes off one.".into(),
+    })
+}
