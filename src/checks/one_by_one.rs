@@ -52,6 +52,9 @@ impl Check for OneByOne {
         let is_explained = found.iter().any(is_reported);
         // The replica bound's warning, for which this has the pod and the cause.
         let vague = found.iter().position(|it| *it.violation.rule() == replicas::SOME_WAIT);
+        // Of a spread, the bound can say which domain holds it back.
+        let is_explained =
+            is_explained || (vague.is_some() && pod.spec().hard_spreads().next().is_some());
         let needs_walk = || {
             Ok(match is_set {
                 true if (vague.is_some() && update.new.starts_in_order())

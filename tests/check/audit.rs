@@ -73,6 +73,31 @@ fn a_pod_whose_volume_is_in_the_lost_zone_is_named() {
 }
 
 #[test]
+fn a_drain_strands_the_replica_whose_volume_stays_behind() {
+    let drained = |zones: [&str; 2]| {
+        let mut objects = running_set("db", &["b", "a"], json!({}));
+        let template =
+            merged(claim("default", "v", "1Gi"), json!({"metadata": {"namespace": null}}));
+        objects[2]["spec"]["volumeClaimTemplates"] = json!([template]);
+        for (ordinal, zone) in zones.into_iter().enumerate() {
+            let name = format!("v-db-{ordinal}");
+            objects[ordinal]["spec"]["volumes"] =
+                json!([{"name": "v", "persistentVolumeClaim": {"claimName": name}}]);
+            objects.push(merged(
+                claim("default", &name, "1Gi"),
+                json!({"spec": {"volumeName": name}, "status": {"phase": "Bound"}}),
+            ));
+            objects.push(json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": name, "labels": {ZONE: zone}}}));
+        }
+        check(&cluster(&[objects]), &[], WITHOUT_A)
+    };
+    drained(["b", "a"])
+        .gives(0, &["db waits"])
+        .says("db", &["stop at db-1", "volume of claim v-db-1"]);
+    drained(["b", "a__c"]).gives(0, &["db fits"]);
+}
+
+#[test]
 fn budgets_that_would_block_the_drain_are_named() {
     let drained = |pods: Vec<Value>, rules: &[Value]| {
         let budgets =

@@ -125,8 +125,11 @@ fn a_raised_quota_holds_at_once_and_keeps_its_usage() {
 fn a_pod_finds_a_claim_that_comes_after_it() {
     let volumes =
         json!({"volumes": [{"name": "v", "persistentVolumeClaim": {"claimName": "data"}}]});
-    let release = [pod("default", "db", volumes), claim("default", "data", "1Gi")];
+    let class = json!({"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "provisioner": "disk.io",
+        "metadata": {"name": "disks", "annotations": {"storageclass.kubernetes.io/is-default-class": "true"}}});
+    let release = [pod("default", "db", volumes), claim("default", "data", "1Gi"), class];
     check(&nodes(), &release[..1], "").gives(0, &["db waits"]);
+    check(&nodes(), &release[..2], "").gives(0, &["db waits", "data fits"]);
     check(&nodes(), &release, "").gives(0, &["db fits", "data fits"]);
 }
 
