@@ -165,7 +165,7 @@ impl World {
             fields,
         );
         let body = json!({"request": request}).to_string();
-        let request = Review::read(body.as_bytes()).unwrap().request().unwrap();
+        let request = Review::read(body.as_bytes()).unwrap().request(&self.config).unwrap();
         request.map(|request| self.engine().decide(&request)).unwrap_or_default()
     }
 }
@@ -178,6 +178,17 @@ impl Decision {
     #[track_caller]
     pub fn assert_silent(&self) {
         assert_eq!((self.verdict, self.text().as_str()), (Verdict::Fits, ""));
+    }
+
+    #[track_caller]
+    pub fn assert_not_judged(&self) {
+        assert_eq!(
+            (self.verdict, self.warnings().count()),
+            (Verdict::Unknown, 0),
+            "{}",
+            self.text()
+        );
+        assert!(self.text().contains("not judged"), "{}", self.text());
     }
 
     #[track_caller]

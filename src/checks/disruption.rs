@@ -29,7 +29,8 @@ impl Check for Disruption {
         let Some(Candidate { pod, update: Some(update), .. }) = subject.candidate() else {
             return Ok(());
         };
-        let (cx, replicas) = (scope.cx, update.replicas());
+        let (cx, replicas) =
+            (scope.cx, update.autoscaler.map_or(update.replicas(), |it| it.min.max(1)));
         for budget in cx
             .cluster
             .all::<PodDisruptionBudget>(pod.namespace())

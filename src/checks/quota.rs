@@ -64,6 +64,7 @@ impl Check for Quotas {
             Subject::Pod(_)
             | Subject::Resize { .. }
             | Subject::Binding { .. }
+            | Subject::Autoscaler { .. }
             | Subject::Eviction(_)
             | Subject::Drain(_) => {}
         }

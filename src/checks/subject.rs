@@ -5,6 +5,7 @@ use super::volume_words::VOLUME_KINDS;
 use super::{SHORTFALL, Update};
 use crate::cluster::{Mount, Shape};
 use crate::diagnostic::{Finding, Verdict, Violation};
+use crate::kinds::horizontal_pod_autoscaler::Autoscaler;
 use crate::kinds::limit_range::LimitRange;
 use crate::kinds::persistent_volume_claim::PersistentVolumeClaim;
 use crate::kinds::resource_quota::ResourceQuota;
@@ -54,6 +55,10 @@ pub enum Subject<'a> {
         kind: Kind,
         is_new: bool,
     },
+    Autoscaler {
+        autoscaler: &'a Autoscaler,
+        target: Candidate<'a>,
+    },
     /// A pod that a drain evicts.
     Eviction(&'a Pod),
     Drain(&'a BudgetInDrain),
@@ -65,6 +70,8 @@ pub struct Candidate<'a> {
     pub route: Route<'a>,
     /// A class that it names and that does not exist. What that would add is not known.
     pub missing_class: Option<(Kind, &'a Text)>,
+    /// Whether the API server has already taken it, and so has what it names.
+    pub is_admitted: bool,
     /// `None` for a single pod.
     pub update: Option<&'a Update<'a>>,
 }
@@ -111,7 +118,7 @@ impl<'a> Subject<'a> {
 
     /// `kinds` without those that nothing in this subject refers to.
     pub fn narrow(&self, kinds: Kinds) -> Kinds {
-        let Some(Candidate { pod, update, .. }) = self.candidate() else {
+        let Some(Candidate { pod, update, is_admitted, .. }) = self.candidate() else {
             return kinds
                 & match self {
                     Self::Binding { .. } => Kinds::of(&[Kind::Node, Kind::NodePool, Kind::Pod]),
@@ -126,6 +133,11 @@ impl<'a> Subject<'a> {
             (pod.spec().runtime_class_name.is_empty(), Kind::RuntimeClass.into()),
             (!has_claims, VOLUME_KINDS),
             (update.is_none(), Kinds::of(&[Kind::PodDisruptionBudget, Kind::PriorityClass])),
+            (
+                update.is_none_or(|update| update.autoscaler.is_none()),
+                Kinds::of(&[Kind::HorizontalPodAutoscaler, Kind::ScaledObject]),
+            ),
+            (*is_admitted || pod.spec().named_account().is_none(), Kind::ServiceAccount.into()),
         ];
         unused
             .into_iter()

@@ -1,15 +1,16 @@
 //! What a change to a workload does to one of its pod sets: which pods stay, and what starts.
 
 use super::Scope;
-use crate::cluster::{Group, Owner};
+use crate::cluster::{Group, Owner, Shape};
 use crate::diagnostic::{Finding, Path, Remark, Verdict};
 use crate::kinds::deployment::RollingBounds;
+use crate::kinds::horizontal_pod_autoscaler::Autoscaler;
 use crate::kinds::priority_class::PriorityClass;
 use crate::kinds::workload::{PodSet, Runs, Workload};
 use crate::kinds::{Kind, Kinds};
-use crate::model::label_keys::TEMPLATE_HASH;
+use crate::model::label_keys::{PLANNED, TEMPLATE_HASH};
 use crate::model::map::Labelled;
-use crate::schedule::{Context, OwnPods, PodInfo};
+use crate::schedule::{Budgeted, Context, OwnPods, PodInfo};
 
 #[derive(Clone)]
 pub struct Update<'a> {
@@ -24,18 +25,30 @@ pub struct Update<'a> {
     /// Whether it sets pods of a template going that were not going before.
     pub starts_anew: bool,
     pub is_rollback: bool,
+    pub autoscaler: Option<&'a Autoscaler>,
 }
 
 impl<'a> Update<'a> {
     pub fn of(
-        Scope { cx, namespace, .. }: &Scope,
+        Scope { cx, namespace, .. }: &Scope<'a>,
         kind: Kind,
         new: &'a Workload,
         old: Option<&'a Workload>,
         set: PodSet<'a>,
-    ) -> Self {
-        let own =
-            OwnPods::of(cx, &namespace.name, &Owner { kind, name: new.metadata.name.clone() });
+    ) -> Budgeted<Self> {
+        let own = match old.unwrap_or(new).pod_selector() {
+            Some(selector) if selector.is_empty() => OwnPods::default(),
+            Some(selector) => {
+                let mut groups = cx.pods_matching(&namespace.name, selector)?;
+                groups.retain(|id| {
+                    may_belong_to(&cx.cluster.pods().group(*id).shape, &new.metadata.name)
+                });
+                OwnPods::of_groups(cx, groups)
+            }
+            None => {
+                OwnPods::of(cx, &namespace.name, &Owner { kind, name: new.metadata.name.clone() })
+            }
+        };
         let starts_anew = old.is_none_or(|old| {
             old.revision() != new.revision()
                 || (old.is_paused() && !new.is_paused())
@@ -50,11 +63,21 @@ impl<'a> Update<'a> {
             let shape = &cx.cluster.pods().group(group).shape;
             let hash = shape.labels.label(TEMPLATE_HASH);
             !starts_anew
-                || shape.owner.is_none()
+                || (shape.owner.is_none() && kind != Kind::Custom)
                 || known.iter().any(|(known, _)| hash == Some(known))
         });
         let is_rollback = starts_anew && !known.is_empty();
-        Self { kind, new, old, set, own, kept, starts_anew, is_rollback }
+        let mut autoscaler = None;
+        for other in
+            cx.cluster.autoscalers(&namespace.name).take_while(|_| set.runs == Runs::Together)
+        {
+            cx.spend(2)?;
+            if other.target.name == new.metadata.name && other.target.kind == new.kind_name(kind) {
+                autoscaler = Some(other);
+                break;
+            }
+        }
+        Ok(Self { kind, new, old, set, own, kept, starts_anew, is_rollback, autoscaler })
     }
 
     /// The pod set that this replaces, as if it were being created. Its problems count as old ones.
@@ -75,6 +98,7 @@ impl<'a> Update<'a> {
             kept,
             starts_anew: true,
             is_rollback: false,
+            autoscaler: None,
         })
     }
 
@@ -154,4 +178,13 @@ impl<'a> Update<'a> {
             _ => kinds,
         }
     }
+}
+
+/// A custom workload's controller makes pods itself, or through built-in kinds that it names after it.
+fn may_belong_to(pod: &Shape, workload: &str) -> bool {
+    pod.labels.label(PLANNED).is_none()
+        && pod
+            .owner
+            .as_ref()
+            .is_none_or(|it| it.kind != Kind::Deployment && it.name.starts_with(workload))
 }

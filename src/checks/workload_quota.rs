@@ -83,7 +83,7 @@ impl Check for WorkloadQuota {
 pub struct Total {
     /// Here `used` is what others use, and `asked` all that the workload will.
     pub charge: Charge,
-    per_replica: Quantity,
+    pub per_replica: Quantity,
     /// What the workload uses now.
     own: Quantity,
     /// Whether the workload has to create anything that this line counts.

@@ -42,8 +42,10 @@ pub use self::view::View;
 use self::volumes::Volumes;
 use crate::kinds::device_class::DeviceClass;
 use crate::kinds::digest::Digest;
+use crate::kinds::horizontal_pod_autoscaler::{Autoscaler, HorizontalPodAutoscaler};
 use crate::kinds::namespace::Namespace;
 use crate::kinds::node_pool::NodePool;
+use crate::kinds::scaled_object::ScaledObject;
 use crate::kinds::storage_class::StorageClass;
 use crate::kinds::workload::Workload;
 use crate::kinds::{Kind, Kinds, Stored, Typed, Watch};
@@ -286,6 +288,12 @@ impl Cluster {
     pub fn device_class_supplies(&self, resource: &str) -> bool {
         resource.starts_with(DEVICE_CLASS_PREFIX)
             || self.all::<DeviceClass>("").any(|supplied| supplied == resource)
+    }
+
+    pub fn autoscalers(&self, namespace: &str) -> impl Iterator<Item = &Autoscaler> + use<'_> {
+        self.all::<ScaledObject>(namespace)
+            .chain(self.all::<HorizontalPodAutoscaler>(namespace))
+            .flatten()
     }
 
     pub fn pools(&self) -> impl Iterator<Item = &Pool> {

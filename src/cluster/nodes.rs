@@ -116,6 +116,7 @@ struct Slot {
     name: Text,
     node: Option<SlimNode>,
     used: Amounts,
+    used_by_daemons: Amounts,
     ports: Vec<Port>,
     pods: usize,
 }
@@ -204,6 +205,9 @@ impl Nodes {
         let id = self.slot_for(node_name);
         let slot = &mut self.slots[id];
         slot.used.add(&pod.demand, 1);
+        if pod.is_daemon {
+            slot.used_by_daemons.add(&pod.demand, 1);
+        }
         slot.ports.extend_from_slice(&pod.host_ports);
         slot.pods += 1;
         id
@@ -212,6 +216,9 @@ impl Nodes {
     pub(super) fn remove_pod(&mut self, id: NodeId, pod: &Traits) {
         let slot = &mut self.slots[id];
         slot.used.add(&pod.demand, -1);
+        if pod.is_daemon {
+            slot.used_by_daemons.add(&pod.demand, -1);
+        }
         for port in &pod.host_ports {
             if let Some(at) = slot.ports.iter().position(|taken| taken == port) {
                 slot.ports.swap_remove(at);
@@ -295,6 +302,10 @@ impl Nodes {
 
     pub fn used(&self, id: NodeId) -> &Amounts {
         &self.slot(id).used
+    }
+
+    pub fn used_by_daemons(&self, id: NodeId) -> &Amounts {
+        &self.slots[id].used_by_daemons
     }
 
     pub fn taken_ports(&self, id: NodeId) -> &[Port] {

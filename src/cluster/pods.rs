@@ -15,6 +15,7 @@ use super::{Key, NodeId, Nodes};
 use crate::model::Text;
 use crate::model::amounts::Amounts;
 use crate::model::map::Labels;
+use crate::model::resources;
 use crate::model::selector::LabelSelector;
 use crate::model::taint::Toleration;
 use crate::model::volume::InlineDisk;
@@ -87,6 +88,8 @@ struct Entry {
 enum Posting<'a> {
     Shape(&'a Shape),
     Namespace(&'a str),
+    /// Groups that request an extended resource.
+    WithDevices,
     Label(&'a str, &'a str, &'a str),
     Owner(&'a str, Option<&'a Owner>),
     /// Groups whose anti-affinity may select a pod in this namespace (or any) with
@@ -252,6 +255,9 @@ impl Pods {
             Mount::Disk(disk) => Some(Posting::Disk(&disk.id)),
             Mount::Ephemeral(_) => None,
         }));
+        if shape.traits.footprint.total.requests.keys().any(|name| resources::is_extended(name)) {
+            postings.push(Posting::WithDevices);
+        }
         for term in &shape.traits.anti_affinity {
             let Some(selector) = &term.label_selector else { continue };
             let namespaces: Vec<Option<&str>> = match term.listed_namespaces(namespace) {
@@ -308,6 +314,10 @@ impl Pods {
     pub fn in_namespace(&self, namespace: &str) -> impl Iterator<Item = GroupId> {
         let posted = self.posted(&Posting::Namespace(namespace)).iter().copied();
         posted.filter(move |id| self.group(*id).shape.namespace == namespace)
+    }
+
+    pub fn with_devices(&self) -> impl Iterator<Item = &Shape> {
+        self.posted(&Posting::WithDevices).iter().map(|id| &*self.group(*id).shape)
     }
 
     /// The groups of a workload, or with `None` those of no workload.

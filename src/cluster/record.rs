@@ -30,13 +30,22 @@ impl Key {
         };
         Self { kind, namespace: namespace.into(), name: name.into() }
     }
+
+    /// The kind and the name, as users know them. A custom workload's name starts with its kind.
+    pub fn shown(&self) -> (&str, &str) {
+        self.name
+            .split_once('/')
+            .filter(|_| self.kind == Kind::Custom)
+            .unwrap_or((self.kind.name(), &self.name))
+    }
 }
 
 /// Such as `Deployment shop/web`.
 impl std::fmt::Display for Key {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         let slash = if self.namespace.is_empty() { "" } else { "/" };
-        write!(f, "{} {}{slash}{}", self.kind, self.namespace, self.name)
+        let (kind, name) = self.shown();
+        write!(f, "{kind} {}{slash}{name}", self.namespace)
     }
 }
 

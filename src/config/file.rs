@@ -8,6 +8,7 @@ use serde::de::value::{Error, StrDeserializer};
 
 use super::{
     Action, Checks, Config, DefaultsRule, Exception, InjectLimits, Mode, QosTolerations, WhenFull,
+    WorkloadKind,
 };
 use crate::model::Text;
 use crate::model::map::Labels;
@@ -37,6 +38,7 @@ tables! {
         ignored_resources: Vec<Text>,
         other_nodes_may_appear: Checked<Growth>,
         node_pools: Vec<Checked<PoolEntry>>,
+        workload_kinds: Vec<Checked<WorkloadKind>>,
         autoscaler_namespaces: Vec<Text>,
         exceptions: Vec<Exception>,
         placement_skip_namespaces: Vec<Text>,
@@ -123,6 +125,22 @@ fn require(holds: bool, otherwise: impl Into<String>) -> Result<(), String> {
     if holds { Ok(()) } else { Err(otherwise.into()) }
 }
 
+impl Check for WorkloadKind {
+    type Output = Self;
+
+    fn check(self) -> Result<Self, String> {
+        require(
+            self.group.contains('.') && !self.group.contains('/'),
+            "group must be an API group without its version, such as example.com",
+        )?;
+        require(
+            !self.kind.is_empty() && !self.pod_sets.is_empty(),
+            "a workload kind needs a kind and podSets",
+        )?;
+        Ok(self)
+    }
+}
+
 impl From<Settings> for Config {
     fn from(file: Settings) -> Self {
         let shipped = Self::default();
@@ -130,6 +148,7 @@ impl From<Settings> for Config {
             (file.checks.unwrap_or_default(), file.tolerations.unwrap_or_default());
         Self {
             mode: file.mode.unwrap_or(shipped.mode),
+            workload_kinds: or_else(file.workload_kinds, Vec::new()),
             checks: Checks {
                 limit_range: checks.limit_range.unwrap_or(shipped.checks.limit_range),
                 quota: checks.quota.unwrap_or(shipped.checks.quota),

@@ -2,10 +2,12 @@
 
 mod exception;
 mod file;
+mod workload_kind;
 
 use serde::Deserialize;
 
 pub use self::exception::Exception;
+pub use self::workload_kind::{Factor, PodSetPointers, Pointer, WorkloadKind};
 use crate::model::Text;
 use crate::model::footprint::Qos;
 use crate::model::pool::Pool;
@@ -27,6 +29,7 @@ pub struct Config {
     /// `None` leaves it to what the cluster shows.
     pub other_nodes_may_appear: Option<bool>,
     pub node_pools: Vec<Pool>,
+    pub workload_kinds: Vec<WorkloadKind>,
     pub autoscaler_namespaces: Vec<Text>,
     pub exceptions: Vec<Exception>,
     /// `None` for all.
@@ -37,6 +40,12 @@ pub struct Config {
 }
 
 impl Config {
+    /// The user's description of a kind comes before the shipped one.
+    pub fn workload_kind(&self, group: &str, kind: &str) -> Option<&WorkloadKind> {
+        let mut all = self.workload_kinds.iter().chain(WorkloadKind::shipped());
+        all.find(|described| described.kind == kind && described.group == group)
+    }
+
     /// Whether signs of cluster-autoscaler count in this namespace. Elsewhere a tenant could forge them.
     pub fn trusts(&self, namespace: &Text) -> bool {
         namespace == "kube-system" || self.autoscaler_namespaces.contains(namespace)
@@ -186,6 +195,7 @@ impl Default for Config {
             ignored_resources: Vec::new(),
             other_nodes_may_appear: None,
             node_pools: Vec::new(),
+            workload_kinds: Vec::new(),
             autoscaler_namespaces: Vec::new(),
             exceptions: Vec::new(),
             placement_skip_namespaces: None,

@@ -16,6 +16,8 @@ pub struct Finding<'a> {
     pub verdict: Verdict,
     /// The kinds that must be fresh for it to be true. Its check's are added to them.
     pub rests_on: Kinds,
+    /// The kinds that must be fresh even for a warning: what it misses may have just been made.
+    pub confirms: Kinds,
     /// Whether a node of a shape not yet seen could prove it wrong.
     pub assumes_known_nodes: bool,
     /// Names the problem, to recognise it in the object that an update replaces.
@@ -40,12 +42,13 @@ pub enum Remark {
 
 impl<'a> Finding<'a> {
     pub fn new(verdict: Verdict, violation: impl Violation + 'a) -> Self {
-        let (rests_on, assumes_known_nodes, problem, is_status_quo, remarks, waiver) =
+        let (rests_on, confirms, assumes_known_nodes, problem, is_status_quo, remarks, waiver) =
             Default::default();
         Self {
             violation: Box::new(violation),
             verdict,
             rests_on,
+            confirms,
             assumes_known_nodes,
             problem,
             excess: 1.0,
@@ -69,6 +72,10 @@ impl<'a> Finding<'a> {
 
     pub fn on_known_nodes(self) -> Self {
         Self { assumes_known_nodes: true, ..self }
+    }
+
+    pub fn confirming(self, kind: Kind) -> Self {
+        Self { confirms: kind.into(), ..self }
     }
 
     pub fn about(self, problem: impl Into<Text>, excess: f64) -> Self {

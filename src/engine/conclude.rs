@@ -85,9 +85,13 @@ impl<'a> Conclusion<'a> {
             self.decision.explanation.take().or_else(|| figures().map(Box::new));
     }
 
-    /// `None` for advice that a new node could make pointless.
+    /// `None` for advice that a new node could make pointless, or a warning that a late watch could.
     fn weigh(&mut self, finding: &Finding) -> Option<Diagnostic> {
         let Scope { cx, namespace, .. } = self.scope;
+        if !(finding.confirms & self.stale).is_empty() {
+            return None;
+        }
+        self.decision.needs_fresh = self.decision.needs_fresh | finding.confirms;
         let denies = finding.refuses(cx) && self.mode == Mode::Enforce;
         // The namespace's label decides whether a refusal is a denial.
         let rests_on = if denies { finding.rests_on | Kind::Namespace } else { finding.rests_on };

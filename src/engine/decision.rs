@@ -1,6 +1,7 @@
 //! The engine's answer.
 
 use super::explain::Explanation;
+use crate::checks::not_judged;
 use crate::diagnostic::{Fix, Path, Rule, Setting, Verdict};
 use crate::kinds::Kinds;
 use crate::model::prose::one_line;
@@ -12,6 +13,8 @@ pub const NOT_CHECKED: Rule = Setting::Review.rule(
     "not-checked",
     "podfit could not read or judge the object, or its view may be out of date",
 );
+pub const NOT_JUDGED: Rule = Setting::Review
+    .rule("not-judged", "Why podfit leaves the object alone. It is not sent as a warning");
 pub const AUDIT: Rule =
     Setting::Review.rule("audit-mode", "What a pod would have got outside audit mode");
 
@@ -59,6 +62,11 @@ impl Diagnostic {
         }
     }
 
+    /// Whether it only says why there is no verdict, of something that is as it should be.
+    pub fn is_note(&self) -> bool {
+        *self.rule == NOT_JUDGED || *self.rule == not_judged::LEFT_ALONE
+    }
+
     /// The sentences between the reason and the caveat.
     pub fn advice(&self) -> impl Iterator<Item = &str> {
         self.fixes.iter().map(|fix| fix.message.as_str()).chain(self.remarks.iter().copied())
@@ -103,6 +111,22 @@ impl Decision {
         }
     }
 
+    pub fn not_judged(why: &str) -> Self {
+        let note = Diagnostic::new(&NOT_JUDGED, Verdict::Unknown, &format!("not judged: {why}."));
+        Self { diagnostics: vec![note], ..Self::exempt() }
+    }
+
+    /// Adds the decision on a further part of the object. The figures stay those of the first.
+    pub(super) fn absorb(&mut self, other: Self) {
+        self.verdict = self.verdict.max(other.verdict);
+        self.needs_fresh = self.needs_fresh | other.needs_fresh;
+        self.diagnostics.extend(other.diagnostics);
+        match (&mut self.explanation, other.explanation) {
+            (Some(first), Some(last)) if !last.quota.is_empty() => first.quota = last.quota,
+            (first, last) => *first = first.take().or(last),
+        }
+    }
+
     pub fn audited(what: &str) -> Self {
         Self { diagnostics: vec![Diagnostic::new(&AUDIT, Verdict::Fits, what)], ..Self::default() }
     }
@@ -122,6 +146,9 @@ impl Decision {
     }
 
     pub fn warnings(&self) -> impl Iterator<Item = String> {
-        self.diagnostics.iter().filter(|diagnostic| !diagnostic.denies).map(Diagnostic::message)
+        self.diagnostics
+            .iter()
+            .filter(|diagnostic| !diagnostic.denies && !diagnostic.is_note())
+            .map(Diagnostic::message)
     }
 }

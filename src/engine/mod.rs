@@ -1,11 +1,13 @@
 //! From an object to a decision. `serve` and `check` both come through [`Engine::decide`].
 
 mod conclude;
+mod custom;
 mod decision;
 mod doubt;
 mod exceptions;
 pub mod explain;
 mod mutation;
+mod new_pods;
 mod part;
 mod predict;
 mod request;
@@ -60,6 +62,18 @@ impl<'a> Engine<'a> {
     }
 
     pub fn decide(&self, request: &Request) -> Decision {
+        match &request.change {
+            Change::Workload { new, .. }
+                if let Some(custom) = &new.custom
+                    && self.mode(&request.namespace) != Mode::Off =>
+            {
+                self.decide_custom(request, custom)
+            }
+            _ => self.decide_one(request),
+        }
+    }
+
+    fn decide_one(&self, request: &Request) -> Decision {
         let decided = self.in_namespace(&request.namespace, |scope, mode| match mode {
             Mode::Off => Ok(Decision::exempt()),
             Mode::Audit => self.judge_for_audit(scope, request),

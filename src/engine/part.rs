@@ -7,10 +7,11 @@ use crate::checks::{Candidate, Scope, Subject, Update};
 use crate::cluster::{Key, Owner};
 use crate::config::Action;
 use crate::kinds::Kind;
-use crate::kinds::workload::Workload;
+use crate::kinds::horizontal_pod_autoscaler::Autoscaler;
+use crate::kinds::workload::{Runs, Workload};
 use crate::model::pod::{Pod, PodSpec};
 use crate::mutate::{Aim, Siblings};
-use crate::schedule::{Budgeted, Exhausted, PodInfo, Route};
+use crate::schedule::{Budgeted, Exhausted, PodInfo, Route, matching};
 
 /// Some rules compare a pod's entries pair by pair, so a pod with more than this is not judged.
 const MOST_ENTRIES: usize = 4096;
@@ -30,6 +31,8 @@ pub struct Prediction<'a> {
     pub update: Option<Update<'a>>,
     /// Whether the API server has already taken it, so that the classes which it names exist.
     is_admitted: bool,
+    /// The autoscaler that is judged, if this is only its target.
+    autoscaler: Option<&'a Autoscaler>,
 }
 
 pub fn within_reason(pod: &PodSpec) -> Budgeted<()> {
@@ -60,6 +63,17 @@ pub fn resolve<'a>(
                 None => Err(unseen(kind, kind.name(), name)),
             }
         }
+        // A target that comes later gets the advice then.
+        Change::Autoscaler { new, target: None } => {
+            let kind = Kind::of_owner(&new.target);
+            let target = kind.and_then(|kind| {
+                Some((kind, cx.cluster.workload(kind, &namespace.name, &new.target.name)?.into()))
+            });
+            Ok(Cow::Owned(Change::Autoscaler { new: new.clone(), target }))
+        }
+        Change::Workload { new, .. } if new.runs_elsewhere() => Err(Decision::not_judged(
+            "its managedBy names another controller, which may run it elsewhere",
+        )),
         Change::Binding(binding)
             if cx.cluster.pods().find(&namespace.name, &binding.metadata.name).is_none() =>
         {
@@ -113,7 +127,16 @@ impl<'a> Part<'a> {
                 return Self::of_workload(scope, *kind, new, old.as_deref());
             }
             Change::Drain(budget) => Some(Self::Other(Subject::Drain(budget))),
-            Change::Scale { .. } => None,
+            Change::Autoscaler { new, target: Some((kind, target)) } => {
+                let mut parts = Self::of_workload(scope, *kind, target, Some(target))?;
+                for part in &mut parts {
+                    if let Self::Pod(prediction) = part {
+                        prediction.autoscaler = Some(new);
+                    }
+                }
+                return Ok(parts);
+            }
+            Change::Scale { .. } | Change::Autoscaler { .. } => None,
         };
         Ok(part.into_iter().collect())
     }
@@ -135,20 +158,18 @@ impl<'a> Part<'a> {
             outcomes,
             update: None,
             is_admitted,
+            autoscaler: None,
         })))
     }
 
     fn of_workload(
-        scope: &Scope,
+        scope: &Scope<'a>,
         kind: Kind,
         new: &'a Workload,
         old: Option<&'a Workload>,
     ) -> Budgeted<Vec<Self>> {
         let (mut parts, mut makes_child) = (Vec::new(), false);
-        if new.metadata.is_being_deleted()
-            || new.is_judged_through_owner(kind)
-            || new.runs_elsewhere()
-        {
+        if new.metadata.is_being_deleted() || new.is_judged_through_owner(kind) {
             return Ok(parts);
         }
         old.iter()
@@ -156,12 +177,18 @@ impl<'a> Part<'a> {
             .try_for_each(|set| within_reason(&set.template.spec))?;
         for set in new.pod_sets(kind) {
             within_reason(&set.template.spec)?;
-            let update = Update::of(scope, kind, new, old, set);
+            // Charts ship a DaemonSet for each operating system, and it makes no pod where there is none.
+            if set.runs == Runs::OnEachNode
+                && matching::is_for_absent_os(scope.cx, &set.template.spec)?
+            {
+                continue;
+            }
+            let update = Update::of(scope, kind, new, old, set)?;
             makes_child |= kind == Kind::Deployment && update.starts_anew && !update.is_rollback;
             parts.push(Self::of_pod_set(scope, update, Aim::Most)?);
         }
         parts.extend(
-            (old.is_none() || makes_child)
+            ((old.is_none() && kind != Kind::Custom) || makes_child)
                 .then_some(Self::Other(Subject::Count { kind, is_new: old.is_none() })),
         );
         Ok(parts)
@@ -183,6 +210,7 @@ impl<'a> Part<'a> {
             outcomes,
             update: Some(update),
             is_admitted: false,
+            autoscaler: None,
         })))
     }
 
@@ -235,7 +263,12 @@ impl<'a> Prediction<'a> {
         } else {
             Route::NotJudged
         };
-        Ok(Subject::Pod(Candidate { pod, route, missing_class, update }))
+        let candidate =
+            Candidate { pod, route, missing_class, is_admitted: self.is_admitted, update };
+        Ok(match self.autoscaler {
+            Some(autoscaler) => Subject::Autoscaler { autoscaler, target: candidate },
+            None => Subject::Pod(candidate),
+        })
     }
 }
 

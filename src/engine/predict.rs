@@ -268,26 +268,60 @@ fn admit(cx: &Context, pod: &mut PodSpec) {
     }
 }
 
-/// The pod with and without the plugins that are off by default, since whether they
-/// run cannot be seen. A template gets the benefit of the doubt, and a single pod a warning.
+/// Whether some pod carries a toleration that only the ExtendedResourceToleration plugin explains.
+fn adds_device_tolerations(cx: &Context) -> bool {
+    cx.cluster.pods().with_devices().take(32).any(|shape| {
+        let is_added = |t: &Toleration| {
+            resources::is_extended(&t.key)
+                && shape.traits.demand.get(&t.key).is_some()
+                && *t == Toleration::exists(&t.key, Effect::NoSchedule)
+        };
+        let Some(at) = shape.tolerations.iter().rposition(is_added) else { return false };
+        let owner = shape
+            .owner
+            .as_ref()
+            .and_then(|it| cx.cluster.workload(it.kind, &shape.namespace, &it.name));
+        match owner {
+            Some(owner) => !owner.template().spec.tolerations.iter().any(is_added),
+            // The plugin runs after the one that adds the stock tolerations, and authors write before both.
+            None => {
+                !shape.tolerations[at..].iter().any(|later| EVICTION_KEYS.contains(&&*later.key))
+            }
+        }
+    })
+}
+
+/// The pod with and without the plugins that are off by default, since whether they run can seldom
+/// be seen. A template gets the benefit of the doubt for its namespace's tolerations.
 fn with_optional_plugins(scope: &Scope, pod: &PodSpec, is_single: bool) -> Vec<PodSpec> {
     let annotations = scope.namespace.annotations();
-    let mut assumed: Vec<Toleration> = match annotations.default_tolerations.as_str() {
+    let assumed: Vec<Toleration> = match annotations.default_tolerations.as_str() {
         "" => Vec::new(),
         list => serde_json::from_str(list).unwrap_or_default(),
     };
     let requested = pod.all_containers().flat_map(|c| c.amounts(Side::Requests).keys());
-    assumed.extend(
-        requested
-            .filter(|name| resources::is_extended(name))
-            .map(|name| Toleration::exists(name, Effect::Any)),
-    );
-    let mut specs = vec![pod.clone()];
-    assumed.into_iter().for_each(|toleration| tolerate(&mut specs[0], toleration));
+    let for_devices: Vec<Toleration> = requested
+        .filter(|name| resources::is_extended(name))
+        .map(|name| Toleration::exists(name, Effect::Any))
+        .collect();
+    let with = |mut spec: PodSpec, added: &[Toleration]| {
+        added.iter().for_each(|toleration| tolerate(&mut spec, toleration.clone()));
+        spec
+    };
+    let mut plain = pod.clone();
+    if !for_devices.is_empty() && adds_device_tolerations(scope.cx) {
+        plain = with(plain, &for_devices);
+    }
+    let in_namespace = with(plain.clone(), &assumed);
+    let mut specs = vec![with(in_namespace.clone(), &for_devices), in_namespace];
     // A toleration too many can deny only by making a node count towards a spread.
-    if specs[0] != *pod && (is_single || pod.hard_spreads().any(|spread| spread.honors_taints())) {
+    if is_single {
+        specs.push(plain);
+    }
+    if pod.hard_spreads().any(|spread| spread.honors_taints()) {
         specs.push(pod.clone());
     }
+    specs.dedup();
 
     let selectors = [&annotations.node_selector, &annotations.openshift_node_selector];
     let selected = selectors.into_iter().flat_map(|list| list.split(','));

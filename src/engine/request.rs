@@ -2,6 +2,7 @@
 
 use crate::checks::drain::BudgetInDrain;
 use crate::kinds::Kind;
+use crate::kinds::horizontal_pod_autoscaler::Autoscaler;
 use crate::kinds::persistent_volume_claim::PersistentVolumeClaim;
 use crate::kinds::pod::Binding;
 use crate::kinds::service::Service;
@@ -63,6 +64,11 @@ pub enum Change {
         name: Text,
         from: i32,
         to: i32,
+    },
+    /// The index supplies the target.
+    Autoscaler {
+        new: Box<Autoscaler>,
+        target: Option<(Kind, Box<Workload>)>,
     },
     /// A running pod that a drain evicts.
     Eviction(Box<Pod>),

@@ -81,6 +81,17 @@ pub const WAIVERS: &[Waiver] = &[
         },
     },
     Waiver {
+        name: "custom-kind",
+        because: "its controller may change the template",
+        applies: |facts, _| {
+            facts
+                .subject
+                .update()
+                .and_then(|it| it.new.custom.as_ref())
+                .is_some_and(|it| !it.uses_template_as_written)
+        },
+    },
+    Waiver {
         name: "daemon-without-node",
         because: "the DaemonSet suits no node",
         applies: |facts, _| {

@@ -84,7 +84,7 @@ fn answer(cluster: &Cluster, input: &[u8]) -> Option<()> {
             json_patch::patch(object, &patch).expect("the patch applies");
         }
     }
-    let request = review.request().inspect_err(assert_one_line).ok()??;
+    let request = review.request(engine.config).inspect_err(assert_one_line).ok()??;
     let decision = engine.decide(&request);
     decision.diagnostics.iter().for_each(|note| assert_one_line(&note.message()));
     assert_answers(&review, &Response::validated(&review.uid, &decision));

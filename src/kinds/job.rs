@@ -30,8 +30,13 @@ pub(super) fn pod_set<'a>(
 }
 
 impl Workload {
+    /// Kueue suspends what it queues, or gates its pods.
     pub fn is_suspended(&self) -> bool {
-        self.spec.suspend || self.pod_maker().suspend
+        self.spec.suspend || self.pod_maker().suspend || self.metadata.is_queued_by_kueue()
+    }
+
+    pub fn is_indexed(&self) -> bool {
+        self.pod_maker().completion_mode == "Indexed"
     }
 
     /// Whether a Job is left to another controller, which may run its pods in another cluster.

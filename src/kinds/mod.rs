@@ -7,10 +7,12 @@ pub mod config_map;
 pub mod cron_job;
 pub mod csi_driver;
 pub mod csi_node;
+pub mod custom;
 pub mod daemon_set;
 pub mod deployment;
 pub mod device_class;
 pub mod digest;
+pub mod horizontal_pod_autoscaler;
 pub mod job;
 pub mod lease;
 pub mod limit_range;
@@ -27,7 +29,9 @@ pub mod replica_set;
 pub mod replication_controller;
 pub mod resource_quota;
 pub mod runtime_class;
+pub mod scaled_object;
 pub mod service;
+pub mod service_account;
 mod set;
 pub mod stateful_set;
 pub mod storage_class;
@@ -50,6 +54,8 @@ pub struct Api {
     pub plural: &'static str,
     pub is_namespaced: bool,
     pub watch: Watch,
+    /// Whether the API server is asked for nothing but metadata.
+    pub is_metadata_only: bool,
     /// The one name that matters of this kind, in any namespace.
     pub only_name: Option<&'static str>,
     /// The subresources and operations that the webhook judges.
@@ -66,6 +72,8 @@ pub enum Watch {
     Optional,
     /// Only the command line reads it.
     Never,
+    /// It stands for other kinds, and is not in the API.
+    Abstract,
 }
 
 pub(super) const WRITES: &[(&str, &str)] = &[("", "CREATE"), ("", "UPDATE")];
@@ -79,6 +87,7 @@ impl Api {
             plural,
             is_namespaced: true,
             watch: Watch::Required,
+            is_metadata_only: false,
             only_name: None,
             reviews: &[],
             is_applied: true,
@@ -186,6 +195,9 @@ kinds! {
         ResourceQuota in resource_quota,
         PersistentVolumeClaim in persistent_volume_claim,
         Service in service,
+        ServiceAccount in service_account,
+        HorizontalPodAutoscaler in horizontal_pod_autoscaler,
+        ScaledObject in scaled_object,
         ConfigMap in config_map,
         Lease in lease,
         PodDisruptionBudget in pod_disruption_budget,
@@ -205,6 +217,7 @@ kinds! {
         DaemonSet in daemon_set,
         Job in job,
         CronJob in cron_job,
+        Custom in custom,
     }
 }
 
@@ -247,7 +260,7 @@ impl Kind {
     }
 
     pub fn is_watched(self) -> bool {
-        self.api().watch != Watch::Never
+        matches!(self.api().watch, Watch::Required | Watch::Optional)
     }
 
     /// Whether the quota name `name`, such as `pods` or `count/jobs.batch`, counts this kind.

@@ -3,7 +3,9 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Body, Kind};
+use super::workload::Workload;
+use super::{Body, Kind, group_of};
+use crate::config::Config;
 use crate::model::meta::ObjectMeta;
 use crate::model::wire;
 
@@ -45,6 +47,15 @@ impl Object {
 
     pub fn metadata_mut(&mut self) -> &mut ObjectMeta {
         self.body.metadata_mut()
+    }
+
+    /// `None` unless `config` describes the kind.
+    pub fn read_custom(config: &Config, api_version: &str, kind: &str, json: &str) -> Option<Self> {
+        let described = config.workload_kind(group_of(api_version), kind)?;
+        Some(Self {
+            kind: Kind::Custom,
+            body: Body::Workload(Workload::read_custom(config, described, json).into()),
+        })
     }
 
     /// Reads an object that the cluster holds, or a manifest.

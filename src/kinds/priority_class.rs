@@ -3,6 +3,7 @@
 use macro_rules_attribute::apply;
 
 use super::{Api, Stored};
+use crate::model::Text;
 use crate::model::meta::ObjectMeta;
 use crate::model::wire::api_object;
 
@@ -13,6 +14,13 @@ pub struct PriorityClass {
     pub metadata: ObjectMeta,
     pub value: i32,
     pub global_default: bool,
+    pub preemption_policy: Text,
+}
+
+impl PriorityClass {
+    pub fn preempts(&self) -> bool {
+        self.preemption_policy != "Never"
+    }
 }
 
 impl Stored for PriorityClass {

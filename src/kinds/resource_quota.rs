@@ -15,6 +15,9 @@ use crate::model::wire::{List, api_object};
 
 pub const API: Api = Api::namespaced("v1", "resourcequotas");
 
+/// In `kube-system`, it shows that the critical priority classes need a quota.
+pub const GKE_CRITICAL_PODS: &str = "gcp-critical-pods";
+
 #[apply(api_object)]
 pub struct ResourceQuota {
     pub metadata: ObjectMeta,

@@ -43,8 +43,11 @@ fn the_chart_sends_exactly_the_reviews_that_are_judged() {
             format!("{operation} {} {}{subresource} ", kind.group(), kind.plural())
         })
     });
+    let custom = crate::config::WorkloadKind::shipped().iter().flat_map(|kind| {
+        WRITES.iter().map(|(_, operation)| format!("{operation} {} {} ", kind.group, kind.plural))
+    });
     // The older way to bind a pod.
-    let judged = judged.chain(["CREATE  bindings ".to_owned()]);
+    let judged = judged.chain(custom).chain(["CREATE  bindings ".to_owned()]);
     assert_eq!(
         rules(include_str!("../../charts/podfit/files/review-rules.yaml"), "operations"),
         judged.collect()

@@ -5,6 +5,7 @@ use std::fmt;
 use macro_rules_attribute::apply;
 
 use super::Kind;
+use super::custom::Custom;
 use super::digest::Digest;
 use super::persistent_volume_claim::PersistentVolumeClaim;
 use crate::model::Text;
@@ -32,7 +33,7 @@ pub struct PodSet<'a> {
     pub count_path: &'a str,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Runs {
     Together,
     /// The pods end, so one place is enough for them all.
@@ -67,6 +68,8 @@ pub struct Workload {
     pub metadata: ObjectMeta,
     pub spec: WorkloadSpec,
     pub status: WorkloadStatus,
+    #[serde(skip)]
+    pub custom: Option<Box<Custom>>,
 }
 
 /// The union of the kinds' fields, which do not clash.
@@ -82,6 +85,7 @@ pub struct WorkloadSpec {
     pub pod_management_policy: Text,
     pub parallelism: Option<i32>,
     pub completions: Option<i32>,
+    pub completion_mode: Text,
     pub suspend: bool,
     pub managed_by: Text,
     pub job_template: Option<Box<Workload>>,

@@ -31,6 +31,10 @@ pub struct Annotations {
     pub template_digest: Text,
     #[serde(rename = "kubectl.kubernetes.io/restartedAt")]
     pub restarted_at: Text,
+    #[serde(rename = "autoscaling.keda.sh/paused")]
+    pub keda_paused: Text,
+    #[serde(rename = "autoscaling.keda.sh/paused-replicas")]
+    pub keda_paused_replicas: Text,
     #[serde(rename = "helm.sh/hook")]
     pub helm_hook: Text,
     #[serde(rename = "kubernetes.io/config.mirror")]
@@ -86,6 +90,11 @@ impl ObjectMeta {
 
     pub fn is_being_deleted(&self) -> bool {
         self.deletion_timestamp.is_some()
+    }
+
+    /// Whether Kueue holds it back, and then adds the selector and tolerations of a flavor.
+    pub fn is_queued_by_kueue(&self) -> bool {
+        self.labels.contains("kueue.x-k8s.io/queue-name")
     }
 
     pub fn skips_placement(&self) -> bool {

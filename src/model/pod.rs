@@ -8,6 +8,7 @@ use super::label_keys::HOSTNAME;
 use super::map::Labels;
 use super::meta::ObjectMeta;
 use super::resources::{self, Requirements, Resources, Side};
+use super::security::{Handler, Lifecycle, SecurityContext};
 use super::selector::{NodeSelector, Operator, Requirement};
 use super::taint::Toleration;
 use super::volume::Volume;
@@ -38,6 +39,15 @@ pub struct PodSpec {
     pub runtime_class_name: Text,
     pub active_deadline_seconds: Option<i64>,
     pub host_network: bool,
+    #[serde(rename = "hostPID")]
+    pub host_pid: bool,
+    #[serde(rename = "hostIPC")]
+    pub host_ipc: bool,
+    pub host_users: Option<bool>,
+    pub security_context: Option<Box<SecurityContext>>,
+    pub service_account_name: Text,
+    /// The deprecated name of the field above.
+    pub service_account: Text,
     pub os: Named,
     pub volumes: List<Volume>,
 }
@@ -53,6 +63,11 @@ pub struct Container {
     pub resources: Option<Requirements>,
     pub restart_policy: Text,
     pub ports: List<Port>,
+    pub security_context: Option<Box<SecurityContext>>,
+    pub liveness_probe: Option<Box<Handler>>,
+    pub readiness_probe: Option<Box<Handler>>,
+    pub startup_probe: Option<Box<Handler>>,
+    pub lifecycle: Option<Box<Lifecycle>>,
 }
 
 #[apply(api_object)]
@@ -242,6 +257,14 @@ impl PodSpec {
 
     pub fn claim_names(&self) -> impl Iterator<Item = &Text> {
         self.volumes.iter().filter_map(Volume::claim_name)
+    }
+
+    /// `None` for `default`, which every namespace gets a moment after it is made.
+    pub fn named_account(&self) -> Option<&Text> {
+        let name = [&self.service_account_name, &self.service_account]
+            .into_iter()
+            .find(|name| !name.is_empty());
+        name.filter(|name| *name != "default")
     }
 
     pub fn scheduler(&self) -> &str {

@@ -23,7 +23,30 @@ pub struct Volume {
     pub gce_persistent_disk: Option<Box<DiskSource>>,
     pub iscsi: Option<Box<DiskSource>>,
     pub rbd: Option<Box<DiskSource>>,
+    pub host_path: Option<Unread>,
+    /// Or any other driver that is built into Kubernetes: only Pod Security asks, and not which.
+    #[serde(
+        alias = "azureDisk",
+        alias = "azureFile",
+        alias = "cephfs",
+        alias = "cinder",
+        alias = "fc",
+        alias = "flexVolume",
+        alias = "flocker",
+        alias = "gitRepo",
+        alias = "glusterfs",
+        alias = "photonPersistentDisk",
+        alias = "portworxVolume",
+        alias = "quobyte",
+        alias = "scaleIO",
+        alias = "storageos",
+        alias = "vsphereVolume"
+    )]
+    pub nfs: Option<Unread>,
 }
+
+#[apply(api_object)]
+pub struct Unread {}
 
 #[apply(api_object)]
 pub struct ClaimSource {
@@ -122,6 +145,10 @@ impl InlineDisk {
 impl Volume {
     pub fn claim_name(&self) -> Option<&Text> {
         Some(&self.persistent_volume_claim.as_ref()?.claim_name)
+    }
+
+    pub fn is_of_an_in_tree_driver(&self) -> bool {
+        self.nfs.is_some() || self.inline_disk().is_some()
     }
 
     pub fn claim_template(&self) -> Option<&ClaimTemplate> {

@@ -99,6 +99,7 @@ impl Trial<'_> {
             pod,
             route: Route::NotJudged,
             missing_class: None,
+            is_admitted: false,
             update: None,
         });
         let (quotas, found) =

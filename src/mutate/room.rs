@@ -13,6 +13,9 @@ use crate::schedule::replicas;
 use crate::schedule::today::Today;
 use crate::schedule::{Budgeted, Context, PodInfo};
 
+/// The scheduler prefers emptier nodes, so among more roomy ones than this it leaves a tight one alone.
+const ROOMY_NODES: usize = 16;
+
 /// The workload that a pod is one of.
 pub struct Siblings {
     pub owner: Option<Owner>,
@@ -35,9 +38,8 @@ struct Need {
     uncreated: u64,
     /// Its siblings that have been created, and have no node yet.
     queued: u64,
-    /// What all pods on their way to a node can take, and the most that one of them can.
+    /// What all pods on their way to a node can take.
     displaced: u64,
-    displaced_by_one: u64,
     /// Those of other workloads that cannot go just anywhere.
     particular: u64,
 }
@@ -68,7 +70,6 @@ impl Need {
             if each <= 1 || sizes().any(|(size, _)| demand.fits(&size.allocatable, &Amounts::NONE))
             {
                 need.displaced = need.displaced.saturating_add(each.saturating_mul(count));
-                need.displaced_by_one = need.displaced_by_one.max(each);
             }
         };
         cx.spend_on_sets(pods.queued().len() * (1 + index.sizes().len()))?;
@@ -132,20 +133,23 @@ fn is_enough_today(
     need: &Need,
 ) -> Budgeted<bool> {
     let today = Today::of(cx, pod, eligible, Neighbours::ALL)?;
-    // This pod could overtake one that needs a particular node, and take that node's last room.
-    // The scheduler prefers emptier nodes, so it does that only when room is short everywhere.
-    let wanted = need.total().saturating_mul(if need.particular > 0 { 4 } else { 1 });
+    let rooms = || today.open_nodes(eligible).map(|node| copies(cx, pod, node));
     let mut found = 0u64;
-    let has_room = today.open_nodes(eligible).any(|node| {
-        found = found.saturating_add(copies(cx, pod, node));
-        found >= wanted
+    let mut has_room = rooms().any(|room| {
+        found = found.saturating_add(room);
+        found >= need.total()
     });
+    // This pod could overtake one that needs a particular node, and take that node's last room.
+    if has_room && need.particular > 0 {
+        has_room = rooms().filter(|room| *room >= need.total()).nth(ROOMY_NODES).is_some()
+            || rooms().all(|room| room == 0 || room >= need.total());
+    }
     let missing = need.uncreated + need.queued;
     if !has_room || missing == 1 || !pod.spec().has_topology_rules() {
         return Ok(has_room);
     }
-    // Such pods need particular nodes, and one that another pod could fill first is no help.
-    let spare = if need.displaced > need.queued { need.displaced_by_one } else { 0 };
+    // Such pods need particular nodes, and one that other pods could fill first is no help.
+    let spare = need.displaced.saturating_sub(need.queued);
     let is_spare = |node| spare == 0 || copies(cx, pod, node) > spare;
     replicas::are_sure_today(cx, pod, eligible, missing, is_spare)
 }

@@ -110,9 +110,9 @@ fn judged(Entry { outcome, source }: &Entry) -> Judged<'_> {
     });
     let left_out = figures.iter().flat_map(|figures| &figures.mutation.left_out);
     Judged {
-        kind: key.kind.name(),
+        kind: key.shown().0,
         namespace: &key.namespace,
-        name: &key.name,
+        name: key.shown().1,
         verdict: decision.verdict.name(),
         denied: decision.is_denied(),
         source: source.as_deref(),

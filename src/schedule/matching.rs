@@ -2,6 +2,9 @@
 
 use super::{Budgeted, Context};
 use crate::cluster::NodeSet;
+use crate::model::Text;
+use crate::model::label_keys::{self, OS};
+use crate::model::pod::PodSpec;
 use crate::model::selector::{NodeSelectorTerm, Operator, Requirement};
 
 pub fn with_label(cx: &Context, key: &str, value: &str) -> NodeSet {
@@ -57,4 +60,22 @@ pub fn any_of(cx: &Context, terms: &[NodeSelectorTerm]) -> Budgeted<NodeSet> {
         any |= &all;
     }
     Ok(any)
+}
+
+/// Whether the pod asks for Linux or Windows, in a cluster whose nodes all run the other.
+pub fn is_for_absent_os(cx: &Context, pod: &PodSpec) -> Budgeted<bool> {
+    let nodes = cx.cluster.nodes();
+    let is_absent = |os: &Text| {
+        ["linux", "windows"].contains(&os.as_str())
+            && nodes.with_label(OS, os).is_none_or(|members| members.is_empty())
+    };
+    let asks_for_it = |r: &Requirement| {
+        label_keys::current(&r.key) == OS
+            && r.operator == Operator::In
+            && r.values.iter().all(is_absent)
+    };
+    let alternatives = super::contradiction::alternatives(cx, pod)?;
+    Ok(!nodes.with_key(OS).is_empty()
+        && !alternatives.is_empty()
+        && alternatives.iter().all(|it| it.labels.iter().any(asks_for_it)))
 }

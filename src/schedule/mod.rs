@@ -43,6 +43,7 @@ impl<'a> Route<'a> {
         let node_name = &pod.spec().node_name;
         Ok(
             if pod.pod.metadata.skips_placement()
+                || pod.pod.metadata.is_queued_by_kueue()
                 || (node_name.is_empty() && !is_scheduled(cx, pod))
             {
                 Self::NotJudged

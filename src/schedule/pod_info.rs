@@ -1,6 +1,6 @@
 //! A pod that is to be placed, and the pods that its workload already has.
 
-use super::Context;
+use super::{Budgeted, Context};
 use crate::cluster::{GroupId, Owner, Placed};
 use crate::kinds::Kind;
 use crate::model::Text;
@@ -74,6 +74,25 @@ impl OwnPods {
             };
             ids.extend(pods.owned_by(namespace, None).filter(is_orphan));
         }
+        Self::of_groups(cx, ids)
+    }
+
+    /// These, and every pod that one of this priority may preempt.
+    pub fn with_lower_priority(&self, cx: &Context, priority: i32) -> Budgeted<Self> {
+        let pods = cx.cluster.pods();
+        let mut ids: Vec<GroupId> =
+            pods.namespaces().flat_map(|name| pods.in_namespace(name)).collect();
+        cx.spend(4 * ids.len())?;
+        ids.retain(|id| {
+            pods.group(*id).shape.traits.priority.unwrap_or(0) < priority || self.get(*id).is_some()
+        });
+        ids.sort_unstable();
+        Ok(Self::of_groups(cx, ids))
+    }
+
+    /// `ids` are in order.
+    pub fn of_groups(cx: &Context, ids: Vec<GroupId>) -> Self {
+        let pods = cx.cluster.pods();
         let staying =
             |placed: &Placed| Placed { count: placed.staying(), terminating: 0, ..*placed };
         let placed =

@@ -62,7 +62,10 @@ impl Events {
     /// It never waits: what the queue has no room for is dropped.
     pub fn record(&self, decision: &Decision, regarding: impl FnOnce() -> Option<Regarding>) {
         // These are about podfit's own state, and come in floods when the API server is unwell.
-        let findings = decision.diagnostics.iter().filter(|it| it.rule.setting != Setting::Review);
+        let findings = decision
+            .diagnostics
+            .iter()
+            .filter(|it| it.rule.setting != Setting::Review && !it.is_note());
         let mut findings = findings.take(MOST_PER_REVIEW).peekable();
         let Some(regarding) = findings.peek().and_then(|_| regarding()) else { return };
         for finding in findings {

@@ -7,9 +7,12 @@ use serde_json::value::RawValue;
 use super::events::Regarding;
 use super::long_strings::{self, LONGEST};
 use crate::cluster::Owner;
+use crate::config::Config;
 use crate::engine::{Change, Request, Sender};
-use crate::kinds::Kind;
+use crate::kinds::horizontal_pod_autoscaler::{Autoscaler, HorizontalPodAutoscaler};
+use crate::kinds::scaled_object::ScaledObject;
 use crate::kinds::workload::{Scale, Workload};
+use crate::kinds::{Kind, Stored};
 use crate::model::Text;
 use crate::model::meta::ObjectMeta;
 use crate::model::pod::Pod;
@@ -280,10 +283,10 @@ impl<'a> Review<'a> {
     }
 
     /// `None` for what podfit has no rule on.
-    pub fn request(&self) -> Result<Option<Request>, Unreadable> {
+    pub fn request(&self, config: &Config) -> Result<Option<Request>, Unreadable> {
         let request =
             |change| Request { namespace: self.namespace(), sender: self.sender(&change), change };
-        Ok(self.change()?.map(request))
+        Ok(self.change(config)?.map(request))
     }
 
     fn sender(&self, change: &Change) -> Sender {
@@ -292,7 +295,13 @@ impl<'a> Review<'a> {
             return Sender::SyncDryRun;
         }
         let keeps_template = match change {
-            Change::Workload { new, old: Some(old), .. } => old.revision() == new.revision(),
+            Change::Workload { kind, new, old: Some(old) } => {
+                old.pod_sets(*kind)
+                    .iter()
+                    .map(|set| set.template)
+                    .eq(new.pod_sets(*kind).iter().map(|set| set.template))
+                    && old.revision() == new.revision()
+            }
             other => matches!(other, Change::Scale { .. }),
         };
         if keeps_template && self.user_info.is_autoscaler() {
@@ -302,12 +311,14 @@ impl<'a> Review<'a> {
         }
     }
 
-    fn change(&self) -> Result<Option<Change>, Unreadable> {
+    fn change(&self, config: &Config) -> Result<Option<Change>, Unreadable> {
         if self.kind.name == "Binding" && self.kind.group.is_empty() {
             let is_by_hand = self.operation == "CREATE" && !self.user_info.is_scheduler();
             return is_by_hand.then(|| self.object().map(Change::Binding)).transpose();
         }
-        let Some(kind) = self.kind() else { return Ok(None) };
+        let Some(kind) = self.kind() else { return Ok(self.custom_workload(config)) };
+        let autoscaler =
+            |new: Option<Autoscaler>| Some(Change::Autoscaler { new: new?.into(), target: None });
         Ok(match (kind, self.operation.as_str(), self.sub_resource.as_str()) {
             (Kind::Pod, "CREATE", "") => self.new_pod()?.map(Change::Pod),
             (Kind::Pod, "UPDATE", "resize") => {
@@ -315,6 +326,12 @@ impl<'a> Review<'a> {
             }
             (Kind::PersistentVolumeClaim, "CREATE" | "UPDATE", "") => {
                 Some(Change::Claim { new: self.object()?, old: self.old()? })
+            }
+            (Kind::HorizontalPodAutoscaler, "CREATE" | "UPDATE", "") => {
+                autoscaler(self.object::<HorizontalPodAutoscaler>()?.keep())
+            }
+            (Kind::ScaledObject, "CREATE" | "UPDATE", "") => {
+                autoscaler(self.object::<ScaledObject>()?.keep())
             }
             (Kind::Service, "CREATE" | "UPDATE", "") => {
                 Some(Change::Service { new: self.object()?, old: self.old()? })
@@ -338,6 +355,18 @@ impl<'a> Review<'a> {
                 Some(Change::Scale { kind, name: self.name.clone(), from: from?, to: to? })
             }
             _ => None,
+        })
+    }
+
+    fn custom_workload(&self, config: &Config) -> Option<Change> {
+        let described = config
+            .workload_kind(&self.kind.group, &self.kind.name)
+            .filter(|_| self.sub_resource.is_empty())?;
+        let read = |raw: &RawValue| Box::new(Workload::read_custom(config, described, raw.get()));
+        Some(Change::Workload {
+            kind: Kind::Custom,
+            new: self.object.map(read)?,
+            old: self.old_object.map(read),
         })
     }
 

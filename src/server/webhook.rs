@@ -189,7 +189,9 @@ impl Call<'_> {
 
     /// Decides again after each confirmation, until the decision needs nothing that was not asked.
     async fn validate(&self) -> Result<Decision, Unreadable> {
-        let Some(request) = parse(self.bytes, || self.review.request())? else {
+        let Some(request) =
+            parse(self.bytes, || self.review.request(&self.server.settings.current()))?
+        else {
             return Ok(Decision::default());
         };
         let decide = |doubted| {

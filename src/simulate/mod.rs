@@ -72,7 +72,13 @@ impl Outcome {
 
 /// An object with a `generateName` goes by that prefix, which no object in a cluster is named.
 pub fn key_of(object: &Object) -> Key {
-    Key::new(object.kind, &object.metadata().namespace, object.metadata().shown_name())
+    let (namespace, name) = (&object.metadata().namespace, object.metadata().shown_name());
+    match &object.body {
+        Body::Workload(workload) if let Some(custom) = &workload.custom => {
+            Key::new(object.kind, namespace, &format!("{}/{name}", custom.kind))
+        }
+        _ => Key::new(object.kind, namespace, name),
+    }
 }
 
 impl Observed {

@@ -1,19 +1,21 @@
 //! Manifests that are applied together.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use super::{Outcome, Simulation, key_of, patch, request};
 use crate::checks::quota::{self, Charge};
 use crate::cluster::Key;
+use crate::diagnostic::Verdict;
 use crate::engine::{Change, Decision, Engine};
+use crate::kinds::horizontal_pod_autoscaler::Autoscaler;
 use crate::kinds::object::Object;
 use crate::kinds::persistent_volume_claim::PersistentVolumeClaim;
 use crate::kinds::resource_quota::{Consumer, QuotaStatus, ResourceQuota};
 use crate::kinds::workload::{Strategy, Workload};
-use crate::kinds::{Api, Body, Kind};
+use crate::kinds::{Api, Body, Kind, Stored};
 use crate::model::footprint::Footprint;
 use crate::model::meta::ObjectMeta;
-use crate::model::pod::Pod;
+use crate::model::pod::{Pod, PodSpec};
 use crate::model::quantity::Quantity;
 
 /// An object of a release, and its JSON as written.
@@ -34,7 +36,7 @@ pub enum Role {
 
 pub fn role(kind: Kind) -> Role {
     match kind.api() {
-        Api { reviews: [_, ..], .. } => Role::Judged,
+        Api { reviews: [_, ..], .. } | Api { controller: Some(_), .. } => Role::Judged,
         Api { is_applied: true, .. } => Role::Applied,
         Api { is_applied: false, .. } => Role::PassedOver,
     }
@@ -50,33 +52,79 @@ impl Simulation<'_> {
             self.view.apply(stored.into());
         }
         self.view.count_missing_quota_usage();
-        // Only now, since claims are charged when they are judged.
-        for claim in release().filter(|object| object.kind == Kind::PersistentVolumeClaim) {
-            let stored = self.as_stored(claim);
+        // These are judged too, and a claim is charged then.
+        let is_needed = |object: &&Object| {
+            object.kind == Kind::PersistentVolumeClaim || autoscaler(&object.body).is_some()
+        };
+        for object in release().filter(is_needed) {
+            let stored = self.as_stored(object);
             self.view.apply(stored.into());
         }
     }
 
-    /// Judges the manifests in turn, each with its index. What is admitted uses up quota.
+    /// Judges the manifests, each with its index. What is admitted takes quota and room from the rest.
     pub fn release(&mut self, release: &[Manifest]) -> impl Iterator<Item = (usize, Outcome)> {
         let last: BTreeMap<Key, usize> =
             release.iter().map(|manifest| key_of(&manifest.object)).zip(0..).collect();
-        release.iter().enumerate().filter_map(
-            move |(index, Manifest { object: manifest, json })| {
-                let key = key_of(manifest);
-                // Two manifests of one name make one object, which is paid for once.
-                let is_final =
-                    manifest.metadata().name.is_empty() || last.get(&key) == Some(&index);
-                let mut outcome = self.judge_manifest(key, manifest, json, is_final)?;
+        let mut left: VecDeque<_> = release
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| role(it.object.kind) == Role::Judged)
+            .collect();
+        let (mut outcomes, mut put_off) = (Vec::new(), 0);
+        while let Some((index, manifest @ Manifest { object, json })) = left.pop_front() {
+            let key = key_of(object);
+            // The pods that it seeks may stand further down.
+            if put_off < left.len() && self.seeks_absent_pods(&key, object) {
+                left.push_back((index, manifest));
+                put_off += 1;
+                continue;
+            }
+            put_off = 0;
+            // Two manifests of one name make one object, which is paid for once.
+            let is_final = object.metadata().name.is_empty() || last.get(&key) == Some(&index);
+            let outcome = match autoscaler(&object.body) {
+                Some(it)
+                    if Kind::of_owner(&it.target).is_some_and(|kind| {
+                        last.contains_key(&Key::new(kind, &key.namespace, &it.target.name))
+                    }) =>
+                {
+                    // Its target, as the release has it, gets the advice.
+                    Some(Outcome {
+                        is_update: self.whole(&key).is_some(),
+                        key,
+                        decision: Decision::default(),
+                    })
+                }
+                _ => self.judge_manifest(key, object, json, is_final),
+            };
+            outcomes.extend(outcome.map(|mut outcome| {
                 if !outcome.is_clean() {
                     patch::clamp_paths(
                         &mut outcome.decision,
                         &serde_json::from_str(json).unwrap_or_default(),
                     );
                 }
-                Some((index, outcome))
-            },
-        )
+                (index, outcome)
+            }));
+        }
+        outcomes.sort_by_key(|(index, _)| *index);
+        outcomes.into_iter()
+    }
+
+    fn seeks_absent_pods(&self, key: &Key, manifest: &Object) -> bool {
+        let seeks = |pod: &PodSpec| !pod.required_affinity().is_empty();
+        let seeks = match &manifest.body {
+            Body::Pod(pod) => seeks(&pod.spec),
+            Body::Workload(it) => it.pod_sets(key.kind).iter().any(|set| seeks(&set.template.spec)),
+            _ => false,
+        };
+        let old = || self.whole(key).map(|old| old.body.clone());
+        let change =
+            seeks.then(|| change(key.kind, self.as_stored(manifest).body, old())).flatten();
+        change.is_some_and(|change| {
+            self.engine().decide(&request(key, change)).verdict != Verdict::Fits
+        })
     }
 
     fn judge_manifest(
@@ -102,7 +150,14 @@ impl Simulation<'_> {
         let mut decision = Engine { explain: true, ..self.engine() }.decide(&request);
         if !decision.diagnostics.is_empty() {
             let judge = |edited: &serde_json::Value| {
-                let mut edited = Object::read(key.kind, edited.to_string().as_str()).ok()?;
+                let (text, field) =
+                    (edited.to_string(), |name: &str| edited[name].as_str().unwrap_or_default());
+                let mut edited = match key.kind {
+                    Kind::Custom => {
+                        Object::read_custom(self.config, field("apiVersion"), field("kind"), &text)?
+                    }
+                    kind => Object::read(kind, text.as_str()).ok()?,
+                };
                 edited.metadata_mut().namespace = key.namespace.clone();
                 let change = self::change(key.kind, self.as_stored(&edited).body, old.clone())?;
                 Some(self.engine().decide(&super::request(&key, change)))
@@ -115,6 +170,8 @@ impl Simulation<'_> {
         }
 
         if pays && !decision.is_denied() {
+            let (now, new_pods) = (self.engine().now, self.engine().all_new_pods(&request));
+            new_pods.iter().for_each(|pods| pods.place(&mut self.view, self.config, now));
             for charge in self.cost(&key, &request.change, &decision) {
                 self.set_usage(&key, &charge, charge.used + charge.asked);
             }
@@ -142,7 +199,7 @@ impl Simulation<'_> {
                     charges.clear();
                 }
                 keep_what_fits(&mut charges, new.replicas(*kind));
-                if old.is_none() {
+                if old.is_none() && *kind != Kind::Custom {
                     charges.extend(quota::charges(&quotas, Consumer::Counted(*kind), None));
                 }
             }
@@ -226,8 +283,16 @@ fn change(kind: Kind, new: Body, old: Option<Body>) -> Option<Change> {
         (Body::PersistentVolumeClaim(new), _) => Change::Claim { new, old: None },
         (Body::Service(new), Some(Body::Service(old))) => Change::Service { new, old: Some(old) },
         (Body::Service(new), _) => Change::Service { new, old: None },
-        _ => return None,
+        (new, _) => Change::Autoscaler { new: autoscaler(&new)?.into(), target: None },
     })
+}
+
+fn autoscaler(body: &Body) -> Option<Autoscaler> {
+    match body {
+        Body::HorizontalPodAutoscaler(it) => it.clone().keep(),
+        Body::ScaledObject(it) => it.clone().keep(),
+        _ => None,
+    }
 }
 
 fn keep_metadata(new: &mut ObjectMeta, old: &ObjectMeta) {

@@ -12,3 +12,4 @@ mod messages;
 mod release;
 mod terminal;
 mod what_if;
+mod whole_release;

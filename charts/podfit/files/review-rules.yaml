@@ -29,3 +29,43 @@
   scope: Namespaced
   operations: [CREATE, UPDATE]
   resources: [jobs, cronjobs]
+- apiGroups: [autoscaling]
+  apiVersions: [v2]
+  scope: Namespaced
+  operations: [CREATE, UPDATE]
+  resources: [horizontalpodautoscalers]
+- apiGroups: [keda.sh]
+  apiVersions: ["*"]
+  scope: Namespaced
+  operations: [CREATE, UPDATE]
+  resources: [scaledobjects, scaledjobs]
+- apiGroups: [argoproj.io]
+  apiVersions: ["*"]
+  scope: Namespaced
+  operations: [CREATE, UPDATE]
+  resources: [rollouts]
+- apiGroups: [jobset.x-k8s.io]
+  apiVersions: ["*"]
+  scope: Namespaced
+  operations: [CREATE, UPDATE]
+  resources: [jobsets]
+- apiGroups: [leaderworkerset.x-k8s.io]
+  apiVersions: ["*"]
+  scope: Namespaced
+  operations: [CREATE, UPDATE]
+  resources: [leaderworkersets]
+- apiGroups: [ray.io]
+  apiVersions: ["*"]
+  scope: Namespaced
+  operations: [CREATE, UPDATE]
+  resources: [rayclusters, rayjobs, rayservices]
+- apiGroups: [kubeflow.org]
+  apiVersions: ["*"]
+  scope: Namespaced
+  operations: [CREATE, UPDATE]
+  resources: [pytorchjobs, mpijobs]
+- apiGroups: [apps.kruise.io]
+  apiVersions: ["*"]
+  scope: Namespaced
+  operations: [CREATE, UPDATE]
+  resources: [clonesets]

@@ -7,6 +7,13 @@ webhooks:
     {{- include "podfit.webhook.call" (list . "validate") | nindent 4 }}
     rules:
       {{- .Files.Get "files/review-rules.yaml" | trim | nindent 6 }}
+      {{- range (default dict .Values.config).workloadKinds }}
+      - apiGroups: [{{ .group | quote }}]
+        apiVersions: ["*"]
+        scope: Namespaced
+        operations: [CREATE, UPDATE]
+        resources: [{{ required "each entry of config.workloadKinds needs its plural" .plural | quote }}]
+      {{- end }}
     {{- include "podfit.webhook.scope" . | nindent 4 }}
       # Scheduling must never wait for podfit.
       - name: not-a-schedulers-binding

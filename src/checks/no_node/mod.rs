@@ -16,7 +16,7 @@ const TOPOLOGY_KEY: Rule = Setting::Placement
     .rule("topology-key", "No suitable node has a topology key that the pod needs");
 const TERMS: Rule = Setting::Placement
     .rule("affinity-leaves-no-node", "No node is near by pod affinity and apart by anti-affinity");
-const TAINT: Rule = Setting::Placement
+pub const TAINT: Rule = Setting::Placement
     .rule("untolerated-taint", "Every suitable node has a taint that the pod does not tolerate");
 const SIZE: Rule = Setting::Placement
     .rule("request-too-large", "A request is above every suitable node's allocatable");

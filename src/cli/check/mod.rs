@@ -15,7 +15,8 @@ use self::release::Release;
 use super::connection::{Connection, ConnectionArgs};
 use super::terminal::{self, Progress};
 use crate::cluster::{Cluster, Key};
-use crate::kinds::Kind;
+use crate::kinds::object::Object;
+use crate::kinds::{Body, Kind};
 use crate::model::Text;
 use crate::report::{Entry, Report, json, text};
 use crate::simulate::{Observed, Outcome, Question, Simulation, key_of};
@@ -76,7 +77,7 @@ enum Format {
 pub fn run(args: &CheckArgs) -> Result<ExitCode, Box<dyn Error>> {
     let node_changes = args.nodes.changes()?;
     let config = settings::load(args.config.as_deref())?;
-    let mut release = Release::read(&args.filenames)?;
+    let mut release = Release::read(&args.filenames, &config)?;
     let connection = args.snapshot.is_none().then(|| args.connection.connect()).transpose()?;
     let context_namespace = connection.as_ref().map_or("default", Connection::namespace);
     release.place_in(args.namespace.as_deref(), context_namespace);
@@ -104,6 +105,7 @@ pub fn run(args: &CheckArgs) -> Result<ExitCode, Box<dyn Error>> {
     }
     let mut simulation = Simulation::new(&config, &observed);
     simulation.prepare(&release.manifests);
+    note_unlisted_kinds(simulation.cluster(), args, &release);
     warn_of_missing_namespaces(simulation.cluster(), args, &release);
     nodes::expect_matches(&node_changes, &observed, simulation.cluster())?;
 
@@ -161,6 +163,29 @@ fn namespaces_to_list(args: &CheckArgs, question: &Question) -> Option<Vec<Text>
     let audited = args.namespace.iter().filter(|_| question.audit).map(Text::from);
     let names: BTreeSet<Text> = named.chain(audited).filter(|name| !name.is_empty()).collect();
     (names.len() <= MOST_LISTED_NAMESPACES).then(|| names.into_iter().collect())
+}
+
+/// One note for all the checks that had nothing to go on.
+fn note_unlisted_kinds(cluster: &Cluster, args: &CheckArgs, release: &Release) {
+    let unlisted = cluster.unlisted();
+    let names_an_account = |object: &Object| match &object.body {
+        Body::Pod(pod) => pod.spec.named_account().is_some(),
+        Body::Workload(it) => {
+            it.pod_sets(object.kind).iter().any(|set| set.template.spec.named_account().is_some())
+        }
+        _ => false,
+    };
+    if args.snapshot.is_none() && !unlisted.is_empty() {
+        let kinds: Vec<&str> = unlisted.iter().map(Kind::plural).collect();
+        terminal::note(format_args!(
+            "skipping the checks that need {}, which these credentials may not list",
+            kinds.join(", ")
+        ));
+    } else if unlisted.contains(Kind::ServiceAccount) && release.objects().any(names_an_account) {
+        terminal::note(
+            "the snapshot has no ServiceAccounts, so those that pods name are not checked",
+        );
+    }
 }
 
 /// A mistyped namespace has no quota and no workloads, so everything would seem fine.

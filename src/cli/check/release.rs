@@ -1,10 +1,11 @@
 //! The manifests that `-f` names, read and checked for mistakes.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io;
-use std::path::{Path, PathBuf};
+
+use std::path::PathBuf;
 
 use crate::cli::terminal;
+use crate::config::Config;
 use crate::kinds::Kind;
 use crate::kinds::object::Object;
 use crate::model::prose::counted;
@@ -27,18 +28,13 @@ pub struct Release {
 
 impl Release {
     /// Reads on after a mistake, to name them all. The last error is returned, the others printed.
-    pub fn read(paths: &[PathBuf]) -> Result<Self, String> {
+    pub fn read(paths: &[PathBuf], config: &Config) -> Result<Self, String> {
         let mut release = Self::default();
         for path in paths {
-            let mut add = |document| {
-                release.add(&document);
-                Ok(())
-            };
-            let read = match path == Path::new("-") {
-                true => manifest::read_stream("stdin", io::stdin().lock(), &mut add),
-                false => manifest::read_path(path, &mut add),
-            };
-            read.unwrap_or_else(|error| release.report(error));
+            manifest::read_all(path, &mut |read| match read {
+                Ok(document) => release.add(&document, config),
+                Err(error) => release.report(error),
+            });
         }
         let mut errors: Vec<String> = release.errors.iter().map(Error::to_string).collect();
         if release.unshown_errors > 0 {
@@ -55,20 +51,26 @@ impl Release {
         Ok(release)
     }
 
-    fn add(&mut self, document: &Document) {
+    fn add(&mut self, document: &Document, config: &Config) {
         let mistakes = manifest::mistakes(document);
         mistakes.warnings.iter().for_each(terminal::warning);
         if !mistakes.errors.is_empty() {
             return mistakes.errors.into_iter().for_each(|error| self.report(error));
         }
         let kind = Kind::of_manifest(document.api_version(), document.kind());
-        let Some(kind) = kind.filter(|kind| role(*kind) != Role::PassedOver) else {
+        let read = kind
+            .filter(|kind| role(*kind) != Role::PassedOver)
+            .map(|kind| Object::read(kind, document));
+        let custom = || {
+            Object::read_custom(config, document.api_version(), document.kind(), document.json())
+        };
+        let Some(read) = read.or_else(|| custom().map(Ok)) else {
             *self.passed_over.entry(document.kind().to_owned()).or_default() += 1;
             return;
         };
-        match Object::read(kind, document) {
+        match read {
             Ok(object) if object.metadata().shown_name().is_empty() => {
-                let message = format_args!("the {kind} has no metadata.name");
+                let message = format_args!("the {} has no metadata.name", document.kind());
                 self.report(Error::at(document.location_of("metadata"), message));
             }
             Ok(object) => {
@@ -90,7 +92,7 @@ impl Release {
     pub fn place_in(&mut self, asked: Option<&str>, of_context: &str) {
         let mut seen = BTreeSet::new();
         for (Manifest { object, .. }, location) in self.manifests.iter_mut().zip(&self.locations) {
-            let kind = object.kind;
+            let (kind, key) = (object.kind, key_of(object));
             let namespace = &mut object.metadata_mut().namespace;
             if !kind.api().is_namespaced {
                 *namespace = Default::default();
@@ -98,8 +100,11 @@ impl Release {
                 *namespace = asked.unwrap_or(of_context).into();
             } else if let Some(asked) = asked.filter(|asked| asked != namespace) {
                 // kubectl refuses this and Helm does not, and the input may be meant for either.
-                let message =
-                    format_args!("this {kind} stays in its namespace {namespace}, not {asked}");
+                let message = format!(
+                    "this {} stays in its namespace {}, not {asked}",
+                    key.shown().0,
+                    key.namespace
+                );
                 terminal::warning(Error::at(location.clone(), message));
             }
             let key = key_of(object);

@@ -9,7 +9,7 @@ use std::{
 
 use anstyle::Style;
 
-use crate::report::text::{Line, RED, YELLOW};
+use crate::report::text::{DIM, Line, RED, YELLOW};
 pub use progress::Progress;
 
 /// Prints `error: message` to standard error.
@@ -20,6 +20,11 @@ pub fn error(message: impl Display) {
 /// Prints `warning: message` to standard error.
 pub fn warning(message: impl Display) {
     diagnose(YELLOW, "warning:", message);
+}
+
+/// Prints `note: message` to standard error.
+pub fn note(message: impl Display) {
+    diagnose(DIM, "note:", message);
 }
 
 fn diagnose(style: Style, label: &str, message: impl Display) {

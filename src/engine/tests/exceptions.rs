@@ -86,7 +86,7 @@ fn the_skip_annotation_can_be_kept_to_some_namespaces() {
         )
     };
     for allowed in ["", "placementSkipNamespaces: [blog, shop]"] {
-        world(allowed).create(&skipping).assert_silent();
+        world(allowed).create(&skipping).assert_not_judged();
         bind(world(allowed)).assert_silent();
     }
     for barred in ["placementSkipNamespaces: [blog]", "placementSkipNamespaces: []"] {

@@ -1,6 +1,10 @@
+mod custom;
+mod daemons;
 mod exceptions;
 mod growth;
 mod limits;
+mod never_created;
+mod peaks;
 mod placement;
 mod replicas;
 mod rollouts;

@@ -278,10 +278,11 @@ fn some_pods_are_not_for_podfit_to_place() {
         "spec: {schedulingGates: [{name: g}]}",
         "spec: {schedulerName: volcano}",
         "metadata: {annotations: {podfit.io/placement: skip}}",
-        "metadata: {annotations: {kubernetes.io/config.mirror: x}}, spec: {nodeName: a1}",
     ] {
-        with(&[]).create(&edited(&impossible, exemption)).assert_silent();
+        with(&[]).create(&edited(&impossible, exemption)).assert_not_judged();
     }
+    let mirror = "metadata: {annotations: {kubernetes.io/config.mirror: x}}, spec: {nodeName: a1}";
+    with(&[]).create(&edited(&impossible, mirror)).assert_silent();
     let daemon = edited(
         &impossible,
         "metadata: {ownerReferences: [{kind: DaemonSet, name: d, controller: true}]}",

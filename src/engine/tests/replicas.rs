@@ -34,7 +34,7 @@ fn replicas(objects: &[Value], count: i32, spec: &str) -> crate::engine::Decisio
 }
 
 /// The unluckiest order is an estimate where rules on two topologies cross, as docs/checks.md says
-/// under Limits. A run of fewer placements than this may miss none.
+/// of the replica check. A run of fewer placements than this may miss none.
 const PLACEMENTS_PER_UNWARNED_SHORTFALL: usize = 1000;
 
 #[test]

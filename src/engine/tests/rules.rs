@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::checks;
-use crate::engine::decision::{AUDIT, NOT_CHECKED};
+use crate::engine::decision::{AUDIT, NOT_CHECKED, NOT_JUDGED};
 use crate::engine::waivers::WAIVERS;
 
 #[test]
@@ -12,7 +12,7 @@ fn the_manual_lists_every_rule_and_every_waiver() {
         .iter()
         .flat_map(|check| check.rules())
         .copied()
-        .chain([&NOT_CHECKED, &AUDIT])
+        .chain([&NOT_CHECKED, &NOT_JUDGED, &AUDIT])
         .collect();
     rules.sort_by_key(|rule| (rule.setting.name(), rule.name));
     rules.dedup();

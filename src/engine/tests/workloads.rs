@@ -37,10 +37,10 @@ fn what_need_not_run_or_is_judged_elsewhere_is_admitted() {
             &job,
             "spec: {template: {metadata: {annotations: {podfit.io/placement: skip}}}}",
         ))
-        .assert_silent();
+        .assert_not_judged();
 
     let suspended = edited(&job, "spec: {suspend: true}");
-    world.create(&suspended).assert_silent();
+    world.create(&suspended).assert_not_judged();
     world.update(&suspended, &job).assert_denied("disk=tape");
 }
 
@@ -57,7 +57,7 @@ fn the_predicted_pod_has_what_admission_will_add() {
     };
     let create =
         |objects: &[Value], spec: &str| World::of(objects).create(&workload("Job", 1, spec));
-    create(&[tainted("a.io/gpu")], &requesting("a.io/gpu: 1")).assert_silent();
+    create(&[tainted("a.io/gpu")], &requesting("a.io/gpu: 1")).assert_warned(Unknown, "plugin");
     create(&[tainted("podfit.io/qos, value: best-effort")], "").assert_silent();
     create(&[tainted("podfit.io/qos, value: guaranteed")], "").assert_denied("untolerated taint");
 
@@ -161,7 +161,7 @@ fn a_partition_is_not_charged_as_if_every_pod_changed() {
 fn a_job_that_another_controller_manages_may_run_elsewhere() {
     let job =
         edited(&workload("Job", 1, IMPOSSIBLE), "spec: {managedBy: kueue.x-k8s.io/multikueue}");
-    one_node().create(&job).assert_silent();
+    one_node().create(&job).assert_not_judged();
 }
 
 #[test]

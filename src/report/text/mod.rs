@@ -99,6 +99,7 @@ fn object(Entry { outcome, source }: &Entry) -> Vec<Line> {
 fn diagnostic(diagnostic: &Diagnostic) -> Vec<Line> {
     let heading = match diagnostic.verdict {
         _ if diagnostic.denies => subheading(RED, "denied"),
+        _ if diagnostic.is_note() => subheading(DIM, "note"),
         Verdict::Fits => subheading(CYAN, "advice"),
         _ => subheading(YELLOW, "warning"),
     };

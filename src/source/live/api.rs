@@ -129,8 +129,8 @@ impl Scope {
         let (field_selector, limit) = (self.field_selector(), Some(limit));
         let params = ListParams { field_selector, limit, continue_token, ..ListParams::default() };
         match detail {
-            Detail::Whole => self.collection().list(&params),
-            Detail::Metadata => self.collection().list_metadata(&params),
+            Detail::Whole if !self.kind.api().is_metadata_only => self.collection().list(&params),
+            Detail::Whole | Detail::Metadata => self.collection().list_metadata(&params),
         }
     }
 }
@@ -247,7 +247,11 @@ impl Api {
     /// The changes after `version`. The server ends the stream after `seconds`.
     pub async fn watch(&self, scope: &Scope, version: &str, seconds: u32) -> Result<Events, Error> {
         let params = WatchParams { field_selector: scope.field_selector(), ..Default::default() };
-        let request = scope.collection().watch(&params.timeout(seconds), version);
+        let (collection, params) = (scope.collection(), params.timeout(seconds));
+        let request = match scope.kind.api().is_metadata_only {
+            true => collection.watch_metadata(&params, version),
+            false => collection.watch(&params, version),
+        };
         let opened = tokio::time::timeout(TIMEOUT, self.send(request)).await;
         Ok(Events { body: opened.unwrap_or(Err(Error::TimedOut))?, buffer: Vec::new(), start: 0 })
     }

@@ -3,6 +3,7 @@
 use super::api::{Api, Detail, Error, Scope, identity};
 use crate::cluster::Key;
 use crate::kinds::object::Object;
+use crate::kinds::resource_quota::GKE_CRITICAL_PODS;
 use crate::kinds::{self, Kind};
 use crate::model::Text;
 
@@ -21,7 +22,11 @@ pub async fn list_once(
     each: &mut dyn FnMut(Listed),
 ) -> Result<(), Error> {
     let mut refused = Vec::new();
-    let kinds = Kind::ALL.iter().copied().filter(|kind| *kind != Kind::Pod).chain([Kind::Pod]);
+    let kinds = Kind::ALL
+        .iter()
+        .copied()
+        .filter(|kind| *kind != Kind::Pod && kind.api().watch != kinds::Watch::Abstract)
+        .chain([Kind::Pod]);
     for scope in kinds.flat_map(|kind| scopes(kind, namespaces)) {
         let kind = scope.kind;
         if kind == Kind::Pod && !refused.is_empty() {
@@ -41,6 +46,18 @@ pub async fn list_once(
             Err(Error::Forbidden(_)) => refused.push(described(&scope)),
             Err(error) => return Err(error),
         }
+    }
+    if refused.is_empty()
+        && namespaces.is_some_and(|names| !names.iter().any(|name| name == "kube-system"))
+    {
+        // It only adds a warning, so credentials that may not read it lose nothing else.
+        let kind = Kind::ResourceQuota;
+        let scope = Scope {
+            kind,
+            namespace: Some("kube-system".into()),
+            name: Some(GKE_CRITICAL_PODS.into()),
+        };
+        let _ = api.list(&scope, Detail::Whole, |json| each(read(kind, json))).await;
     }
     match refused.is_empty() {
         true => Ok(()),

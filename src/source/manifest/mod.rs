@@ -69,6 +69,34 @@ pub fn read_stream(name: &str, stream: impl Read, each: Each) -> Result<(), Erro
     read(Input::new(name, stream), &mut |part, document| list.take(part, document, each))
 }
 
+/// Like [`read_path`], or [`read_stream`] for `-`. It goes on after a document that is no object, and
+/// after a file that cannot be read, so that one run names every mistake.
+pub fn read_all(path: &Path, each: &mut dyn FnMut(Result<Document, Error>)) {
+    let mut read_on = |input: Result<Input, Error>| {
+        let mut list = objects::List::default();
+        let ended = input.and_then(|input| {
+            read(input, &mut |part, document| {
+                let mut pass_on = |document| {
+                    each(Ok(document));
+                    Ok(())
+                };
+                list.take(part, document, &mut pass_on).unwrap_or_else(|error| each(Err(error)));
+                Ok(())
+            })
+        });
+        ended.unwrap_or_else(|error| each(Err(error)));
+    };
+    if path == Path::new("-") {
+        return read_on(Ok(Input::new("stdin", std::io::stdin().lock())));
+    }
+    match files::below(path) {
+        Ok(files) => files.iter().for_each(|file| {
+            read_on(files::open(file).map(|it| Input::new(&file.to_string_lossy(), it)))
+        }),
+        Err(error) => read_on(Err(error)),
+    }
+}
+
 /// Reads a file of one document that need not have a kind. `None` if it holds only comments.
 pub fn read_settings(path: &Path) -> Result<Option<Document>, Error> {
     let mut settings = None;

@@ -1,10 +1,12 @@
 //! podfit behind a real API server, used as a person or a controller would use it.
 
 mod autoscalers;
+mod custom;
 mod events;
 mod fixes;
 mod freshness;
 mod harm;
+mod never_created;
 mod pods;
 mod quota;
 mod stage;

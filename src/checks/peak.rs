@@ -1,0 +1,171 @@
+//! Counts that are not `replicas`: an autoscaler's maximum, and all the ranks of an Indexed Job.
+
+use super::prelude::*;
+use super::replicas::reason;
+use super::workload_quota;
+use crate::kinds::horizontal_pod_autoscaler::Autoscaler;
+use crate::schedule::replicas;
+use crate::schedule::replicas::bound::{Bound, Order};
+
+const MAXIMUM: Rule = Setting::Replicas
+    .rule("autoscaler-maximum", "The nodes or a quota cannot hold an autoscaler's maximum");
+const INDEXED: Rule =
+    Setting::Replicas.rule("indexed-job-partial", "An Indexed Job's pods cannot all run at once");
+
+pub struct Peak;
+
+impl Check for Peak {
+    fn rules(&self) -> &'static [&'static Rule] {
+        &[&MAXIMUM, &INDEXED]
+    }
+
+    fn reads(&self) -> Kinds {
+        NODE_KINDS | Kind::ResourceQuota | Kind::HorizontalPodAutoscaler | Kind::ScaledObject
+    }
+
+    fn run<'a>(
+        &self,
+        scope: &'a Scope,
+        subject: &'a Subject,
+        found: &mut Findings<'a>,
+    ) -> Budgeted<()> {
+        let (candidate, applied) = match subject {
+            Subject::Autoscaler { target, autoscaler } => (target, Some(*autoscaler)),
+            Subject::Pod(candidate) => (candidate, None),
+            _ => return Ok(()),
+        };
+        // If fewer already fail, that is the news.
+        let Some(update) =
+            candidate.update.filter(|_| found.iter().all(|it| it.verdict == Verdict::Fits))
+        else {
+            return Ok(());
+        };
+        let (autoscaler, wanted) = match applied.or(update.autoscaler) {
+            Some(autoscaler) => (Some(autoscaler), autoscaler.max),
+            None if update.new.is_indexed() && !update.new.is_suspended() => {
+                (None, update.set.count)
+            }
+            None => return Ok(()),
+        };
+        if wanted <= if applied.is_some() { 0 } else { update.replicas() } {
+            return Ok(());
+        }
+        let Some((most, ceiling)) =
+            ceiling(scope, candidate, update, wanted, autoscaler.is_none())?
+        else {
+            return Ok(());
+        };
+        let assumes_known_nodes = matches!(ceiling, Ceiling::Nodes(..));
+        let beyond = Beyond {
+            pod: candidate.pod,
+            update,
+            autoscaler,
+            is_applied: applied.is_some(),
+            wanted,
+            most,
+            ceiling,
+        };
+        let verdict = if autoscaler.is_some() { Verdict::Fits } else { Verdict::Waits };
+        found.push(Finding { assumes_known_nodes, ..Finding::new(verdict, beyond) });
+        Ok(())
+    }
+}
+
+enum Ceiling<'a> {
+    Nodes(&'a Eligible<'a>, Bound<'a>),
+    Quota(super::quota::Charge),
+    /// The nodes could hold them, and other pods are in the way.
+    Today,
+}
+
+/// What keeps `wanted` pods from running together, and how many it allows.
+fn ceiling<'a>(
+    scope @ Scope { cx, .. }: &'a Scope,
+    Candidate { pod, route, .. }: &'a Candidate,
+    update: &Update,
+    wanted: u64,
+    counts_others: bool,
+) -> Budgeted<Option<(u64, Ceiling<'a>)>> {
+    let mut ceilings = Vec::new();
+    for total in workload_quota::totals(scope, update, pod, wanted)? {
+        let room = if counts_others { total.charge.left() } else { total.charge.hard };
+        if total.charge.asked > room {
+            ceilings.push((room.holds(total.per_replica), Ceiling::Quota(total.charge)));
+        }
+    }
+    if let Some(eligible) = route.eligible() {
+        let bound = replicas::ever(cx, &update.own, &update.kept, pod, eligible, Order::Luckiest)?;
+        if bound.pods < wanted {
+            ceilings.push((bound.pods, Ceiling::Nodes(eligible, bound)));
+        } else if counts_others
+            && update.old.is_none()
+            && !eligible.may_grow(cx)
+            && !replicas::are_sure_today(cx, pod, eligible, wanted, |_| true)?
+        {
+            ceilings.push((wanted, Ceiling::Today));
+        }
+    }
+    Ok(ceilings.into_iter().min_by_key(|(most, _)| *most))
+}
+
+struct Beyond<'a> {
+    pod: &'a PodInfo,
+    update: &'a Update<'a>,
+    autoscaler: Option<&'a Autoscaler>,
+    /// Whether the autoscaler is the object that is judged.
+    is_applied: bool,
+    wanted: u64,
+    most: u64,
+    ceiling: Ceiling<'a>,
+}
+
+impl Violation for Beyond<'_> {
+    fn rule(&self) -> &'static Rule {
+        if self.autoscaler.is_some() { &MAXIMUM } else { &INDEXED }
+    }
+
+    fn path(&self) -> Path {
+        match self.autoscaler.filter(|_| self.is_applied) {
+            Some(autoscaler) => Path::new("/spec").join(autoscaler.max_field),
+            None => self.update.count_path(),
+        }
+    }
+
+    fn reason(&self, cx: &Context) -> String {
+        let Self { wanted, most, .. } = self;
+        let why = match &self.ceiling {
+            Ceiling::Nodes(eligible, bound) => reason::why(cx, self.pod, eligible, bound),
+            Ceiling::Quota(line) => {
+                format!("quota {} has {} for {most}", line.quota, line.resource)
+            }
+            Ceiling::Today => "other pods take the room at the moment".into(),
+        };
+        match self.autoscaler {
+            Some(Autoscaler { kind, name, max_field, .. }) => {
+                format!("{kind} {name} cannot reach {max_field}: {wanted}: {why}.")
+            }
+            None => format!(
+                "the {wanted} pods of this Indexed Job cannot all run at once: {why}. If they wait for each other, it will hang."
+            ),
+        }
+    }
+
+    fn fixes(&self, _: &Context) -> Vec<Fix> {
+        let cure = match &self.ceiling {
+            Ceiling::Quota(line) => format!("Raise the quota to {}.", line.used + line.asked),
+            Ceiling::Nodes(..) | Ceiling::Today => "Add nodes.".into(),
+        };
+        let instead = match self.autoscaler {
+            Some(Autoscaler { min, max_field, .. }) if self.most >= *min.max(&1) => Fix::one(
+                format!("Or set {max_field}: {}.", self.most),
+                self.is_applied.then(|| self.path().set(self.most)),
+            ),
+            None if (1..self.wanted).contains(&self.most) => Fix::one(
+                format!("If they can take turns, set parallelism: {}.", self.most),
+                [self.path().set(self.most)],
+            ),
+            _ => Vec::new(),
+        };
+        Fix::cluster_first(cure, instead)
+    }
+}

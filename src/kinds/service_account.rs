@@ -1,0 +1,24 @@
+//! ServiceAccounts, of which only the names are read.
+
+use macro_rules_attribute::apply;
+
+use super::{Api, Stored, Watch};
+use crate::model::meta::ObjectMeta;
+use crate::model::wire::api_object;
+
+pub const API: Api = Api {
+    watch: Watch::Optional,
+    is_metadata_only: true,
+    ..Api::namespaced("v1", "serviceaccounts")
+};
+
+#[apply(api_object)]
+pub struct ServiceAccount {
+    pub metadata: ObjectMeta,
+}
+
+impl Stored for ServiceAccount {
+    type Kept = ();
+
+    fn keep(self) {}
+}

@@ -1,0 +1,110 @@
+//! The objects of a release count for each other, wherever they stand.
+
+use serde_json::{Value, json};
+
+use crate::command::{check, list, podfit, run, running_set};
+use crate::support::objects::*;
+
+fn nodes() -> Vec<Value> {
+    let linux = |name, zone| node(name, json!({ZONE: zone, "kubernetes.io/os": "linux"}));
+    vec![linux("a", "a"), linux("b", "b"), linux("c", "c")]
+}
+
+fn account(name: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"namespace": "default", "name": name}})
+}
+
+fn sized(name: &str, replicas: u32, cpu: &str) -> Value {
+    workload("StatefulSet", "default", name, replicas, requesting(json!({"cpu": cpu})))
+}
+
+fn near(name: &str, app: &str) -> Value {
+    let terms = &one_per(HOSTNAME, app)["affinity"]["podAntiAffinity"];
+    deployment("default", name, 1, json!({"affinity": {"podAffinity": terms}}))
+}
+
+#[test]
+fn its_pods_take_room_from_each_other() {
+    let release = [sized("db", 3, "3"), sized("cache", 1, "2"), sized("web", 3, "1")];
+    check(&nodes(), &release, "").gives(0, &["db fits", "cache waits", "web fits"]);
+
+    // Running pods are not counted twice, and give way to larger ones.
+    let cluster =
+        [nodes(), running_set("db", &["a", "b", "c"], requesting(json!({"cpu": "2"})))].concat();
+    check(&cluster, &[sized("db", 3, "2"), sized("cache", 3, "2")], "")
+        .gives(0, &["db fits", "cache fits"]);
+    check(&cluster, &[sized("db", 3, "3"), sized("web", 3, "1"), sized("cache", 1, "1")], "")
+        .gives(0, &["db fits", "web fits", "cache waits"]);
+}
+
+#[test]
+fn affinity_is_met_by_pods_further_down() {
+    let release =
+        [near("web", "cache"), near("cache", "db"), near("lost", "absent"), sized("db", 1, "1")];
+    check(&nodes(), &release, "").gives(0, &["web fits", "cache fits", "lost waits", "db fits"]);
+}
+
+#[test]
+fn an_account_counts_wherever_it_stands_and_an_old_snapshot_gives_one_note() {
+    let web = deployment("default", "web", 1, json!({"serviceAccountName": "web"}));
+    let cluster = [nodes(), vec![account("default")]].concat();
+    check(&cluster, &[web.clone(), account("web")], "").gives(0, &["web fits"]);
+    check(&cluster, std::slice::from_ref(&web), "").gives(0, &["web waits"]);
+
+    let old = check(&nodes(), &[web, account("other")], "");
+    old.gives(0, &["web fits"]);
+    assert_eq!(
+        old.stderr,
+        "note: the snapshot has no ServiceAccounts, so those that pods name are not checked\n"
+    );
+}
+
+#[test]
+fn a_custom_workload_is_reported_under_its_own_kind_with_a_checked_patch() {
+    let rollout = merged(
+        deployment("default", "web", 1, json!({"nodeSelector": {"kubernetes.io/os": "linx"}})),
+        json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout"}),
+    );
+    let result = check(&nodes(), &[rollout], "").gives(1, &["web never"]).result("web");
+    assert_eq!(result["kind"], "Rollout");
+    let patch = json!([{"op": "replace", "path": "/spec/template/spec/nodeSelector/kubernetes.io~1os", "value": "linux"}]);
+    assert_eq!(result["findings"][0]["fixes"][0]["patch"], patch);
+}
+
+#[test]
+fn a_document_that_is_no_object_hides_no_later_mistake() {
+    let input = "just text\n---\nreplicas: 3\n---\n{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {contaners: []}}";
+    run(&mut podfit("check --snapshot examples/cluster.yaml -f -"), input).refused(&[
+        "stdin:1",
+        "stdin:3",
+        "contaners",
+    ]);
+}
+
+#[test]
+fn ordinary_charts_get_no_finding() {
+    let class = json!({"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "provisioner": "disk.example.com",
+        "volumeBindingMode": "WaitForFirstConsumer",
+        "metadata": {"name": "standard", "annotations": {"storageclass.kubernetes.io/is-default-class": "true"}}});
+    let critical = json!({"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "system-node-critical"}, "value": 2000001000});
+    let snapshot = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&snapshot, list(&[nodes(), vec![account("default"), class, critical]].concat()))
+        .unwrap();
+    // Each alone, and all at once.
+    for (path, judged) in
+        [("/shop.yaml", 7), ("/monitoring.yaml", 5), ("/ingress.yaml", 5), ("", 17)]
+    {
+        let line = format!("check -o json -f tests/check/charts{path} --snapshot");
+        let run = run(podfit(&line).arg(snapshot.path()), "");
+        let results = run.json()["results"].as_array().unwrap().clone();
+        assert_eq!((results.len(), run.stderr.as_str()), (judged, ""));
+        for result in results {
+            assert_eq!(
+                (&result["verdict"], &result["findings"]),
+                (&json!("fits"), &json!([])),
+                "{}",
+                result["name"]
+            );
+        }
+    }
+}
