@@ -4,6 +4,7 @@ mod edits;
 mod hints;
 mod subject;
 mod turns;
+mod unseen;
 mod update;
 mod volume_words;
 
@@ -52,6 +53,7 @@ checks! {
     claims::Claims,
     one_pod_claim::OnePodClaim,
     pending::Pending,
+    pool_limits::PoolLimits,
     replicas::Replicas,
     one_by_one::OneByOne,
     beside_daemons::BesideDaemons,
@@ -100,6 +102,7 @@ pub fn run<'a>(
             debug_assert!(check.rules().contains(&finding.violation.rule()));
             finding.rests_on =
                 subject.narrow(finding.rests_on | check.reads() | subject.predicted_from());
+            finding.unseen = unseen::find(scope.cx, subject, finding)?;
         }
     }
     Ok(found)

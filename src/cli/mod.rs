@@ -3,6 +3,7 @@
 mod check;
 mod connection;
 mod logging;
+mod pools;
 mod registered;
 mod serve;
 mod snapshot;
@@ -35,6 +36,8 @@ enum Command {
     Serve(serve::ServeArgs),
     /// Judge manifests, or what already runs, as the webhook would
     Check(check::CheckArgs),
+    /// Print the node pools that a cluster shows, as a configuration
+    Pools(pools::PoolsArgs),
     /// Save what the checks need to know of a cluster
     Snapshot(snapshot::SnapshotArgs),
     /// Print a completion script for a shell
@@ -51,6 +54,7 @@ pub fn run() -> ExitCode {
     let result = match parse().command {
         Command::Serve(args) => serve::run(args),
         Command::Check(args) => check::run(&args),
+        Command::Pools(args) => pools::run(&args),
         Command::Snapshot(args) => snapshot::run(&args),
         Command::Completions { shell } => print_completions(shell),
         Command::Registered(args) => registered::run(args),

@@ -141,7 +141,9 @@ impl Cluster {
     /// For a snapshot, which cannot tell an optional kind that it leaves out from one without objects.
     pub fn take_empty_kinds_as_unlisted(&mut self) {
         let optional = Kind::ALL.iter().copied().filter(|kind| kind.api().watch == Watch::Optional);
-        self.unlisted = optional.filter(|kind| self.count(*kind) == 0).collect();
+        // Most clusters have no autoscaler's objects, and that must not put their nodes in doubt.
+        let is_empty = |kind: &Kind| self.count(*kind) == 0 && !kind.api().makes_nodes;
+        self.unlisted = optional.filter(is_empty).collect();
     }
 }
 

@@ -30,7 +30,6 @@ pub struct Size {
 /// Something that shows that a cluster makes nodes on demand, without showing which.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum GrowthSign {
-    ClusterAutoscaler,
     Gke,
     Fargate,
     VirtualKubelet,
@@ -45,7 +44,6 @@ pub enum GrowthSign {
 impl fmt::Display for GrowthSign {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(match self {
-            Self::ClusterAutoscaler => "cluster-autoscaler",
             Self::Gke => "GKE",
             Self::Karpenter => "Karpenter",
             Self::Fargate => "Fargate",

@@ -4,11 +4,21 @@ use super::{Setting, Verdict, Violation};
 use crate::config::Action;
 use crate::kinds::{Kind, Kinds};
 use crate::model::Text;
-use crate::schedule::{Context, growth};
+use crate::schedule::Context;
+use crate::schedule::growth::HiddenGrowth;
 
 /// The kinds that say which nodes there are and can be, and which devices they can have.
-pub const NODE_KINDS: Kinds =
-    Kinds::of(&[Kind::Node, Kind::NodePool, Kind::ConfigMap, Kind::Lease, Kind::DeviceClass]);
+pub const NODE_KINDS: Kinds = Kinds::of(&[
+    Kind::Node,
+    Kind::NodePool,
+    Kind::ConfigMap,
+    Kind::Lease,
+    Kind::DeviceClass,
+    Kind::EC2NodeClass,
+    Kind::MachineDeployment,
+    Kind::MachineSet,
+    Kind::MachinePool,
+]);
 
 pub struct Finding<'a> {
     pub violation: Box<dyn Violation + 'a>,
@@ -20,6 +30,8 @@ pub struct Finding<'a> {
     pub confirms: Kinds,
     /// Whether a node of a shape not yet seen could prove it wrong.
     pub assumes_known_nodes: bool,
+    /// Why such a node may appear, if it may.
+    pub unseen: Option<HiddenGrowth>,
     /// Names the problem, to recognise it in the object that an update replaces.
     pub problem: Text,
     /// How bad the problem is, in a unit of its own.
@@ -50,6 +62,7 @@ impl<'a> Finding<'a> {
             rests_on,
             confirms,
             assumes_known_nodes,
+            unseen: None,
             problem,
             excess: 1.0,
             is_status_quo,
@@ -99,7 +112,7 @@ impl<'a> Finding<'a> {
     pub fn is_refusal(&self, cx: &Context) -> bool {
         (self.is_never() || self.setting() == Setting::BlockedByPods)
             && self.setting().action(&cx.config.checks) == Action::Deny
-            && !(self.assumes_known_nodes && growth::hidden_growth(cx).is_some())
+            && self.unseen.is_none()
     }
 
     pub fn refuses(&self, cx: &Context) -> bool {

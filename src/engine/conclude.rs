@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use super::decision::{LONGEST, NOT_CHECKED};
 use super::explain::Explanation;
+use super::growth_words::unseen_nodes;
 use super::{Decision, Diagnostic, waivers};
 use crate::checks::{self, Findings, Scope, Subject};
 use crate::config::{Action, Mode};
@@ -11,12 +12,19 @@ use crate::diagnostic::{Finding, Fix, Path, Remark, Setting, Verdict};
 use crate::kinds::{Kind, Kinds};
 use crate::model::prose::{Few, one_line};
 use crate::schedule::Context;
-use crate::schedule::growth::{self, HiddenGrowth};
 
 /// A pod with a thousand containers can break a rule a thousand times.
 const MOST_SHOWN: usize = 32;
 /// These can only soften a denial, so `fits` does not depend on them.
-const ONLY_SOFTEN: Kinds = Kinds::of(&[Kind::ConfigMap, Kind::Lease, Kind::Namespace]);
+const ONLY_SOFTEN: Kinds = Kinds::of(&[
+    Kind::ConfigMap,
+    Kind::Lease,
+    Kind::Namespace,
+    Kind::EC2NodeClass,
+    Kind::MachineDeployment,
+    Kind::MachineSet,
+    Kind::MachinePool,
+]);
 pub const WAYS_TO_SKIP: [&str; 2] = [
     "If that is intended, annotate the pod podfit.io/placement: skip.",
     "If that is intended, ask for an exception: podfit.io/placement: skip is not allowed in this namespace.",
@@ -94,9 +102,14 @@ impl<'a> Conclusion<'a> {
         self.decision.needs_fresh = self.decision.needs_fresh | finding.confirms;
         let denies = finding.refuses(cx) && self.mode == Mode::Enforce;
         // The namespace's label decides whether a refusal is a denial.
-        let rests_on = if denies { finding.rests_on | Kind::Namespace } else { finding.rests_on };
+        let mut rests_on =
+            if denies { finding.rests_on | Kind::Namespace } else { finding.rests_on };
+        // A node class can only take zones from a pool, so one that is yet to be seen does no harm.
+        if cx.cluster.count(Kind::EC2NodeClass) == 0 {
+            rests_on = rests_on - Kind::EC2NodeClass;
+        }
         let doubts = rests_on & (self.stale | cx.cluster.incomplete(&namespace.name));
-        let doubt = match finding.assumes_known_nodes.then(|| growth::hidden_growth(cx)).flatten() {
+        let doubt = match &finding.unseen {
             Some(_) if finding.verdict == Verdict::Fits => return None,
             Some(growth) if finding.is_never() => Some(unseen_nodes(growth)),
             _ => (!doubts.is_empty() && (denies || finding.is_never())).then(|| not_fresh(doubts)),
@@ -184,15 +197,4 @@ fn allow_one_unavailable(Fix { message, edits, .. }: &mut Fix) {
 
 fn not_fresh(kinds: Kinds) -> String {
     format!("podfit's view of {} may be out of date", Few::of(kinds.iter().map(Kind::plural)))
-}
-
-/// Why nodes of unknown shape may appear, and how to get denials back.
-pub fn unseen_nodes(growth: HiddenGrowth) -> String {
-    const SETTING: &str = "set otherNodesMayAppear: false in podfit's configuration";
-    match growth {
-        HiddenGrowth::Configured => format!("other nodes may appear; for denials, {SETTING}"),
-        HiddenGrowth::Detected(sign) => {
-            format!("{sign} may add other nodes; for denials, list nodePools or {SETTING}")
-        }
-    }
 }

@@ -6,6 +6,7 @@ mod decision;
 mod doubt;
 mod exceptions;
 pub mod explain;
+pub mod growth_words;
 mod mutation;
 mod new_pods;
 mod part;
@@ -16,7 +17,6 @@ mod tests;
 mod waivers;
 
 use self::conclude::Conclusion;
-pub use self::conclude::unseen_nodes;
 pub use self::decision::{Decision, Diagnostic};
 pub use self::exceptions::check_rule;
 use self::part::Part;

@@ -6,9 +6,12 @@ use super::{Api, Stored, Watch};
 use crate::model::meta::ObjectMeta;
 use crate::model::wire::api_object;
 
+pub const NAME: &str = "cluster-autoscaler";
+
 pub const API: Api = Api {
     watch: Watch::Optional,
-    only_name: Some("cluster-autoscaler"),
+    only_name: Some(NAME),
+    makes_nodes: true,
     is_applied: false,
     ..Api::namespaced("coordination.k8s.io/v1", "leases")
 };

@@ -12,10 +12,15 @@ pub mod daemon_set;
 pub mod deployment;
 pub mod device_class;
 pub mod digest;
+pub mod ec2_node_class;
 pub mod horizontal_pod_autoscaler;
 pub mod job;
 pub mod lease;
 pub mod limit_range;
+pub mod machine_deployment;
+pub mod machine_pool;
+pub mod machine_set;
+pub mod machines;
 pub mod namespace;
 pub mod node;
 pub mod node_pool;
@@ -51,6 +56,8 @@ use crate::model::meta::{ObjectMeta, OwnerReference};
 /// A kind's place in the API, and what podfit does with it.
 pub struct Api {
     pub version: &'static str,
+    /// Tried where `version` is not served. The fields that podfit reads are the same in both.
+    pub older_version: Option<&'static str>,
     pub plural: &'static str,
     pub is_namespaced: bool,
     pub watch: Watch,
@@ -58,6 +65,8 @@ pub struct Api {
     pub is_metadata_only: bool,
     /// The one name that matters of this kind, in any namespace.
     pub only_name: Option<&'static str>,
+    /// Whether it shows that nodes can be added, and so matters beyond its own namespace.
+    pub makes_nodes: bool,
     /// The subresources and operations that the webhook judges.
     pub reviews: &'static [(&'static str, &'static str)],
     /// Whether a manifest of this kind changes the verdicts of others in its release.
@@ -81,14 +90,20 @@ pub(super) const WRITES_AND_SCALE: &[(&str, &str)] =
     &[("", "CREATE"), ("", "UPDATE"), ("/scale", "UPDATE")];
 
 impl Api {
+    pub fn versions(&self) -> impl Iterator<Item = &'static str> + use<> {
+        [self.version].into_iter().chain(self.older_version)
+    }
+
     const fn namespaced(version: &'static str, plural: &'static str) -> Self {
         Self {
             version,
+            older_version: None,
             plural,
             is_namespaced: true,
             watch: Watch::Required,
             is_metadata_only: false,
             only_name: None,
+            makes_nodes: false,
             reviews: &[],
             is_applied: true,
             controller: None,
@@ -208,6 +223,10 @@ kinds! {
         CSINode in csi_node,
         DeviceClass in device_class,
         NodePool in node_pool,
+        EC2NodeClass in ec2_node_class,
+        MachineDeployment in machine_deployment,
+        MachineSet in machine_set,
+        MachinePool in machine_pool,
     }
     workloads {
         ReplicationController in replication_controller,

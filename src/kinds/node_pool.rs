@@ -3,7 +3,7 @@
 use macro_rules_attribute::apply;
 use smol_str::format_smolstr;
 
-use super::{Api, Stored};
+use super::{Api, Kind, Stored};
 use crate::model::meta::ObjectMeta;
 use crate::model::pod::Condition;
 use crate::model::pool::Pool;
@@ -15,13 +15,17 @@ use crate::model::wire::{List, api_object};
 use crate::model::{Text, label_keys};
 
 /// Provider labels that state an instance's size, with the resource and the label's unit.
-const SIZE_LABELS: [(&str, &str, i64); 6] = [
+const SIZE_LABELS: [(&str, &str, i64); 10] = [
     ("karpenter.k8s.aws/instance-cpu", CPU, 1),
     ("karpenter.k8s.aws/instance-memory", MEMORY, 1 << 20),
     ("eks.amazonaws.com/instance-cpu", CPU, 1),
     ("eks.amazonaws.com/instance-memory", MEMORY, 1 << 20),
     ("karpenter.azure.com/sku-cpu", CPU, 1),
     ("karpenter.azure.com/sku-memory", MEMORY, 1 << 20),
+    ("kubernetes.azure.com/sku-cpu", CPU, 1),
+    ("kubernetes.azure.com/sku-memory", MEMORY, 1 << 20),
+    ("karpenter.k8s.gcp/instance-cpu", CPU, 1),
+    ("karpenter.k8s.gcp/instance-memory", MEMORY, 1 << 20),
 ];
 
 pub const API: Api = Api::cluster_wide("karpenter.sh/v1", "nodepools");
@@ -59,6 +63,7 @@ pub struct NodeTemplateSpec {
 #[apply(api_object)]
 pub struct NodeClassRef {
     pub group: Text,
+    pub name: Text,
 }
 
 #[apply(api_object)]
@@ -74,10 +79,10 @@ impl Stored for NodePool {
         let NodeTemplate { metadata, spec } = &self.spec.template;
         let mut requirements = spec.requirements.to_vec();
         requirements.extend(metadata.labels.iter().map(|(k, v)| Requirement::equals(k, v)));
-        requirements.push(Requirement::equals("karpenter.sh/nodepool", &self.metadata.name));
+        requirements.push(Requirement::equals(label_keys::KARPENTER_POOL, &self.metadata.name));
         requirements.push(Requirement::new(label_keys::ZONE, Operator::Exists, []));
 
-        let group = &spec.node_class_ref.group;
+        let NodeClassRef { group, name: class } = &spec.node_class_ref;
         let mut pool = Pool {
             name: self.metadata.name.clone(),
             requirements,
@@ -85,12 +90,16 @@ impl Stored for NodePool {
             taints: spec.taints.to_vec(),
             startup_taints: spec.startup_taints.to_vec(),
             max_nodes: if self.metadata.is_being_deleted() { Some(0) } else { self.spec.replicas },
+            limits: self.spec.limits.clone(),
+            node_class: (group == Kind::EC2NodeClass.group()).then(|| class.clone()),
             held_by: self.held_by(),
             ..Pool::default()
         };
         for (key, resource, unit) in SIZE_LABELS {
             if let Some(largest) = pool.values(key).largest_integer() {
-                pool.largest.insert(resource, Quantity::from_units(largest.saturating_mul(unit)));
+                let largest = Quantity::from_units(largest.saturating_mul(unit));
+                let known = pool.largest.or_insert(&resource.into(), largest);
+                *known = largest.min(*known);
             }
         }
         pool

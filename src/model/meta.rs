@@ -51,6 +51,16 @@ pub struct Annotations {
     pub openshift_node_selector: Text,
     #[serde(rename = "cluster-autoscaler.kubernetes.io/last-updated")]
     pub autoscaler_updated: Text,
+    #[serde(rename = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size")]
+    pub max_size: Text,
+    #[serde(rename = "capacity.cluster-autoscaler.kubernetes.io/cpu")]
+    pub node_cpu: Text,
+    #[serde(rename = "capacity.cluster-autoscaler.kubernetes.io/memory")]
+    pub node_memory: Text,
+    #[serde(rename = "capacity.cluster-autoscaler.kubernetes.io/labels")]
+    pub node_labels: Text,
+    #[serde(rename = "capacity.cluster-autoscaler.kubernetes.io/taints")]
+    pub node_taints: Text,
     #[serde(rename = "volume.beta.kubernetes.io/storage-class")]
     pub storage_class: Option<Text>,
     #[serde(rename = "storageclass.kubernetes.io/is-default-class")]

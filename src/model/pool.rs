@@ -1,10 +1,11 @@
-//! A node that can appear: what a Karpenter NodePool or a configured pool promises.
+//! A node that can appear: what a pool promises, and what is known of an autoscaler's group.
 
 use super::Text;
 use super::amounts::{Amounts, UNLIMITED};
 use super::label_keys::{self, ARCH, INSTANCE_TYPE, OS, REGION, ZONE};
-use super::resources::{self, Resources};
-use super::selector::Requirement;
+use super::quantity::Quantity;
+use super::resources::{self, CPU, MEMORY, Resources};
+use super::selector::{Operator, Requirement};
 use super::taint::Taint;
 use super::value_set::ValueSet;
 
@@ -27,9 +28,10 @@ const OPEN_PREFIXES: [&str; 6] = [
     "k8s.io/cloud-provider-",
 ];
 
-fn is_provider_key(key: &str) -> bool {
+pub fn is_provider_key(key: &str) -> bool {
     OPEN_KEYS.contains(&label_keys::current(key))
-        || OPEN_PREFIXES.iter().any(|prefix| key.starts_with(prefix))
+        || (OPEN_PREFIXES.iter().any(|prefix| key.starts_with(prefix))
+            && !label_keys::is_misspelt_key(key))
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -47,11 +49,48 @@ pub struct Pool {
     /// Whether `largest` lists every device that a node has.
     pub lists_all_devices: bool,
     pub max_nodes: Option<u64>,
+    /// Karpenter's bounds on the capacity of all its nodes together.
+    pub limits: Resources,
+    /// The EC2NodeClass whose subnets decide its zones.
+    pub node_class: Option<Text>,
     /// Why it cannot grow at the moment.
     pub held_by: Option<&'static str>,
 }
 
+/// A group that cluster-autoscaler grows.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct NodeGroup {
+    /// Its name in the autoscaler's status.
+    pub id: Text,
+    /// What is known of it without seeing a node.
+    pub pool: Pool,
+    pub nodes: u64,
+    /// Cordoned nodes count too.
+    pub ready: u64,
+}
+
 impl Pool {
+    /// The label that its nodes, and no others, have: a provider's for pools, or one with its name.
+    pub fn own_label(&self) -> Option<(&Text, &Text)> {
+        let fixed = self.requirements.iter().filter_map(|r| match r.values.as_slice() {
+            [value] if r.operator == Operator::In => Some((&r.key, value)),
+            _ => None,
+        });
+        let mut of_provider = fixed.clone().filter(|(key, _)| label_keys::POOLS.contains(&&***key));
+        of_provider.next().or_else(|| fixed.clone().find(|(_, value)| **value == self.name))
+    }
+
+    /// The limit on a resource. No cpu or memory at all is how a pool is paused, which passes.
+    pub fn lasting_limit(&self, name: &str) -> Option<Quantity> {
+        let limit = self.limits.get(name).copied();
+        limit.filter(|limit| limit.is_positive() || ![CPU, MEMORY].contains(&name))
+    }
+
+    /// Whether any node with this much of a resource would be above the pool's limit by itself.
+    pub fn limit_forbids(&self, name: &str, wanted: i64) -> bool {
+        self.lasting_limit(name).is_some_and(|limit| Amounts::from_quantity(name, limit) < wanted)
+    }
+
     pub fn requirements_on(&self, key: &str) -> impl Iterator<Item = &Requirement> {
         let key = label_keys::current(key);
         self.requirements.iter().filter(move |r| label_keys::current(&r.key) == key)
@@ -81,6 +120,7 @@ impl Pool {
     /// How many times one node could supply this much of a resource.
     pub fn copies(&self, name: &str, wanted: i64) -> u64 {
         let copies = match self.largest.get(name) {
+            _ if self.limit_forbids(name, wanted) => 0,
             Some(size) => Amounts::from_quantity(name, *size) / wanted,
             None if self.lists_all_devices && resources::is_extended(name) => 0,
             None => UNLIMITED,

@@ -62,6 +62,13 @@ impl ValueSet {
         }
     }
 
+    /// Keeps those of the listed values for which `keep` holds.
+    pub fn retain(&mut self, keep: impl Fn(&str) -> bool) {
+        if let Values::Only(values) = &mut self.values {
+            values.retain(|value| keep(value));
+        }
+    }
+
     pub fn contains(&self, value: &str) -> bool {
         match &self.values {
             Values::Only(values) => values.contains(value),

@@ -2,6 +2,7 @@
 
 pub mod admission;
 pub mod json;
+pub mod pools;
 pub mod text;
 
 use std::collections::BTreeMap;

@@ -86,7 +86,8 @@ impl<'a> Eligible<'a> {
         filters.extend(sizes);
 
         cx.spend_on_sets(filters.len())?;
-        let (nodes, pools) = (passing_all(&filters), growth::suitable_pools(cx, pod)?);
+        let nodes = passing_all(&filters);
+        let pools = growth::suitable_pools(cx, pod, &filters, &nodes)?;
         Ok(Self { nodes, pools, filters, selected, tainted, briefly_tainted })
     }
 

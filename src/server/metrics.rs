@@ -227,6 +227,14 @@ impl Server {
             self.tls.expiries(),
         );
 
+        let outdated = Gauge::<i64>::default();
+        outdated.set(self.outdated_pools().len() as i64);
+        registry.register(
+            "outdated_node_pools",
+            "Configured node pools that their nodes contradict",
+            outdated,
+        );
+
         let mut flag = |name, help, is_set: bool| {
             let gauge = Gauge::<i64>::default();
             gauge.set(is_set.into());

@@ -4,6 +4,7 @@ mod body;
 mod connection;
 mod events;
 mod exceptions;
+mod growth_log;
 mod long_strings;
 mod metrics;
 pub mod review;
@@ -22,13 +23,11 @@ use tokio::sync::watch;
 
 use self::body::BodyReader;
 use self::events::Events;
+use self::growth_log::GrowthLog;
 pub use self::metrics::DROPPED_LOG_LINES;
 use self::metrics::Metrics;
 use self::tls::Tls;
-use crate::engine;
 use crate::kinds::Kind;
-use crate::schedule::Context;
-use crate::schedule::growth::{self, HiddenGrowth};
 use crate::source::SharedCluster;
 use crate::source::live::Live;
 use crate::source::settings::Settings;
@@ -139,11 +138,6 @@ impl Server {
         }
     }
 
-    fn hidden_growth(&self) -> Option<HiddenGrowth> {
-        let (cluster, config) = (self.cluster.read(), self.settings.current());
-        growth::hidden_growth(&Context::new(&cluster, &config, jiff::Timestamp::now().as_second()))
-    }
-
     /// Logs the first sync, and each change in whether unseen nodes may appear.
     async fn report_state(self: Arc<Self>) {
         while self.unreadiness().is_some() {
@@ -151,34 +145,9 @@ impl Server {
         }
         let [nodes, pods] = [Kind::Node, Kind::Pod].map(|kind| self.cluster.read().count(kind));
         tracing::info!(nodes, pods, "ready");
-        let (mut reported, mut has_named_sign) = (None, false);
+        let mut log = GrowthLog::default();
         loop {
-            let config = self.settings.current();
-            let untrusted = self
-                .cluster
-                .read()
-                .autoscaler_namespaces()
-                .find(|name| !config.trusts(name))
-                .cloned();
-            if let Some(namespace) = untrusted.filter(|_| !has_named_sign) {
-                has_named_sign = true;
-                tracing::warn!(
-                    ?namespace,
-                    "ignoring signs of cluster-autoscaler; if it runs there, list the namespace under autoscalerNamespaces"
-                );
-            }
-            let growth = self.hidden_growth();
-            match growth {
-                _ if growth == reported => {}
-                Some(growth) => tracing::warn!(
-                    "what no current node suits is admitted with a warning, because {}",
-                    engine::unseen_nodes(growth)
-                ),
-                None => {
-                    tracing::info!("the known nodes and pools are taken to be all there will be")
-                }
-            }
-            reported = growth;
+            log.update(&self);
             tokio::time::sleep(Duration::from_secs(1)).await;
         }
     }

@@ -8,6 +8,7 @@ mod budgets;
 mod drain;
 mod nodes;
 mod patch;
+pub mod pools;
 mod release;
 mod what_if;
 

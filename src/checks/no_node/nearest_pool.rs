@@ -3,17 +3,18 @@
 use crate::checks::edits;
 use crate::checks::prelude::*;
 use crate::model::amounts::Amounts;
-use crate::model::label_keys::HOSTNAME;
+use crate::model::label_keys::{self, HOSTNAME};
 use crate::model::near_miss;
 use crate::model::pod::PodSpec;
 use crate::model::pool::Pool;
 use crate::model::selector::{Operator, Requirement};
 use crate::model::taint::{Effect, Taint, Toleration};
-use crate::schedule::growth::{self, Needs};
+use crate::schedule::growth::promise::{self, Needs, Promise};
+use crate::schedule::growth::{self, groups::Groups};
 
 /// All that keeps one pool from making a node for the pod.
 pub struct Misfit<'a> {
-    pool: &'a Pool,
+    promise: Promise<'a>,
     /// Of the pod's node affinity term that has the fewest.
     labels: Vec<Requirement>,
     /// What the pod would ask for instead, if its one unmet label is a slip.
@@ -26,17 +27,16 @@ pub struct Misfit<'a> {
 pub fn nearest<'a>(cx: &Context<'a>, pod: &PodInfo) -> Budgeted<Option<Misfit<'a>>> {
     let mut all = Vec::new();
     let needs = Needs::of(cx, pod)?;
-    for pool in growth::pools(cx) {
-        let unmet =
-            needs.alternatives.iter().map(|alternative| growth::unmet(cx, pool, alternative));
+    for promise in promise::all(cx, &Groups::of(cx)) {
+        let unmet = needs.alternatives.iter().map(|alternative| promise.unmet(cx, alternative));
         let unmet = unmet.collect::<Budgeted<Vec<_>>>()?;
         let Some(labels) = unmet.into_iter().min_by_key(Vec::len) else { continue };
         all.push(Misfit {
-            pool,
-            meant: if let [typed] = labels[..] { meant(pool, typed) } else { None },
+            promise,
+            meant: if let [typed] = labels[..] { meant(promise, typed) } else { None },
             labels: labels.into_iter().cloned().collect(),
-            resources: too_small(pool, &needs.demand),
-            taints: growth::untolerated(cx, pod, pool).collect(),
+            resources: too_small(promise.pool, &needs.demand),
+            taints: promise.untolerated(cx, pod).collect(),
         });
     }
     all.retain(|m| m.labels.len() + m.resources.len() + m.taints.len() > 0);
@@ -46,17 +46,24 @@ pub fn nearest<'a>(cx: &Context<'a>, pod: &PodInfo) -> Budgeted<Option<Misfit<'a
         .min_by_key(|m| (m.labels.len(), m.meant.is_none(), m.resources.len(), m.taints.len())))
 }
 
-fn meant(pool: &Pool, typed: &Requirement) -> Option<Requirement> {
-    let offered = pool.values(&typed.key);
-    let offered = offered.listed().filter(|_| typed.operator == Operator::In)?;
-    let value = typed.values.iter().take(8).find_map(|v| near_miss::closest(v, offered.iter()))?;
-    Some(Requirement::equals(&typed.key, value))
+fn meant(promise: Promise, typed: &Requirement) -> Option<Requirement> {
+    let values = promise.values(&typed.key);
+    let offered: Vec<&str> = match values.listed() {
+        Some(listed) => listed.iter().map(Text::as_str).collect(),
+        None => label_keys::known_values(&typed.key)?.to_vec(),
+    };
+    let mut slips = typed.values.iter().take(8).filter(|_| typed.operator == Operator::In);
+    let value = slips.find_map(|slip| near_miss::closest(slip, offered.iter().copied()))?;
+    Some(Requirement::equals(&typed.key, &value.into()))
 }
 
 fn too_small(pool: &Pool, demand: &Amounts) -> Vec<String> {
     let short = demand.iter().filter(|(name, wanted)| pool.copies(name, *wanted) == 0);
     short
-        .map(|(name, _)| match pool.largest.get(name) {
+        .map(|(name, wanted)| match pool.largest.get(name) {
+            _ if pool.limit_forbids(name, wanted) => {
+                format!("is limited to {name}={} in all", pool.limits.amount(name))
+            }
             Some(largest) if largest.is_positive() => format!("has at most {name}={largest}"),
             _ => format!("has no {name}"),
         })
@@ -66,7 +73,7 @@ fn too_small(pool: &Pool, demand: &Amounts) -> Vec<String> {
 impl Misfit<'_> {
     /// `node pool spot has only kubernetes.io/arch In [arm64]`
     pub fn why(&self, cx: &Context) -> String {
-        let name = &self.pool.name;
+        let name = &self.promise.pool.name;
         let subject = match growth::pools(cx).nth(1) {
             Some(_) => format!("the nearest node pool, {name},"),
             None => format!("node pool {name}"),
@@ -83,8 +90,15 @@ impl Misfit<'_> {
     }
 
     fn offer(&self, key: &str) -> String {
-        match Few::of(self.pool.requirements_on(key)) {
+        let subnets = self.promise.zones().filter(|zones| zones.key == label_keys::current(key));
+        let rules = self.promise.pool.requirements_on(key);
+        let rules = rules.filter(|r| subnets.is_none() || r.operator != Operator::Exists);
+        let known = label_keys::known_values(key).unwrap_or_default();
+        match Few::of(rules.chain(subnets)) {
             _ if key == HOSTNAME => "gives each node a new hostname".into(),
+            rules if rules.is_empty() && !known.is_empty() => {
+                format!("has no such {key} (there are {})", Few::of(known))
+            }
             rules if rules.is_empty() => format!("sets no {key} label"),
             rules => format!("has only {}", rules.joined_by(" and ")),
         }
@@ -97,8 +111,7 @@ impl Misfit<'_> {
             spec.tolerations.extend(self.taints.iter().map(toleration));
             self.meant.iter().for_each(|meant| correct(spec, meant));
         });
-        let suitable = growth::suitable_pools(cx, &fixed).ok()?;
-        suitable.iter().find(|fit| std::ptr::eq(fit.pool, self.pool))?;
+        self.promise.met(cx, &fixed, &Needs::of(cx, &fixed).ok()?).ok()?.first()?;
 
         let meant = self.meant.as_ref().map(|r| format!("{}={}", r.key, Few::of(&r.values)));
         let message = match (meant, Few::of(&self.taints).joined_by(" and ")) {

@@ -72,7 +72,7 @@ impl<'a> Supply<'a> {
         let pool = |fit: &'a PoolFit| PoolRoom {
             fit,
             nodes: fit.nodes_left(cx, suitable),
-            per_node: fit.pods_per_node,
+            per_node: fit.pods_per_node(cx),
         };
         Self { cx, room, pools: pools.iter().map(pool).collect(), topologies: Vec::new() }
     }

@@ -22,6 +22,11 @@ const LARGEST_PIECE: usize = 64 << 20;
 
 type Request = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 
+/// Makes a request for a collection, in whichever API version that is.
+trait Call: Fn(&kube::core::Request) -> Request {}
+
+impl<F: Fn(&kube::core::Request) -> Request> Call for F {}
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("cannot load the Kubernetes client configuration: {0}")]
@@ -101,7 +106,7 @@ impl Scope {
     pub fn around(kind: Kind, namespace: &Text) -> Self {
         match kind {
             Kind::Namespace => Self { name: Some(namespace.clone()), ..Self::all(kind) },
-            _ if kind.api().only_name.is_some() => Self::all(kind),
+            _ if kind.api().makes_nodes => Self::all(kind),
             _ => Self {
                 namespace: kind.api().is_namespaced.then(|| namespace.clone()),
                 ..Self::all(kind)
@@ -109,14 +114,14 @@ impl Scope {
         }
     }
 
-    fn collection(&self) -> kube::core::Request {
+    fn collection(&self, version: &str) -> kube::core::Request {
         let root = if self.kind.group().is_empty() { "api" } else { "apis" };
         // The namespace comes from a review or a manifest, and must stay one segment of the path.
         let escaped = |name: &str| form_urlencoded::byte_serialize(name.as_bytes()).collect();
         let namespace = self.namespace.as_deref().map(escaped);
         let namespace =
             namespace.map_or(String::new(), |name: String| format!("/namespaces/{name}"));
-        let (version, plural) = (self.kind.api().version, self.kind.plural());
+        let plural = self.kind.plural();
         kube::core::Request::new(format!("/{root}/{version}{namespace}/{plural}"))
     }
 
@@ -125,12 +130,13 @@ impl Scope {
     }
 
     /// With no resource version, a list is a consistent read: it shows every finished write.
-    fn page(&self, detail: Detail, limit: u32, continue_token: Option<String>) -> Request {
+    fn page(&self, detail: Detail, limit: u32, continue_token: Option<String>) -> impl Call {
         let (field_selector, limit) = (self.field_selector(), Some(limit));
         let params = ListParams { field_selector, limit, continue_token, ..ListParams::default() };
-        match detail {
-            Detail::Whole if !self.kind.api().is_metadata_only => self.collection().list(&params),
-            Detail::Whole | Detail::Metadata => self.collection().list_metadata(&params),
+        let is_whole = matches!(detail, Detail::Whole) && !self.kind.api().is_metadata_only;
+        move |collection: &kube::core::Request| match is_whole {
+            true => collection.list(&params),
+            false => collection.list_metadata(&params),
         }
     }
 }
@@ -179,6 +185,32 @@ pub struct Api {
 }
 
 impl Api {
+    async fn call(&self, scope: &Scope, call: impl Call) -> Result<Body, Error> {
+        for version in scope.kind.api().versions() {
+            match self.send(call(&scope.collection(version))).await {
+                Err(Error::NotServed) => {}
+                answer => return answer,
+            }
+        }
+        Err(Error::NotServed)
+    }
+
+    /// The API server checks permission first, so it also refuses kinds that it does not have.
+    pub async fn is_not_served(&self, kind: Kind) -> bool {
+        if kind.group().is_empty() {
+            return false;
+        }
+        for version in kind.api().versions() {
+            let listed = self.client.list_api_group_resources(version);
+            match tokio::time::timeout(TIMEOUT, listed).await {
+                Ok(Ok(list)) if list.resources.iter().all(|it| it.name != kind.plural()) => {}
+                Ok(Err(kube::Error::Api(status))) if status.code == 404 => {}
+                _ => return false,
+            }
+        }
+        true
+    }
+
     async fn send(&self, request: Request) -> Result<Body, Error> {
         let request = request.map_err(|error| Error::Unreachable(explained(&error)))?;
         let response = self.client.send(request.map(Body::from)).await;
@@ -192,10 +224,16 @@ impl Api {
         Err(Error::of_status(status.as_u16(), &json))
     }
 
-    async fn read(&self, request: Request, into: &mut Vec<u8>, most: usize) -> Result<(), Error> {
+    async fn read(
+        &self,
+        scope: &Scope,
+        call: impl Call,
+        into: &mut Vec<u8>,
+        most: usize,
+    ) -> Result<(), Error> {
         into.clear();
         let read = async {
-            let mut body = self.send(request).await?;
+            let mut body = self.call(scope, call).await?;
             while read_more(&mut body, into, most).await? {}
             Ok(())
         };
@@ -214,7 +252,8 @@ impl Api {
         let (mut buffer, mut from, mut limit) = (Vec::new(), None, page_size);
         loop {
             let most = if limit > 1 { LARGEST_PAGE } else { LARGEST_PIECE };
-            match self.read(scope.page(detail, limit, from.clone()), &mut buffer, most).await {
+            match self.read(scope, scope.page(detail, limit, from.clone()), &mut buffer, most).await
+            {
                 Err(Error::TooLarge) if limit > 1 => {
                     limit = limit.div_ceil(4);
                     continue;
@@ -240,19 +279,19 @@ impl Api {
     /// The resource version of the last write to the storage that holds `scope`, of any kind.
     pub async fn current_version(&self, scope: &Scope) -> Result<String, Error> {
         let mut buffer = Vec::new();
-        self.read(scope.page(Detail::Metadata, 1, None), &mut buffer, LARGEST_PAGE).await?;
+        self.read(scope, scope.page(Detail::Metadata, 1, None), &mut buffer, LARGEST_PAGE).await?;
         Ok(serde_json::from_slice::<Page>(&buffer)?.metadata.resource_version.unwrap_or_default())
     }
 
     /// The changes after `version`. The server ends the stream after `seconds`.
     pub async fn watch(&self, scope: &Scope, version: &str, seconds: u32) -> Result<Events, Error> {
         let params = WatchParams { field_selector: scope.field_selector(), ..Default::default() };
-        let (collection, params) = (scope.collection(), params.timeout(seconds));
-        let request = match scope.kind.api().is_metadata_only {
+        let params = params.timeout(seconds);
+        let call = |collection: &kube::core::Request| match scope.kind.api().is_metadata_only {
             true => collection.watch_metadata(&params, version),
             false => collection.watch(&params, version),
         };
-        let opened = tokio::time::timeout(TIMEOUT, self.send(request)).await;
+        let opened = tokio::time::timeout(TIMEOUT, self.call(scope, call)).await;
         Ok(Events { body: opened.unwrap_or(Err(Error::TimedOut))?, buffer: Vec::new(), start: 0 })
     }
 }

@@ -39,8 +39,12 @@ pub async fn list_once(
         match api.list(&scope, Detail::Whole, |json| each(read(kind, json))).await {
             Ok(_) => {}
             Err(Error::NotServed) if !kind.group().is_empty() => {}
-            Err(Error::Forbidden(_)) if is_not_served(api, kind).await => {}
+            Err(Error::Forbidden(_)) if api.is_not_served(kind).await => {}
             Err(Error::Forbidden(_)) if kind.api().watch == kinds::Watch::Optional => {
+                each(Listed::Forbidden(kind))
+            }
+            // Listing a custom kind fails while its conversion webhook is down.
+            Err(Error::Refused(500.., _)) if kind.api().older_version.is_some() => {
                 each(Listed::Forbidden(kind))
             }
             Err(Error::Forbidden(_)) => refused.push(described(&scope)),
@@ -66,7 +70,7 @@ pub async fn list_once(
 }
 
 fn scopes(kind: Kind, namespaces: Option<&[Text]>) -> Vec<Scope> {
-    let is_local = kind.api().is_namespaced && kind != Kind::Pod && kind.api().only_name.is_none();
+    let is_local = kind.api().is_namespaced && kind != Kind::Pod && !kind.api().makes_nodes;
     match namespaces.filter(|_| is_local) {
         Some(namespaces) => namespaces.iter().map(|name| Scope::around(kind, name)).collect(),
         None => vec![Scope::all(kind)],
@@ -78,15 +82,6 @@ fn read(kind: Kind, json: &str) -> Listed {
         let object = identity(json);
         Listed::Unreadable(Key::new(kind, &object.namespace, &object.name), error)
     })
-}
-
-/// The API server checks permission first, so it also refuses kinds that it does not have.
-async fn is_not_served(api: &Api, kind: Kind) -> bool {
-    !kind.group().is_empty()
-        && matches!(
-            api.client.list_api_group_resources(kind.api().version).await,
-            Err(kube::Error::Api(status)) if status.code == 404
-        )
 }
 
 /// As `kubectl auth can-i list` takes it, such as `deployments.apps -n shop`.

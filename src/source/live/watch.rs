@@ -113,21 +113,25 @@ impl Watch {
                 Ok(()) => continue,
                 Err(error) if self.is_absence(&error) => {
                     let before = *self.progress.borrow();
-                    if !before.is_absent
-                        && (before.has_synced || matches!(error, Error::Forbidden(_)))
-                    {
+                    let is_withheld = matches!(error, Error::Forbidden(_))
+                        && !self.api.is_not_served(self.kind).await;
+                    if !before.is_absent && (before.has_synced || is_withheld) {
                         tracing::warn!(kind, %error, "not watching; this kind counts as absent");
                     }
                     (version, outage) = (None, Outage::default());
-                    self.cluster
-                        .write()
-                        .set_unlisted(self.kind, matches!(error, Error::Forbidden(_)));
+                    self.cluster.write().set_unlisted(self.kind, is_withheld);
                     self.sweep(|_| false).await;
                     self.mark_healthy(None);
                     LOOK_AGAIN
                 }
                 Err(error) => {
                     self.mark_broken();
+                    // A conversion webhook that is down must not keep podfit from starting.
+                    if matches!(error, Error::Refused(500.., _))
+                        && self.kind.api().older_version.is_some()
+                    {
+                        self.progress.send_modify(|progress| progress.has_synced = true);
+                    }
                     version = version.filter(|_| can_resume_after(&error));
                     let way = discriminant(&error);
                     if !matches!(error, Error::Expired) && !outage.reported.contains(&way) {

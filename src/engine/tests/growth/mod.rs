@@ -1,8 +1,29 @@
+mod cluster_api;
+mod cluster_autoscaler;
+mod karpenter;
+mod survey;
+
 use serde_json::{Value, json};
 
-use super::placement::{expression, three_nodes, with};
+use self::survey::surveyed;
+use super::placement::{expression, three_nodes};
 use crate::diagnostic::Verdict::{Unknown, Waits};
 use crate::testing::*;
+
+/// Three nodes, and `objects`.
+fn with(objects: &[Value]) -> World {
+    surveyed(&[&three_nodes()[..], objects].concat())
+}
+
+fn apart(key: &str) -> String {
+    format!("affinity: {{podAntiAffinity: {{REQUIRED: [{{WEB, topologyKey: {key}}}]}}}}")
+}
+
+fn spread(key: &str) -> String {
+    format!(
+        "topologySpreadConstraints: [{{WEB, maxSkew: 1, topologyKey: {key}, whenUnsatisfiable: DoNotSchedule}}]"
+    )
+}
 
 fn node_pool(template: &str, entries: &str) -> Value {
     let pool = named("NodePool", "spot", entries);
@@ -148,7 +169,7 @@ fn signs_of_cluster_autoscaler_count_only_where_tenants_cannot_forge_them() {
 fn a_new_cluster_without_workers_denies_nothing_for_a_lack_of_nodes() {
     let made = |at: &str| format!("metadata: {{creationTimestamp: '2026-01-01T{at}:00Z'}}");
     let control = |name, at| node(name, "node-role.kubernetes.io/control-plane: ''", &made(at));
-    let create = |objects: &[Value]| World::of(objects).create(&pod("nodeSelector: {pool: apps}"));
+    let create = |objects: &[Value]| surveyed(objects).create(&pod("nodeSelector: {pool: apps}"));
     create(&[control("a", "11:31"), control("b", "11:59")])
         .assert_warned(Unknown, "only control-plane nodes");
     create(&[control("a", "11:29"), control("b", "11:59")]).assert_denied("pool=apps");
@@ -160,7 +181,7 @@ fn a_new_cluster_without_workers_denies_nothing_for_a_lack_of_nodes() {
 #[test]
 fn a_device_that_a_label_announces_may_yet_be_reported() {
     let create = |labels, entries| {
-        World::of(&[node("g", labels, entries)]).create(&pod(&requesting("nvidia.com/gpu: 1")))
+        surveyed(&[node("g", labels, entries)]).create(&pod(&requesting("nvidia.com/gpu: 1")))
     };
     for label in ["nvidia.com/gpu.present: 'true'", "k8s.amazonaws.com/accelerator: t4"] {
         create(label, "").assert_warned(Waits, "nvidia.com/gpu");
@@ -180,15 +201,12 @@ fn a_taint_that_its_owner_takes_off_again_passes() {
     ] {
         let tainted =
             node("n", "", &format!("spec: {{taints: [{{key: {key}, effect: NoSchedule}}]}}"));
-        World::of(&[tainted]).create(&pod("")).assert_warned(Waits, key);
+        surveyed(&[tainted]).create(&pod("")).assert_warned(Waits, key);
     }
 }
 
 #[test]
 fn pools_add_hosts_and_their_own_zones_to_replicas_and_rollouts() {
-    let apart = |key: &str| {
-        format!("affinity: {{podAntiAffinity: {{REQUIRED: [{{WEB, topologyKey: {key}}}]}}}}")
-    };
     let pooled = |objects: &[Value], pool: &str| {
         with(objects).configured(&format!("nodePools: [{{name: p, {pool}}}]"))
     };

@@ -1,0 +1,3 @@
+//! Cluster API's MachineDeployment.
+
+super::machines::kind!(MachineDeployment, "machinedeployments");

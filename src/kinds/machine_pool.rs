@@ -1,0 +1,3 @@
+//! Cluster API's MachinePool.
+
+super::machines::kind!(MachinePool, "machinepools");

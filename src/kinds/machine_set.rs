@@ -1,0 +1,3 @@
+//! Cluster API's MachineSet.
+
+super::machines::kind!(MachineSet, "machinesets");
