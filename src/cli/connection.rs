@@ -2,12 +2,16 @@
 
 use std::error::Error;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use tokio::runtime::{Builder, Runtime};
 
 use super::terminal::{self, Progress};
 use crate::model::Text;
+use crate::source::installed::Installed;
 use crate::source::live::{self, Api, Listed};
+
+const PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 pub struct ConnectionArgs {
@@ -37,6 +41,23 @@ impl Connection {
     /// The namespace of the kubeconfig context.
     pub fn namespace(&self) -> &str {
         self.api.client.default_namespace()
+    }
+
+    /// The API server's host and port, without any credentials in its address.
+    pub fn server(&self) -> &str {
+        let authority = self.api.url.authority().map_or("", |authority| authority.as_str());
+        authority.rsplit('@').next().unwrap_or_default()
+    }
+
+    pub fn installed(&self, name: &str) -> Result<Installed, String> {
+        let fetched = async {
+            tokio::time::timeout(PATIENCE, Installed::fetch(&self.api.client, name)).await
+        };
+        let fetched = self
+            .runtime
+            .block_on(fetched)
+            .unwrap_or(Err("the API server did not answer in time".into()));
+        fetched.map_err(|why| format!("--installed: cluster {}: {why}", self.api.url))
     }
 
     /// See [`live::list_once`].

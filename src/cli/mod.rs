@@ -1,6 +1,7 @@
 //! The command line.
 
 mod check;
+mod cluster;
 mod connection;
 mod logging;
 mod pools;

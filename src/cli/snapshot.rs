@@ -6,10 +6,13 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use jiff::Timestamp;
+
 use super::connection::{Connection, ConnectionArgs};
 use crate::kinds::object::Object;
 use crate::report::text::escape_json;
 use crate::source::live::Listed;
+use crate::source::origin::Origin;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -22,6 +25,9 @@ pub struct SnapshotArgs {
     /// The file to write [default: standard output]
     #[arg(short, long, value_name = "FILE", value_parser = file_name)]
     output: Option<PathBuf>,
+    /// Also save the installed webhook's configuration and exempt namespaces, for check --installed
+    #[arg(long, value_name = "NAME", num_args = 0..=1, require_equals = true, default_missing_value = "")]
+    installed: Option<String>,
     #[command(flatten)]
     connection: ConnectionArgs,
 }
@@ -37,19 +43,26 @@ fn file_name(text: &str) -> Result<PathBuf, &'static str> {
 
 pub fn run(args: &SnapshotArgs) -> Result<ExitCode, Box<dyn Error>> {
     let connection = args.connection.connect()?;
+    let origin = Origin {
+        taken_at: Timestamp::from_second(Timestamp::now().as_second())?,
+        server: connection.server().to_owned(),
+        installed: args.installed.as_deref().map(|name| connection.installed(name)).transpose()?,
+    };
+    let metadata = escape_json(&serde_json::to_string(&origin)?);
+    let start = &format!(r#"{{"apiVersion":"v1","kind":"List","metadata":{metadata},"items":["#);
     match args.output.as_deref().filter(|path| *path != Path::new("-")) {
-        Some(path) => save(&connection, path)?,
-        None => write(&connection, io::stdout().lock(), "standard output")?,
+        Some(path) => save(&connection, start, path)?,
+        None => write(&connection, start, io::stdout().lock(), "standard output")?,
     }
     Ok(ExitCode::SUCCESS)
 }
 
 /// A run that fails must leave the last snapshot as it was, so a file is replaced only at the end.
-fn save(connection: &Connection, path: &Path) -> Result<(), String> {
+fn save(connection: &Connection, start: &str, path: &Path) -> Result<(), String> {
     let name = path.to_string_lossy();
     let failed = |error| cannot_write(&name, &error);
     if path.metadata().is_ok_and(|target| !target.is_file()) {
-        return write(connection, File::create(path).map_err(failed)?, &name);
+        return write(connection, start, File::create(path).map_err(failed)?, &name);
     }
     let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let draft = target.with_added_extension(format!("{}.tmp", std::process::id()));
@@ -58,18 +71,17 @@ fn save(connection: &Connection, path: &Path) -> Result<(), String> {
         target.metadata().map_or(Ok(()), |old| file.set_permissions(old.permissions()));
     permissions
         .map_err(failed)
-        .and_then(|()| write(connection, file, &name))
+        .and_then(|()| write(connection, start, file, &name))
         .and_then(|()| fs::rename(&draft, &target).map_err(failed))
         .inspect_err(|_| drop(fs::remove_file(&draft)))
 }
 
 /// One object to a line, so that two snapshots can be compared with `diff`.
-fn write(connection: &Connection, out: impl Write, name: &str) -> Result<(), String> {
-    const START: &str = r#"{"apiVersion":"v1","kind":"List","items":["#;
+fn write(connection: &Connection, start: &str, out: impl Write, name: &str) -> Result<(), String> {
     let mut out = BufWriter::new(out);
     let (mut written, mut is_first) = (Ok(()), true);
     let mut write_item = |object: &Object| {
-        let before = if std::mem::take(&mut is_first) { START } else { "," };
+        let before = if std::mem::take(&mut is_first) { start } else { "," };
         write!(out, "{before}\n{}", escape_json(&serde_json::to_string(object)?))
     };
     connection.list(None, |listed| {
@@ -78,7 +90,7 @@ fn write(connection: &Connection, out: impl Write, name: &str) -> Result<(), Str
         }
     })?;
     written
-        .and_then(|()| writeln!(out, "{}\n]}}", if is_first { START } else { "" }))
+        .and_then(|()| writeln!(out, "{}\n]}}", if is_first { start } else { "" }))
         .and_then(|()| out.flush())
         .map_err(|error| cannot_write(name, &error))
 }

@@ -50,10 +50,14 @@ struct Fix<'a> {
 /// One result to a line, each written as soon as it is known.
 pub fn write(report: Report, out: &mut dyn Write) -> io::Result<()> {
     write!(out, r#"{{"results":["#)?;
-    for (index, entry) in report.entries.enumerate() {
+    let is_shown = |entry: &Entry| !(report.is_quiet && entry.outcome.is_clean());
+    for (index, entry) in report.entries.filter(is_shown).enumerate() {
         write!(out, "{}\n{}", if index == 0 { "" } else { "," }, text(&judged(&entry))?)?;
     }
     write!(out, "\n],\"passedOver\":{}", text(&report.passed_over)?)?;
+    if let Some(taken) = report.taken {
+        write!(out, ",\"snapshot\":{}", text(taken)?)?;
+    }
     let what_if = report.what_if;
     if !what_if.removed.is_empty() {
         let drain = json!({
@@ -90,7 +94,7 @@ fn text(value: &impl Serialize) -> serde_json::Result<String> {
     serde_json::to_string(value).map(|json| escape_json(&json))
 }
 
-fn judged(Entry { outcome, source }: &Entry) -> Judged<'_> {
+fn judged(Entry { outcome, source, .. }: &Entry) -> Judged<'_> {
     let (key, decision) = (&outcome.key, &outcome.decision);
     let figures = decision.explanation.as_deref();
     let findings = decision.diagnostics.iter().map(|it| Finding {

@@ -1,18 +1,33 @@
 //! The ways to show a decision.
 
 pub mod admission;
+pub mod github;
 pub mod json;
 pub mod pools;
+pub mod sarif;
 pub mod text;
 
 use std::collections::BTreeMap;
+use std::fmt;
 
+use jiff::Timestamp;
+
+use crate::diagnostic::{Fix, Verdict};
+use crate::engine::Diagnostic;
+use crate::model::prose::{counted, one_line};
 use crate::simulate::{Outcome, WhatIf};
 
 /// One verdict, with the place of its manifest if it has one.
 pub struct Entry {
     pub outcome: Outcome,
     pub source: Option<String>,
+    /// Where the field of each finding is written.
+    pub places: Vec<Place>,
+}
+
+pub struct Place {
+    pub file: String,
+    pub line: usize,
 }
 
 /// What `podfit check` has to show. The entries are judged one by one, as they are written.
@@ -23,4 +38,69 @@ pub struct Report<'a> {
     /// How many objects of each kind podfit has no use for.
     pub passed_over: &'a BTreeMap<String, usize>,
     pub entries: &'a mut dyn Iterator<Item = Entry>,
+    pub taken: Option<&'a Taken>,
+    /// Whether to show nothing but the findings.
+    pub is_quiet: bool,
+}
+
+impl Entry {
+    fn findings(&self) -> impl Iterator<Item = (&Diagnostic, Option<&Place>)> {
+        let findings = self.outcome.decision.diagnostics.iter().enumerate();
+        findings.map(|(index, finding)| (finding, self.places.get(index)))
+    }
+
+    /// A finding that stands by itself: the object, the reason and the fix.
+    fn sentence(&self, finding: &Diagnostic) -> String {
+        let mut parts = vec![
+            format!("{}:", one_line(&self.outcome.key.to_string(), 512)),
+            finding.reason.clone(),
+        ];
+        parts.extend(finding.fixes.iter().map(Fix::in_full));
+        parts.extend(finding.remarks.iter().map(|remark| (*remark).to_owned()));
+        parts.extend(finding.caveat());
+        parts.join(" ")
+    }
+}
+
+enum Level {
+    Error,
+    Warning,
+    Note,
+}
+
+impl Level {
+    fn of(finding: &Diagnostic) -> Self {
+        match finding.verdict {
+            _ if finding.denies => Self::Error,
+            _ if finding.is_note() => Self::Note,
+            Verdict::Fits => Self::Note,
+            _ => Self::Warning,
+        }
+    }
+}
+
+/// When and from where the snapshot was taken.
+#[derive(serde::Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Taken {
+    taken_at: Timestamp,
+    server: String,
+    age_seconds: i64,
+}
+
+impl Taken {
+    pub fn new(taken_at: Timestamp, server: String) -> Self {
+        let age_seconds = (Timestamp::now().as_second() - taken_at.as_second()).max(0);
+        Self { taken_at, server, age_seconds }
+    }
+}
+
+impl fmt::Display for Taken {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let units = [(24 * 60 * 60, "day"), (60 * 60, "hour"), (60, "minute")];
+        let (seconds, unit) =
+            units.into_iter().find(|it| self.age_seconds >= it.0).unwrap_or((1, "second"));
+        let age = counted(self.age_seconds / seconds, unit);
+        write!(f, "The snapshot of {} is {age} old, from {:.0}.", self.server, self.taken_at)
+    }
 }

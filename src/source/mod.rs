@@ -1,7 +1,9 @@
 //! Watches and files, turned into changes to the cluster index.
 
+pub mod installed;
 pub mod live;
 pub mod manifest;
+pub mod origin;
 pub mod settings;
 pub mod snapshot;
 

@@ -19,10 +19,11 @@ const MOST_COMPARED: u64 = 16 << 20;
 
 pub fn load(path: Option<&Path>) -> Result<Config, Error> {
     let document = path.map(manifest::read_settings).transpose()?.flatten();
-    document.as_ref().map_or_else(|| Ok(Config::default()), parse)
+    parse(document.as_ref())
 }
 
-pub fn parse(document: &Document) -> Result<Config, Error> {
+pub fn parse(document: Option<&Document>) -> Result<Config, Error> {
+    let Some(document) = document else { return Ok(Config::default()) };
     let config: Config = document.parse()?;
     for (index, rule) in config.exceptions.iter().map(|it| it.rule.as_deref()).enumerate() {
         let path = format!("exceptions[{index}].rule");

@@ -5,5 +5,6 @@
 mod support;
 
 mod helm;
+mod installed;
 mod render;
 mod webhooks;

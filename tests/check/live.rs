@@ -94,7 +94,11 @@ fn a_snapshot_gives_the_live_verdicts_and_holds_nothing_private() {
     ] {
         let live = check_against("--kubeconfig", &kubeconfig, &release, flags);
         live.gives(code, verdicts);
-        assert_eq!(check_against("--snapshot", &snapshot, &release, flags), live);
+        let saved = check_against("--snapshot", &snapshot, &release, flags);
+        let mut json = saved.json();
+        let origin = json.as_object_mut().unwrap().remove("snapshot").expect("its origin");
+        assert!(origin["server"].as_str().unwrap().starts_with("127.0.0.1:"));
+        assert_eq!((json, saved.code, &saved.stderr), (live.json(), live.code, &live.stderr));
     }
 }
 

@@ -9,6 +9,7 @@ mod docs;
 mod input;
 mod live;
 mod messages;
+mod pull_requests;
 mod release;
 mod terminal;
 mod what_if;

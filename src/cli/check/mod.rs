@@ -12,16 +12,17 @@ use std::process::ExitCode;
 
 use self::nodes::NodeArgs;
 use self::release::Release;
-use super::connection::{Connection, ConnectionArgs};
+use super::cluster::ClusterArgs;
 use super::terminal::{self, Progress};
 use crate::cluster::{Cluster, Key};
+use crate::config::Config;
+use crate::diagnostic::Verdict;
+use crate::engine::Diagnostic;
 use crate::kinds::object::Object;
 use crate::kinds::{Body, Kind};
 use crate::model::Text;
-use crate::report::{Entry, Report, json, text};
+use crate::report::{Entry, Report, Taken, github, json, sarif, text};
 use crate::simulate::{Observed, Outcome, Question, Simulation, key_of};
-use crate::source::live::Listed;
-use crate::source::{settings, snapshot};
 
 /// Past this many, one list of all namespaces is quicker than one list for each.
 const MOST_LISTED_NAMESPACES: usize = 8;
@@ -35,7 +36,7 @@ Exit status: 0 if nothing would be denied, 1 if something would, 2 for bad input
 Examples:
   podfit check -f deployment.yaml
   helm template shop ./chart | podfit check -n shop -f -
-  podfit check --snapshot prod.json -f manifests/ -o json
+  podfit check --snapshot prod.json -f manifests/ -o sarif --fail-on waits
   podfit check --all
   podfit check --without-nodes topology.kubernetes.io/zone=eu-west-1a
   podfit check --add-nodes pool=new 3 --without-nodes pool=old"
@@ -44,6 +45,9 @@ pub struct CheckArgs {
     /// Files or folders of manifests, or - for standard input. Together they are one release
     #[arg(short, long = "filename", value_name = "PATH", num_args = 1.., group = "subject")]
     filenames: Vec<PathBuf>,
+    /// As pre-commit passes them
+    #[arg(value_name = "PATH", hide = true, group = "subject")]
+    paths: Vec<PathBuf>,
     /// Audit what already runs in the cluster
     #[arg(short = 'A', long, group = "subject")]
     all: bool,
@@ -53,17 +57,20 @@ pub struct CheckArgs {
     /// The namespace of manifests that name none, and the only one that --all looks at
     #[arg(short, long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
     namespace: Option<String>,
-    /// Take the cluster from this file or folder, instead of a live one
-    #[arg(long, value_name = "PATH", conflicts_with_all = ["kubeconfig", "context"])]
-    snapshot: Option<PathBuf>,
-    #[command(flatten)]
-    connection: ConnectionArgs,
-    /// The webhook's configuration file [default: its built-in defaults]
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
-    /// Text for people, or JSON for programs
+    /// Text for people, JSON for programs, SARIF for code scanning, or GitHub Actions annotations
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
+    /// Exit 1 also for this verdict, and for those listed before it
+    #[arg(long, value_name = "VERDICT")]
+    fail_on: Option<FailOn>,
+    /// Print only the findings
+    #[arg(short, long)]
+    quiet: bool,
+    /// The folder of the chart that was rendered, so that sarif and github point into it
+    #[arg(long, value_name = "DIR")]
+    chart: Option<PathBuf>,
+    #[command(flatten)]
+    cluster: ClusterArgs,
     #[command(flatten)]
     nodes: NodeArgs,
 }
@@ -72,86 +79,108 @@ pub struct CheckArgs {
 enum Format {
     Text,
     Json,
+    Sarif,
+    Github,
+}
+
+/// Each is stricter than the one before.
+#[derive(Clone, Copy, PartialEq, PartialOrd, clap::ValueEnum)]
+enum FailOn {
+    Never,
+    Waits,
+    Unknown,
+}
+
+impl CheckArgs {
+    fn fails(&self, finding: &Diagnostic) -> bool {
+        let least = match finding.verdict {
+            _ if finding.denies => return true,
+            Verdict::Fits => return false,
+            Verdict::Never => FailOn::Never,
+            Verdict::Waits => FailOn::Waits,
+            Verdict::Unknown => FailOn::Unknown,
+        };
+        self.fail_on >= Some(least)
+    }
 }
 
 pub fn run(args: &CheckArgs) -> Result<ExitCode, Box<dyn Error>> {
     let node_changes = args.nodes.changes()?;
-    let config = settings::load(args.config.as_deref())?;
-    let mut release = Release::read(&args.filenames, &config)?;
-    let connection = args.snapshot.is_none().then(|| args.connection.connect()).transpose()?;
-    let context_namespace = connection.as_ref().map_or("default", Connection::namespace);
-    release.place_in(args.namespace.as_deref(), context_namespace);
+    let paths = [&args.filenames[..], &args.paths].concat();
+    // Mistakes in the manifests are worth naming also where there is no cluster to ask.
+    let (cluster, built_in) = (args.cluster.open(), Config::default());
+    let mut release = Release::read(&paths, cluster.as_ref().map_or(&built_in, |it| &it.config))?;
+    let cluster = cluster?;
+    release.place_in(args.namespace.as_deref(), cluster.default_namespace());
 
     let question = Question {
         release: release.objects().map(key_of).collect(),
-        audit: args.all || args.filenames.is_empty(),
+        audit: args.all || paths.is_empty(),
         node_changes: node_changes.clone(),
     };
     let namespaces = namespaces_to_list(args, &question);
     let mut observed = Observed::new(question);
-    if let Some(connection) = connection {
-        connection.list(namespaces.as_deref(), |listed| match listed {
-            Listed::Object(object) => observed.observe(object),
-            Listed::Unreadable(key, _) => observed.observe_unreadable(key),
-            Listed::Forbidden(kind) => observed.observe_forbidden(kind),
-        })?;
-    } else if let Some(path) = &args.snapshot {
-        let progress = Progress::start("reading the snapshot");
-        snapshot::read(path, &mut |object| {
-            progress.advance();
-            observed.observe(object);
-        })?;
-        observed.end_snapshot();
-    }
-    let mut simulation = Simulation::new(&config, &observed);
+    cluster.read(namespaces.as_deref(), &mut observed)?;
+    let mut simulation = Simulation::new(&cluster.config, &observed);
     simulation.prepare(&release.manifests);
-    note_unlisted_kinds(simulation.cluster(), args, &release);
+    note_unlisted_kinds(simulation.cluster(), cluster.connection.is_some(), &release);
     warn_of_missing_namespaces(simulation.cluster(), args, &release);
     nodes::expect_matches(&node_changes, &observed, simulation.cluster())?;
 
-    let is_denied = judge_and_print(args, simulation, &release)?;
-    Ok(ExitCode::from(u8::from(is_denied)))
+    let has_failed = judge_and_print(args, simulation, &release, cluster.taken.as_ref())?;
+    Ok(ExitCode::from(u8::from(has_failed)))
 }
 
-/// Returns whether anything would be denied.
+/// Returns whether any finding fails the check.
 fn judge_and_print(
     args: &CheckArgs,
     mut simulation: Simulation,
     release: &Release,
+    taken: Option<&Taken>,
 ) -> io::Result<bool> {
-    let progress = Progress::start("comparing the verdicts");
+    let progress = Progress::start("judging");
     let mut what_if =
         simulation.what_if(&release.manifests, args.namespace.as_deref(), &|| progress.advance());
-    drop(progress);
     let budgets = std::mem::take(&mut what_if.budgets);
-    let manifests: Vec<Entry> = simulation
+    let mut judged: Vec<Entry> = simulation
         .release(&release.manifests)
-        .map(|(index, outcome)| Entry {
-            outcome,
-            source: release.locations.get(index).map(ToString::to_string),
-        })
+        .map(|(index, outcome)| release.entry(index, outcome, args.chart.as_deref()))
+        .inspect(|_| progress.advance())
         .collect();
-    let explain = |outcome: &Outcome| args.output == Format::Json || !outcome.is_clean();
+    let explain = |outcome: &Outcome| match args.output {
+        Format::Json => !args.quiet || !outcome.is_clean(),
+        Format::Text => !args.quiet && !outcome.is_clean(),
+        Format::Sarif | Format::Github => false,
+    };
     let running = simulation.audit(args.namespace.as_deref(), explain).chain(budgets);
+    let mut running = running.map(|outcome| Entry { outcome, source: None, places: Vec::new() });
+    // JSON lists the nodes of every object, which is too much to hold.
+    if args.output != Format::Json {
+        judged.extend(running.by_ref().inspect(|_| progress.advance()));
+    }
+    drop(progress);
 
-    let mut is_denied = false;
-    let mut entries = manifests
-        .into_iter()
-        .chain(running.map(|outcome| Entry { outcome, source: None }))
-        .inspect(|entry| is_denied |= entry.outcome.decision.is_denied());
+    let mut has_failed = false;
+    let mut entries = judged.into_iter().chain(running).inspect(|entry| {
+        has_failed |= entry.outcome.decision.diagnostics.iter().any(|it| args.fails(it))
+    });
     let report = Report {
         what_if: &what_if,
         applied: release.applied(),
         passed_over: &release.passed_over,
         entries: &mut entries,
+        taken,
+        is_quiet: args.quiet,
     };
     terminal::print(|out| match args.output {
         Format::Text => text::write(report, out),
         Format::Json => json::write(report, out),
+        Format::Sarif => sarif::write(report, out),
+        Format::Github => github::write(report, out),
     })?;
     // The exit status is about all of them, also if the reader left early.
     entries.for_each(drop);
-    Ok(is_denied)
+    Ok(has_failed)
 }
 
 /// `None` for all. Asking for less is quicker, and needs fewer permissions.
@@ -166,7 +195,7 @@ fn namespaces_to_list(args: &CheckArgs, question: &Question) -> Option<Vec<Text>
 }
 
 /// One note for all the checks that had nothing to go on.
-fn note_unlisted_kinds(cluster: &Cluster, args: &CheckArgs, release: &Release) {
+fn note_unlisted_kinds(cluster: &Cluster, is_live: bool, release: &Release) {
     let unlisted = cluster.unlisted();
     let names_an_account = |object: &Object| match &object.body {
         Body::Pod(pod) => pod.spec.named_account().is_some(),
@@ -175,7 +204,7 @@ fn note_unlisted_kinds(cluster: &Cluster, args: &CheckArgs, release: &Release) {
         }
         _ => false,
     };
-    if args.snapshot.is_none() && !unlisted.is_empty() {
+    if is_live && !unlisted.is_empty() {
         let kinds: Vec<&str> = unlisted.iter().map(Kind::plural).collect();
         terminal::note(format_args!(
             "skipping the checks that need {}, which these credentials may not list",

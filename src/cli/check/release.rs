@@ -1,15 +1,15 @@
 //! The manifests that `-f` names, read and checked for mistakes.
 
 use std::collections::{BTreeMap, BTreeSet};
-
-use std::path::PathBuf;
+use std::path::{Component, Path, PathBuf};
 
 use crate::cli::terminal;
 use crate::config::Config;
 use crate::kinds::Kind;
 use crate::kinds::object::Object;
 use crate::model::prose::counted;
-use crate::simulate::{Manifest, Role, key_of, role};
+use crate::report::{Entry, Place};
+use crate::simulate::{Manifest, Outcome, Role, key_of, role};
 use crate::source::manifest::{self, Document, Error, Location};
 
 /// A generated file can repeat one mistake thousands of times.
@@ -121,8 +121,31 @@ impl Release {
         self.manifests.iter().map(|manifest| &manifest.object)
     }
 
+    /// The verdict of the manifest at `index`, with the place of each finding's field.
+    pub fn entry(&self, index: usize, outcome: Outcome, chart: Option<&Path>) -> Entry {
+        let (start, json) = (&self.locations[index], &self.manifests[index].json);
+        let findings = outcome.decision.diagnostics.iter();
+        let places = findings.map(|it| place(&start.of_field(json, &it.path.0), chart)).collect();
+        Entry { outcome, source: Some(start.to_string()), places }
+    }
+
     /// How many objects were applied for the others' sake, and not judged.
     pub fn applied(&self) -> usize {
         self.objects().filter(|object| role(object.kind) == Role::Applied).count()
     }
+}
+
+/// Code hosts match a path as it is written from the root of the repository, where CI runs.
+fn place(location: &Location, chart: Option<&Path>) -> Place {
+    let (file, line) = match (location.template(), chart) {
+        (Some((name, line)), Some(chart)) => {
+            (chart.join(name.split_once('/').map_or(&*name, |it| it.1)), line)
+        }
+        (Some((name, line)), None) => (PathBuf::from(&*name), line),
+        (None, _) => (PathBuf::from(&*location.file), location.line),
+    };
+    let here = std::env::current_dir().unwrap_or_default();
+    let parts = file.strip_prefix(here).unwrap_or(&file).components();
+    let file: PathBuf = parts.filter(|part| *part != Component::CurDir).collect();
+    Place { file: file.to_string_lossy().into_owned(), line }
 }

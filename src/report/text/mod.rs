@@ -43,13 +43,16 @@ pub fn write(report: Report, out: &mut dyn Write) -> io::Result<()> {
         *verdicts.entry(entry.outcome.decision.verdict).or_default() += 1;
         denied += usize::from(entry.outcome.decision.is_denied());
         // Of what already runs, only the problems are worth reading.
-        if entry.source.is_some() || !entry.outcome.is_clean() {
-            paragraph(object(&entry))?;
+        if (entry.source.is_some() && !report.is_quiet) || !entry.outcome.is_clean() {
+            paragraph(object(&entry, report.is_quiet))?;
         }
     }
-    totals(&verdicts, denied, report.applied, report.passed_over)
-        .iter()
-        .try_for_each(|line| writeln!(out, "{line}"))
+    if report.is_quiet {
+        return Ok(());
+    }
+    let mut lines = totals(&verdicts, denied, report.applied, report.passed_over);
+    lines.extend(report.taken.map(|taken| Line::new().with(DIM, taken)));
+    lines.iter().try_for_each(|line| writeln!(out, "{line}"))
 }
 
 fn colour(verdict: Verdict) -> Style {
@@ -71,7 +74,7 @@ fn subheading(style: Style, text: &str) -> Line {
     Line::new().plain("  ").with(style, text)
 }
 
-fn object(Entry { outcome, source }: &Entry) -> Vec<Line> {
+fn object(Entry { outcome, source, .. }: &Entry, is_quiet: bool) -> Vec<Line> {
     let decision = &outcome.decision;
     let mut title = Line::new().with(BOLD, &outcome.key);
     if outcome.is_update {
@@ -90,7 +93,7 @@ fn object(Entry { outcome, source }: &Entry) -> Vec<Line> {
             wrapped(PLAIN, "podfit is off in this namespace.", WIDTH),
         ));
     }
-    for (heading, figure) in figures::of(decision) {
+    for (heading, figure) in figures::of(decision).into_iter().filter(|_| !is_quiet) {
         lines.extend(section(subheading(DIM, heading), figure));
     }
     lines

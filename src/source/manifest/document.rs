@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use json_patch::jsonptr::Pointer;
 use serde::de::{self, DeserializeOwned};
 use serde_json::value::RawValue;
 use serde_value::ValueDeserializer;
@@ -100,6 +101,33 @@ impl Document {
             _ => "a single value",
         };
         Err(Error::at(self.location(), format_args!("expected {expected}, found {found}")))
+    }
+}
+
+impl Location {
+    /// Where the field at a JSON pointer is, or else its nearest parent, in the `json` of a
+    /// [`Document`] that starts here.
+    pub fn of_field(&self, json: &str, pointer: &str) -> Self {
+        let mut value = json;
+        for token in Pointer::parse(pointer).into_iter().flat_map(Pointer::tokens) {
+            let item = || {
+                serde_json::from_str::<Vec<&RawValue>>(value)
+                    .ok()?
+                    .get(token.encoded().parse::<usize>().ok()?)
+                    .copied()
+            };
+            let field = || {
+                serde_json::from_str::<BTreeMap<String, &RawValue>>(value)
+                    .ok()?
+                    .remove(&*token.decoded())
+            };
+            let Some(child) = field().or_else(item) else { break };
+            value = child.get();
+        }
+        // In JSON, a value may stand on the line below its key.
+        let before = json.strip_suffix(lines_before(value, json).1).unwrap_or_default();
+        let up_to_key = before.trim_end().strip_suffix(':').map_or(before, str::trim_end);
+        self.lines_down(memchr::memchr_iter(b'\n', up_to_key.as_bytes()).count())
     }
 }
 

@@ -2,24 +2,36 @@
 
 use std::{fmt, sync::Arc};
 
+use parking_lot::Mutex;
+
+use super::templates::Templates;
 use super::{MAX_DEPTH, MAX_OBJECT_BYTES};
 
+pub const STDIN: &str = "stdin";
+
 /// A file, and a line in it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Location {
-    file: Arc<str>,
+    pub file: Arc<str>,
     /// Counted from 1; 0 means the file as a whole.
-    pub(super) line: usize,
+    pub line: usize,
+    /// Those of the file, as far as it has been read.
+    pub(super) templates: Arc<Mutex<Templates>>,
 }
 
 impl Location {
     /// A file as a whole.
     pub fn file(name: &str) -> Self {
-        Self { file: name.into(), line: 0 }
+        Self { file: name.into(), line: 0, templates: Arc::default() }
     }
 
     pub(super) fn on_line(&self, line: usize) -> Self {
-        Self { file: self.file.clone(), line }
+        Self { line, ..self.clone() }
+    }
+
+    /// The Helm template that gave this line, and which of its lines of output that is.
+    pub fn template(&self) -> Option<(Arc<str>, usize)> {
+        self.templates.lock().find(self.line)
     }
 
     pub(super) fn lines_down(&self, lines: usize) -> Self {
@@ -29,13 +41,18 @@ impl Location {
 
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&escaped(&self.file))?;
-        if self.line > 0 { write!(f, ":{}", self.line) } else { Ok(()) }
+        let (file, line) = (escaped(&self.file), self.line);
+        match self.template() {
+            Some((name, own)) if file == STDIN => write!(f, "{}:{own}", escaped(&name)),
+            Some((name, own)) => write!(f, "{}:{own} ({file}:{line})", escaped(&name)),
+            None if line == 0 => f.write_str(&file),
+            None => write!(f, "{file}:{line}"),
+        }
     }
 }
 
 /// Input that cannot be used. It displays as one line: `file:line: cause`.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[error("{location}: {}", escaped(.message))]
 pub struct Error {
     location: Location,

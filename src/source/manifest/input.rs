@@ -67,6 +67,7 @@ impl<'a> Input<'a> {
         })?;
         let text = String::from_utf8_lossy(&buffer[..length]);
         self.window.push_str(&text);
+        self.location.templates.lock().scan(&text);
         // The YAML parser would take a NUL for the end, and silently drop the rest.
         if let Some(offset) = text.find('\0') {
             self.consume(self.window.len() - text.len() + offset);

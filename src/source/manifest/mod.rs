@@ -17,6 +17,7 @@ mod input;
 mod json;
 mod objects;
 mod strict;
+mod templates;
 mod yaml;
 
 #[cfg(test)]
@@ -29,6 +30,7 @@ use std::{
 
 pub use document::Document;
 pub use error::{Error, Location};
+use error::STDIN;
 use input::Input;
 pub use input::decoded;
 pub use strict::mistakes;
@@ -87,7 +89,7 @@ pub fn read_all(path: &Path, each: &mut dyn FnMut(Result<Document, Error>)) {
         ended.unwrap_or_else(|error| each(Err(error)));
     };
     if path == Path::new("-") {
-        return read_on(Ok(Input::new("stdin", std::io::stdin().lock())));
+        return read_on(Ok(Input::new(STDIN, std::io::stdin().lock())));
     }
     match files::below(path) {
         Ok(files) => files.iter().for_each(|file| {
@@ -99,8 +101,12 @@ pub fn read_all(path: &Path, each: &mut dyn FnMut(Result<Document, Error>)) {
 
 /// Reads a file of one document that need not have a kind. `None` if it holds only comments.
 pub fn read_settings(path: &Path) -> Result<Option<Document>, Error> {
+    read_settings_from(&path.to_string_lossy(), files::open(path)?)
+}
+
+pub fn read_settings_from(name: &str, stream: impl Read) -> Result<Option<Document>, Error> {
     let mut settings = None;
-    read(Input::new(&path.to_string_lossy(), files::open(path)?), &mut |part, document| {
+    read(Input::new(name, stream), &mut |part, document| {
         document.expect_mapping("settings")?;
         if part != Part::Whole {
             return Err(Error::at(document.location(), "expected settings, found a List"));
@@ -113,6 +119,17 @@ pub fn read_settings(path: &Path) -> Result<Option<Document>, Error> {
         Ok(())
     })?;
     Ok(settings)
+}
+
+/// The fields before the items, if the file starts with a List. The rest is not read.
+pub fn list_head(path: &Path) -> Option<Document> {
+    let mut head = None;
+    let _stopped = read(Input::new("", files::open(path).ok()?), &mut |part, document| {
+        let stop = Error::at(document.location(), "");
+        head = Some(document).filter(|_| part == Part::ListHead);
+        Err(stop)
+    });
+    head
 }
 
 /// Whether a file, or every file of a folder, holds nothing but comments and empty documents.

@@ -1,0 +1,35 @@
+//! `-o github`: workflow commands, which GitHub Actions shows on the lines of a pull request.
+
+use std::io::{self, Write};
+
+use super::text::Line;
+use super::{Level, Report};
+
+pub fn write(report: Report, out: &mut dyn Write) -> io::Result<()> {
+    for entry in report.entries {
+        for (finding, place) in entry.findings() {
+            let level = match Level::of(finding) {
+                Level::Error => "error",
+                Level::Warning => "warning",
+                Level::Note => "notice",
+            };
+            let at = place.map(|it| format!("file={},line={},", property(&it.file), it.line));
+            let title = property(&format!("podfit: {}", finding.rule.name));
+            let message = data(&entry.sentence(finding));
+            writeln!(out, "::{level} {}title={title}::{message}", at.unwrap_or_default())?;
+        }
+    }
+    match report.taken.filter(|_| !report.is_quiet) {
+        Some(taken) => writeln!(out, "::notice title=podfit::{}", data(&taken.to_string())),
+        None => Ok(()),
+    }
+}
+
+/// With no line break left, a manifest's text cannot start a command of its own.
+fn data(text: &str) -> String {
+    Line::new().plain(text).to_string().replace('%', "%25")
+}
+
+fn property(text: &str) -> String {
+    data(text).replace(':', "%3A").replace(',', "%2C")
+}

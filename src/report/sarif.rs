@@ -1,0 +1,74 @@
+//! `-o sarif`: SARIF 2.1.0, with what GitHub code scanning requires of it.
+
+use std::io::{self, Write};
+
+use serde_json::{Value, json};
+
+use super::text::escape_json;
+use super::{Level, Place, Report};
+use crate::diagnostic::Rule;
+
+pub fn write(report: Report, out: &mut dyn Write) -> io::Result<()> {
+    let (mut rules, mut results) = (Vec::<&Rule>::new(), Vec::new());
+    for entry in report.entries {
+        let key = &entry.outcome.key;
+        // GitHub takes no result without a file, so what is only in the cluster gets a made-up one.
+        let in_cluster =
+            Place { file: format!("cluster/{}/{}/{}", key.namespace, key.shown().0, key.shown().1), line: 1 };
+        for (finding, place) in entry.findings() {
+            let index = rules.iter().position(|rule| *rule == finding.rule).unwrap_or_else(|| {
+                rules.push(finding.rule);
+                rules.len() - 1
+            });
+            let Place { file, line } = place.unwrap_or(&in_cluster);
+            results.push(json!({
+                "ruleId": finding.rule.name,
+                "ruleIndex": index,
+                "level": match Level::of(finding) {
+                    Level::Error => "error",
+                    Level::Warning => "warning",
+                    Level::Note => "note",
+                },
+                "message": {"text": literal(&entry.sentence(finding))},
+                "locations": [{
+                    "physicalLocation": {"artifactLocation": {"uri": uri(file)}, "region": {"startLine": line}},
+                    "logicalLocations": [{"fullyQualifiedName": key.to_string(), "kind": "resource"}],
+                }],
+                "properties": {"verdict": finding.verdict.name(), "path": finding.path.0},
+            }));
+        }
+    }
+    let driver = json!({"name": "podfit", "version": env!("CARGO_PKG_VERSION"), "rules": Value::from_iter(rules.into_iter().map(described))});
+    let mut run = json!({"tool": {"driver": driver}, "results": results});
+    if let Some(taken) = report.taken {
+        run["properties"] = json!({"snapshot": taken});
+    }
+    let log = json!({"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]});
+    writeln!(out, "{}", escape_json(&serde_json::to_string_pretty(&log)?))
+}
+
+fn described(rule: &Rule) -> Value {
+    let summary = format!("{}.", rule.summary);
+    let help = format!(
+        "{summary} Each result gives the cause and the fix. The rule belongs to podfit's check {}.",
+        rule.setting.name()
+    );
+    json!({"id": rule.name, "shortDescription": {"text": rule.summary}, "fullDescription": {"text": summary}, "help": {"text": help}})
+}
+
+/// In a message, braces mark a placeholder and `[text](target)` is a link.
+fn literal(text: &str) -> String {
+    let text = text.replace('{', "{{").replace('}', "}}");
+    match text.contains("](") {
+        true => text.replace('\\', r"\\").replace('[', r"\[").replace(']', r"\]"),
+        false => text,
+    }
+}
+
+fn uri(file: &str) -> String {
+    let encoded = |part: &str| {
+        form_urlencoded::byte_serialize(part.as_bytes()).collect::<String>().replace('+', "%20")
+    };
+    let path = file.split('/').map(encoded).collect::<Vec<_>>().join("/");
+    if path.starts_with('/') { format!("file://{path}") } else { path }
+}
