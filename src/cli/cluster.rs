@@ -1,7 +1,7 @@
 //! The cluster and the configuration that `check` and `why` work with.
 
 use std::error::Error;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::connection::{Connection, ConnectionArgs};
 use super::terminal::Progress;
@@ -60,6 +60,10 @@ impl ClusterArgs {
 }
 
 impl Opened<'_> {
+    pub fn snapshot(&self) -> Option<&Path> {
+        self.args.snapshot.as_deref()
+    }
+
     pub fn default_namespace(&self) -> &str {
         self.connection.as_ref().map_or("default", Connection::namespace)
     }

@@ -1,6 +1,7 @@
-//! The live cluster that `check` and `snapshot` read.
+//! The live cluster that the commands other than `serve` read.
 
 use std::error::Error;
+use std::fmt::Display;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use crate::model::Text;
 use crate::source::installed::Installed;
 use crate::source::live::{self, Api, Listed};
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args)]
 pub struct ConnectionArgs {
@@ -49,15 +50,21 @@ impl Connection {
         authority.rsplit('@').next().unwrap_or_default()
     }
 
+    /// Makes a few calls, within a time limit.
+    pub fn ask<T, E: Display>(
+        &self,
+        calls: impl AsyncFnOnce(&Api) -> Result<T, E>,
+    ) -> Result<T, String> {
+        let answer =
+            self.runtime.block_on(async { tokio::time::timeout(PATIENCE, calls(&self.api)).await });
+        let answer = answer.map_err(|_| "the API server did not answer in time".to_owned());
+        let answer = answer.and_then(|answer| answer.map_err(|error| error.to_string()));
+        answer.map_err(|why| format!("cluster {}: {why}", self.api.url))
+    }
+
     pub fn installed(&self, name: &str) -> Result<Installed, String> {
-        let fetched = async {
-            tokio::time::timeout(PATIENCE, Installed::fetch(&self.api.client, name)).await
-        };
-        let fetched = self
-            .runtime
-            .block_on(fetched)
-            .unwrap_or(Err("the API server did not answer in time".into()));
-        fetched.map_err(|why| format!("--installed: cluster {}: {why}", self.api.url))
+        self.ask(async |api| Installed::fetch(&api.client, name).await)
+            .map_err(|why| format!("--installed: {why}"))
     }
 
     /// See [`live::list_once`].

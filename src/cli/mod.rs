@@ -10,6 +10,7 @@ mod serve;
 mod snapshot;
 mod terminal;
 mod tls;
+mod why;
 
 use std::error::Error;
 use std::process::ExitCode;
@@ -22,6 +23,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
     version,
     after_help = "\
 Examples:
+  podfit why deploy/web               Why are its pods Pending, or missing?
   podfit check -f deployment.yaml     Would this run on the current cluster?
   podfit check --all                  What would podfit deny there?
   podfit snapshot -o cluster.json     Save the cluster, to check without access to it"
@@ -39,6 +41,8 @@ enum Command {
     Check(check::CheckArgs),
     /// Print the node pools that a cluster shows, as a configuration
     Pools(pools::PoolsArgs),
+    /// Say why a pod or workload is stuck, and how to fix it
+    Why(why::WhyArgs),
     /// Save what the checks need to know of a cluster
     Snapshot(snapshot::SnapshotArgs),
     /// Print a completion script for a shell
@@ -56,6 +60,7 @@ pub fn run() -> ExitCode {
         Command::Serve(args) => serve::run(args),
         Command::Check(args) => check::run(&args),
         Command::Pools(args) => pools::run(&args),
+        Command::Why(args) => why::run(&args),
         Command::Snapshot(args) => snapshot::run(&args),
         Command::Completions { shell } => print_completions(shell),
         Command::Registered(args) => registered::run(args),

@@ -9,6 +9,7 @@ use std::process::ExitCode;
 use jiff::Timestamp;
 
 use super::connection::{Connection, ConnectionArgs};
+use crate::kinds::Body;
 use crate::kinds::object::Object;
 use crate::report::text::escape_json;
 use crate::source::live::Listed;
@@ -85,7 +86,8 @@ fn write(connection: &Connection, start: &str, out: impl Write, name: &str) -> R
         write!(out, "{before}\n{}", escape_json(&serde_json::to_string(object)?))
     };
     connection.list(None, |listed| {
-        if let (Listed::Object(object), Ok(())) = (listed, &written) {
+        if let (Listed::Object(mut object), Ok(())) = (listed, &written) {
+            drop_private_messages(&mut object);
             written = write_item(&object);
         }
     })?;
@@ -93,6 +95,19 @@ fn write(connection: &Connection, start: &str, out: impl Write, name: &str) -> R
         .and_then(|()| writeln!(out, "{}\n]}}", if is_first { start } else { "" }))
         .and_then(|()| out.flush())
         .map_err(|error| cannot_write(name, &error))
+}
+
+/// A refusal can quote an image or a value. The scheduler's words cannot.
+fn drop_private_messages(object: &mut Object) {
+    let conditions = match &mut object.body {
+        Body::Pod(pod) => &mut pod.status.conditions,
+        Body::Workload(workload) => &mut workload.status.conditions,
+        _ => return,
+    };
+    conditions
+        .iter_mut()
+        .filter(|it| it.name != "PodScheduled")
+        .for_each(|it| it.message = Default::default());
 }
 
 fn cannot_write(name: &str, error: &io::Error) -> String {

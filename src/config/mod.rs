@@ -130,7 +130,7 @@ pub enum InjectLimits {
     Always,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct QosTolerations {
     pub namespace_selector: LabelSelector,
     pub guaranteed: Vec<Toleration>,

@@ -82,7 +82,8 @@ impl Engine<'_> {
                 (named(Kind::Pod, pod.metadata.shown_name()), Some(&pod.metadata))
             }
             Change::Workload { kind, new, .. } => {
-                (named(*kind, new.metadata.shown_name()), Some(&new.metadata))
+                let kind = new.custom.as_ref().map_or(kind.name().into(), |it| it.kind.clone());
+                ((kind, new.metadata.shown_name().clone()), Some(&new.metadata))
             }
             Change::Scale { kind, name, .. } => (named(*kind, name), None),
             Change::Binding(binding) => (named(Kind::Pod, &binding.metadata.name), None),

@@ -17,6 +17,7 @@ mod tests;
 mod waivers;
 
 use self::conclude::Conclusion;
+pub use self::conclude::WAYS_TO_SKIP;
 pub use self::decision::{Decision, Diagnostic};
 pub use self::exceptions::check_rule;
 use self::part::Part;

@@ -10,7 +10,7 @@ use super::digest::Digest;
 use super::persistent_volume_claim::PersistentVolumeClaim;
 use crate::model::Text;
 use crate::model::meta::ObjectMeta;
-use crate::model::pod::PodSpec;
+use crate::model::pod::{Condition, PodSpec};
 use crate::model::wire::{List, api_object};
 
 /// What a workload kind's controller does.
@@ -97,6 +97,9 @@ pub struct WorkloadStatus {
     pub update_revision: Text,
     pub updated_replicas: i32,
     pub ready_replicas: i32,
+    pub desired_number_scheduled: i32,
+    pub succeeded: i32,
+    pub conditions: List<Condition>,
 }
 
 #[apply(api_object)]

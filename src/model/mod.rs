@@ -17,6 +17,7 @@ pub mod prose;
 pub mod quantity;
 
 pub mod resources;
+pub mod said;
 pub mod security;
 pub mod selector;
 

@@ -8,6 +8,7 @@ use super::label_keys::HOSTNAME;
 use super::map::Labels;
 use super::meta::ObjectMeta;
 use super::resources::{self, Requirements, Resources, Side};
+use super::said::Said;
 use super::security::{Handler, Lifecycle, SecurityContext};
 use super::selector::{NodeSelector, Operator, Requirement};
 use super::taint::Toleration;
@@ -82,6 +83,8 @@ pub struct Port {
 #[apply(api_object)]
 pub struct PodStatus {
     pub phase: Text,
+    /// Why a kubelet has failed the pod.
+    pub reason: Text,
     pub conditions: List<Condition>,
     pub container_statuses: List<ContainerStatus>,
     pub init_container_statuses: List<ContainerStatus>,
@@ -98,6 +101,7 @@ pub struct Condition {
     pub name: Text,
     pub status: Text,
     pub reason: Text,
+    pub message: Said,
 }
 
 #[apply(api_object)]
@@ -105,6 +109,17 @@ pub struct ContainerStatus {
     pub name: Text,
     pub resources: Option<Requirements>,
     pub allocated_resources: Resources,
+    pub state: ContainerState,
+}
+
+#[apply(api_object)]
+pub struct ContainerState {
+    pub waiting: Waiting,
+}
+
+#[apply(api_object)]
+pub struct Waiting {
+    pub reason: Text,
 }
 
 impl Container {
@@ -141,6 +156,12 @@ impl PodStatus {
     /// Whether a kubelet has said so. Silence is not unreadiness.
     pub fn is_unready(&self) -> bool {
         self.condition("Ready").is_some_and(|ready| ready.status != "True")
+    }
+
+    /// The first container that has not started, and why.
+    pub fn waiting(&self) -> Option<(&Text, &Text)> {
+        let all = self.init_container_statuses.iter().chain(&self.container_statuses);
+        all.map(|it| (&it.name, &it.state.waiting.reason)).find(|(_, reason)| !reason.is_empty())
     }
 
     pub fn condition(&self, name: &str) -> Option<&Condition> {

@@ -7,8 +7,11 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::text::escape_json;
-use super::{Entry, Report};
+use super::{Entry, Explained, Report};
+use crate::cluster::Key;
+use crate::engine::Decision;
 use crate::model::Text;
+use crate::simulate::why::{Case, NearNode};
 use crate::simulate::{NodeAction, Shift, WhatIf};
 
 #[derive(Serialize)]
@@ -58,6 +61,9 @@ pub fn write(report: Report, out: &mut dyn Write) -> io::Result<()> {
     if let Some(taken) = report.taken {
         write!(out, ",\"snapshot\":{}", text(taken)?)?;
     }
+    if !report.stuck.is_empty() {
+        write!(out, ",\"stuck\":{}", text(&Value::from_iter(report.stuck.iter().map(explained)))?)?;
+    }
     let what_if = report.what_if;
     if !what_if.removed.is_empty() {
         let drain = json!({
@@ -73,10 +79,78 @@ pub fn write(report: Report, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "}}")
 }
 
+pub fn write_explained(
+    Explained { cases, unseen, taken, .. }: &Explained,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    write!(out, r#"{{"results":["#)?;
+    for (index, case) in cases.iter().enumerate() {
+        write!(out, "{}\n{}", if index == 0 { "" } else { "," }, text(&explained(case))?)?;
+    }
+    write!(out, "\n],\"unseen\":{}", text(unseen)?)?;
+    if let Some(taken) = taken {
+        write!(out, ",\"snapshot\":{}", text(taken)?)?;
+    }
+    writeln!(out, "}}")
+}
+
+/// The object's kind, namespace and name, and the fields of `more`.
+fn named(key: &Key, more: Value) -> Value {
+    let (mut all, (kind, name)) = (more, key.shown());
+    (all["kind"], all["namespace"], all["name"]) =
+        (kind.into(), key.namespace.as_str().into(), name.into());
+    all
+}
+
+fn explained(case: &Case) -> Value {
+    let near = |NearNode { name, lacks, takers }: &NearNode| {
+        let lacks = serde_json::Map::from_iter(
+            lacks.iter().map(|(resource, amount)| (resource.to_string(), json!(amount))),
+        );
+        let takers = takers.iter().map(|(key, amount)| named(key, json!({"amount": amount})));
+        json!({"name": name, "lacks": lacks, "takenBy": Value::from_iter(takers)})
+    };
+    let chain = case.chain.iter().map(|(key, state)| named(key, json!({"state": state})));
+    let quotes = case.quotes.iter().map(|quote| json!({"from": quote.from, "text": quote.text}));
+    named(
+        &case.key,
+        json!({
+            "verdict": case.decision.verdict.name(),
+            "pods": case.counts,
+            "chain": Value::from_iter(chain),
+            "findings": findings(&case.decision),
+            "findingsIn": named(&case.source, json!({})),
+            "nearestNodes": Value::from_iter(case.nearest.iter().map(near)),
+            "quotes": Value::from_iter(quotes),
+            "notes": case.notes,
+        }),
+    )
+}
+
+fn findings(decision: &Decision) -> Vec<Finding<'_>> {
+    let findings = decision.diagnostics.iter().map(|it| {
+        let fixes = it.fixes.iter().map(|fix| Fix {
+            message: fix.in_full(),
+            patch: fix.patch.as_ref().map(|patch| &*patch.operations),
+        });
+        Finding {
+            check: it.rule.setting.name(),
+            rule: it.rule.name,
+            path: &it.path.0,
+            verdict: it.verdict.name(),
+            message: it.message(),
+            fixes: fixes.collect(),
+        }
+    });
+    findings.collect()
+}
+
 fn changes(what_if: &WhatIf) -> Value {
     let shift = |Shift { key, before, after, is_latent }: &Shift| {
-        json!({"kind": key.kind.name(), "namespace": key.namespace, "name": key.name,
-            "before": before.name(), "after": after.name(), "onceRestarted": is_latent})
+        named(
+            key,
+            json!({"before": before.name(), "after": after.name(), "onceRestarted": is_latent}),
+        )
     };
     let copies = what_if.steps.iter().filter(|(action, _)| matches!(action, NodeAction::Copy(_)));
     let claims = what_if.stranded_claims.iter();
@@ -97,21 +171,6 @@ fn text(value: &impl Serialize) -> serde_json::Result<String> {
 fn judged(Entry { outcome, source, .. }: &Entry) -> Judged<'_> {
     let (key, decision) = (&outcome.key, &outcome.decision);
     let figures = decision.explanation.as_deref();
-    let findings = decision.diagnostics.iter().map(|it| Finding {
-        check: it.rule.setting.name(),
-        rule: it.rule.name,
-        path: &it.path.0,
-        verdict: it.verdict.name(),
-        message: it.message(),
-        fixes: it
-            .fixes
-            .iter()
-            .map(|fix| Fix {
-                message: fix.in_full(),
-                patch: fix.patch.as_ref().map(|patch| &*patch.operations),
-            })
-            .collect(),
-    });
     let left_out = figures.iter().flat_map(|figures| &figures.mutation.left_out);
     Judged {
         kind: key.shown().0,
@@ -121,7 +180,7 @@ fn judged(Entry { outcome, source, .. }: &Entry) -> Judged<'_> {
         denied: decision.is_denied(),
         source: source.as_deref(),
         qos_class: figures.and_then(|figures| figures.qos).map(|qos| qos.to_string()),
-        findings: findings.collect(),
+        findings: findings(decision),
         feasible_nodes: decision.feasible_nodes(),
         patch: figures.filter(|figures| !figures.is_withheld).map_or(&[], |figures| &figures.mutation.patch),
 left_out: left_out.map(|d| json!({"field": d.side.field(), "resource": d.resource, "reason": d.reason.name()})).collect(),

@@ -15,6 +15,7 @@ use jiff::Timestamp;
 use crate::diagnostic::{Fix, Verdict};
 use crate::engine::Diagnostic;
 use crate::model::prose::{counted, one_line};
+use crate::simulate::why::Case;
 use crate::simulate::{Outcome, WhatIf};
 
 /// One verdict, with the place of its manifest if it has one.
@@ -38,9 +39,23 @@ pub struct Report<'a> {
     /// How many objects of each kind podfit has no use for.
     pub passed_over: &'a BTreeMap<String, usize>,
     pub entries: &'a mut dyn Iterator<Item = Entry>,
+    /// What is stuck now, in an audit.
+    pub stuck: &'a [Case],
     pub taken: Option<&'a Taken>,
     /// Whether to show nothing but the findings.
     pub is_quiet: bool,
+}
+
+/// What `podfit why` has to show.
+pub struct Explained<'a> {
+    pub cases: &'a [Case],
+    /// Whether they were asked for by name, and so need not be stuck.
+    pub is_named: bool,
+    /// `None` for all.
+    pub namespace: Option<&'a str>,
+    /// What podfit could not see, in sentences.
+    pub unseen: &'a [String],
+    pub taken: Option<&'a Taken>,
 }
 
 impl Entry {

@@ -13,8 +13,10 @@ pub fn write(report: Report, out: &mut dyn Write) -> io::Result<()> {
     for entry in report.entries {
         let key = &entry.outcome.key;
         // GitHub takes no result without a file, so what is only in the cluster gets a made-up one.
-        let in_cluster =
-            Place { file: format!("cluster/{}/{}/{}", key.namespace, key.shown().0, key.shown().1), line: 1 };
+        let in_cluster = Place {
+            file: format!("cluster/{}/{}/{}", key.namespace, key.shown().0, key.shown().1),
+            line: 1,
+        };
         for (finding, place) in entry.findings() {
             let index = rules.iter().position(|rule| *rule == finding.rule).unwrap_or_else(|| {
                 rules.push(finding.rule);

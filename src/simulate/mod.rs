@@ -11,6 +11,7 @@ mod patch;
 pub mod pools;
 mod release;
 mod what_if;
+pub mod why;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -33,6 +34,8 @@ pub struct Question {
     /// The objects of the release.
     pub release: BTreeSet<Key>,
     pub audit: bool,
+    /// Whether to tell what is stuck now.
+    pub why: bool,
     pub node_changes: Vec<NodeChange>,
 }
 
@@ -99,6 +102,7 @@ impl Observed {
         if self.question.release.contains(&key)
             || (self.question.audit && audit::may_need_verdict(&self.cluster, &object))
             || (object.kind == Kind::DaemonSet && !self.question.node_changes.is_empty())
+            || (self.question.why && why::is_kept(&self.cluster, &object))
             || self.may_be_moved(&object)
         {
             self.whole.insert(key, object.clone());

@@ -1,5 +1,6 @@
 //! Watches and files, turned into changes to the cluster index.
 
+pub mod events;
 pub mod installed;
 pub mod live;
 pub mod manifest;

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use crate::command::run;
 
-const PROMPT: &str = "$ podfit check";
+const PROMPTS: [&str; 2] = ["$ podfit check", "$ podfit why"];
 
 #[test]
 fn the_examples_show_real_output() {
@@ -32,7 +32,7 @@ fn the_examples_show_real_output() {
     assert!(stale.is_empty(), "run with UPDATE_DOCS=1 to rewrite:\n{}", stale.join("\n"));
 }
 
-/// The page, with what follows each `$ podfit check` in a console block replaced by its output.
+/// The page, with what follows each such command in a console block replaced by its output.
 fn with_real_output(page: &str, run: &mut dyn FnMut(&str) -> String) -> String {
     let (mut real, mut in_console) = (String::new(), false);
     let mut lines = page.split_inclusive('\n').peekable();
@@ -40,7 +40,7 @@ fn with_real_output(page: &str, run: &mut dyn FnMut(&str) -> String) -> String {
         real += line;
         if line.starts_with("```") {
             in_console = line.trim_end() == "```console";
-        } else if in_console && line.starts_with(PROMPT) {
+        } else if in_console && PROMPTS.iter().any(|prompt| line.starts_with(prompt)) {
             let mut command = line["$ ".len()..].to_owned();
             while command.ends_with("\\\n")
                 || (command.contains("<<EOF") && !command.ends_with("\nEOF\n"))

@@ -14,3 +14,4 @@ mod release;
 mod terminal;
 mod what_if;
 mod whole_release;
+mod why;

@@ -256,9 +256,12 @@ fn spawn_api_server(folder: &Path, etcd: &Port, port: &Port, options: &Options) 
     let key = KeyPair::generate().expect("a service account key");
     fs::write(folder.join("accounts.key"), key.serialize_pem()).expect("write the private key");
     fs::write(folder.join("accounts.pub"), key.public_key_pem()).expect("write the public key");
-    // These two wait for controllers that do not run here.
-    let disabled =
+    // These two wait for controllers that most tests do not run.
+    let mut disabled =
         [&["ServiceAccount", "TaintNodesByCondition"], options.disabled_plugins].concat();
+    disabled.retain(|plugin| {
+        *plugin != "ServiceAccount" || !options.controllers.contains(&"serviceaccount")
+    });
 
     let mut command = command("kube-apiserver", folder, options);
     command

@@ -12,7 +12,7 @@ use std::process::ExitCode;
 
 use self::nodes::NodeArgs;
 use self::release::Release;
-use super::cluster::ClusterArgs;
+use super::cluster::{ClusterArgs, Opened};
 use super::terminal::{self, Progress};
 use crate::cluster::{Cluster, Key};
 use crate::config::Config;
@@ -21,7 +21,7 @@ use crate::engine::Diagnostic;
 use crate::kinds::object::Object;
 use crate::kinds::{Body, Kind};
 use crate::model::Text;
-use crate::report::{Entry, Report, Taken, github, json, sarif, text};
+use crate::report::{Entry, Report, github, json, sarif, text};
 use crate::simulate::{Observed, Outcome, Question, Simulation, key_of};
 
 /// Past this many, one list of all namespaces is quicker than one list for each.
@@ -116,6 +116,7 @@ pub fn run(args: &CheckArgs) -> Result<ExitCode, Box<dyn Error>> {
     let question = Question {
         release: release.objects().map(key_of).collect(),
         audit: args.all || paths.is_empty(),
+        why: args.all && node_changes.is_empty(),
         node_changes: node_changes.clone(),
     };
     let namespaces = namespaces_to_list(args, &question);
@@ -124,10 +125,11 @@ pub fn run(args: &CheckArgs) -> Result<ExitCode, Box<dyn Error>> {
     let mut simulation = Simulation::new(&cluster.config, &observed);
     simulation.prepare(&release.manifests);
     note_unlisted_kinds(simulation.cluster(), cluster.connection.is_some(), &release);
-    warn_of_missing_namespaces(simulation.cluster(), args, &release);
+    let named = release.objects().map(|object| object.metadata().namespace.as_str());
+    warn_of_missing_namespaces(simulation.cluster(), named.chain(args.namespace.as_deref()));
     nodes::expect_matches(&node_changes, &observed, simulation.cluster())?;
 
-    let has_failed = judge_and_print(args, simulation, &release, cluster.taken.as_ref())?;
+    let has_failed = judge_and_print(args, simulation, &release, &cluster)?;
     Ok(ExitCode::from(u8::from(has_failed)))
 }
 
@@ -136,9 +138,15 @@ fn judge_and_print(
     args: &CheckArgs,
     mut simulation: Simulation,
     release: &Release,
-    taken: Option<&Taken>,
+    cluster: &Opened,
 ) -> io::Result<bool> {
     let progress = Progress::start("judging");
+    let (mut stuck, config) =
+        (simulation.stuck(args.namespace.as_deref()), cluster.config.for_explaining());
+    for case in &mut stuck {
+        simulation.find_cause(&config, case);
+        progress.advance();
+    }
     let mut what_if =
         simulation.what_if(&release.manifests, args.namespace.as_deref(), &|| progress.advance());
     let budgets = std::mem::take(&mut what_if.budgets);
@@ -169,7 +177,8 @@ fn judge_and_print(
         applied: release.applied(),
         passed_over: &release.passed_over,
         entries: &mut entries,
-        taken,
+        stuck: &stuck,
+        taken: cluster.taken.as_ref(),
         is_quiet: args.quiet,
     };
     terminal::print(|out| match args.output {
@@ -218,14 +227,16 @@ fn note_unlisted_kinds(cluster: &Cluster, is_live: bool, release: &Release) {
 }
 
 /// A mistyped namespace has no quota and no workloads, so everything would seem fine.
-fn warn_of_missing_namespaces(cluster: &Cluster, args: &CheckArgs, release: &Release) {
+pub(super) fn warn_of_missing_namespaces<'a>(
+    cluster: &Cluster,
+    names: impl IntoIterator<Item = &'a str>,
+) {
     let exists = |name: &str| cluster.holds(&Key::new(Kind::Namespace, "", name));
     // Every cluster has this one, so a snapshot without it does not list them all.
     if !exists("kube-system") {
         return;
     }
-    let named = release.objects().map(|object| object.metadata().namespace.as_str());
-    let names: BTreeSet<&str> = named.chain(args.namespace.as_deref()).collect();
+    let names = BTreeSet::from_iter(names);
     for name in names.into_iter().filter(|name| !name.is_empty() && !exists(name)) {
         terminal::warning(format_args!("the namespace {name} does not exist"));
     }

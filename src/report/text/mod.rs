@@ -5,6 +5,7 @@ mod diff;
 mod figures;
 mod line;
 mod what_if;
+pub mod why;
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -46,6 +47,9 @@ pub fn write(report: Report, out: &mut dyn Write) -> io::Result<()> {
         if (entry.source.is_some() && !report.is_quiet) || !entry.outcome.is_clean() {
             paragraph(object(&entry, report.is_quiet))?;
         }
+    }
+    if !report.stuck.is_empty() {
+        paragraph(why::summary(report.stuck))?;
     }
     if report.is_quiet {
         return Ok(());
@@ -110,6 +114,12 @@ fn diagnostic(diagnostic: &Diagnostic) -> Vec<Line> {
         diagnostic.would_deny.then(|| "(Admitted because podfit is set to warn.)".to_owned());
     let reason =
         format!("{} {}", diagnostic.reason, by_mode.or(diagnostic.caveat()).unwrap_or_default());
+    section(heading, wrapped(PLAIN, &reason, WIDTH))
+        .chain(section(subheading(GREEN, "fix"), fix(diagnostic)))
+        .collect()
+}
+
+fn fix(diagnostic: &Diagnostic) -> Vec<Line> {
     let mut advice: Vec<String> = diagnostic.fixes.iter().map(Fix::in_full).collect();
     advice.extend(diagnostic.remarks.iter().map(|remark| (*remark).to_owned()));
     let mut fix = wrapped(BOLD, &advice.join(" "), WIDTH);
@@ -121,9 +131,7 @@ fn diagnostic(diagnostic: &Diagnostic) -> Vec<Line> {
             .into_iter()
             .flat_map(diff::lines),
     );
-    section(heading, wrapped(PLAIN, &reason, WIDTH))
-        .chain(section(subheading(GREEN, "fix"), fix))
-        .collect()
+    fix
 }
 
 fn totals(

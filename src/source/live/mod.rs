@@ -4,6 +4,7 @@ mod api;
 mod client;
 mod confirm;
 mod once;
+pub mod tenant;
 mod watch;
 
 use std::sync::Arc;

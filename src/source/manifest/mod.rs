@@ -29,8 +29,8 @@ use std::{
 };
 
 pub use document::Document;
-pub use error::{Error, Location};
 use error::STDIN;
+pub use error::{Error, Location};
 use input::Input;
 pub use input::decoded;
 pub use strict::mistakes;

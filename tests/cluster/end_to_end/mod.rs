@@ -11,4 +11,5 @@ mod pods;
 mod quota;
 mod stage;
 mod way_out;
+mod why;
 mod workloads;

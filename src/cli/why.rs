@@ -1,0 +1,295 @@
+//! `podfit why`.
+
+use std::error::Error;
+use std::process::ExitCode;
+
+use super::cluster::{ClusterArgs, Opened, observe};
+use super::connection::Connection;
+use super::terminal::{self, Progress};
+use crate::cluster::Key;
+use crate::diagnostic::Verdict;
+use crate::kinds::{Kind, Kinds};
+use crate::model::Text;
+use crate::model::near_miss::closest;
+use crate::model::prose::Few;
+use crate::report::{Explained, json, text};
+use crate::simulate::why::{Case, Quote, kinds};
+use crate::simulate::{Observed, Question, Simulation};
+use crate::source::events::Latest;
+use crate::source::live::{Listed, tenant};
+
+const SHORT_NAMES: [(&str, Kind); 7] = [
+    ("po", Kind::Pod),
+    ("deploy", Kind::Deployment),
+    ("sts", Kind::StatefulSet),
+    ("ds", Kind::DaemonSet),
+    ("rs", Kind::ReplicaSet),
+    ("rc", Kind::ReplicationController),
+    ("cj", Kind::CronJob),
+];
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Exit status: 0 if nothing is stuck, 1 if something is, 2 for bad input or usage.
+
+Examples:
+  podfit why deploy/web -n shop
+  podfit why pod/db-0 -o json
+  podfit why -A")]
+pub struct WhyArgs {
+    /// A pod or workload, as kubectl names it [default: all that are stuck]
+    #[arg(value_name = "KIND/NAME", num_args = 1..=2)]
+    object: Vec<String>,
+    /// The namespace [default: the context's]
+    #[arg(short, long, value_parser = namespace)]
+    namespace: Option<Text>,
+    /// Look in every namespace
+    #[arg(short = 'A', long, conflicts_with_all = ["namespace", "object"])]
+    all_namespaces: bool,
+    /// Text for people, or JSON for programs
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+fn namespace(text: &str) -> Result<Text, &'static str> {
+    let is_name = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+    is_name.then(|| text.into()).ok_or("a namespace's name has only letters, digits and -")
+}
+
+/// Takes `deploy/web`, `deployments.apps/web`, `deploy web`, and `web` for any kind.
+fn target(words: &[String]) -> Result<Option<(Option<Kind>, &str)>, String> {
+    let (written, name) = match words {
+        [] => return Ok(None),
+        [one] => match one.split_once('/') {
+            Some(both) => both,
+            None if kind(one).is_ok() => {
+                return Err(format!(
+                    "name one, as in {one}/NAME, or leave it out for all that is stuck"
+                ));
+            }
+            None => return Ok(Some((None, one))),
+        },
+        [written, name] if !written.contains('/') => (&**written, &**name),
+        _ => return Err("name one object, or none for all that is stuck".into()),
+    };
+    match name.is_empty() || name.contains('/') {
+        true => Err(format!("{:?} is not KIND/NAME; give the namespace with -n", words.join(" "))),
+        false => Ok(Some((Some(kind(written)?), name))),
+    }
+}
+
+fn kind(written: &str) -> Result<Kind, String> {
+    let lower = written.to_lowercase();
+    let (word, group) = lower.split_once('.').unwrap_or((&lower, ""));
+    let is_it = |kind: &Kind| {
+        (kind.plural() == word
+            || kind.name().eq_ignore_ascii_case(word)
+            || SHORT_NAMES.contains(&(word, *kind)))
+            && (group.is_empty() || group.trim_start_matches("v1.") == kind.group())
+    };
+    kinds().find(is_it).ok_or_else(|| {
+        let names: Vec<String> = kinds().map(|kind| kind.name().to_lowercase()).collect();
+        format!("{written:?} is not a kind that has pods. Use one of {}", names.join(", "))
+    })
+}
+
+pub fn run(args: &WhyArgs) -> Result<ExitCode, Box<dyn Error>> {
+    let target = target(&args.object)?;
+    let cluster = args.cluster.open()?;
+    let own = args.namespace.clone().unwrap_or_else(|| cluster.default_namespace().into());
+    let namespace = Some(own.as_str()).filter(|_| !args.all_namespaces);
+
+    let named = target.iter().map(|(_, name)| Key::new(Kind::Pod, &own, name));
+    let mut observed =
+        Observed::new(Question { release: named.collect(), why: true, ..Question::default() });
+    let mut unseen = Vec::new();
+    let confined = match &cluster.connection {
+        Some(it) if namespace.is_some() && it.ask(tenant::is_confined)? => Some(it),
+        _ => None,
+    };
+    match confined {
+        Some(connection) => unseen.push(read_own_namespace(connection, &own, &mut observed)?),
+        None => cluster.read(namespace.map(|_| std::slice::from_ref(&own)), &mut observed)?,
+    }
+    let mut simulation = Simulation::new(&cluster.config, &observed);
+    simulation.prepare(&[]);
+
+    let mut cases = match target {
+        Some((kind, name)) => named_cases(&simulation, kind, &own, name)?,
+        None => simulation.stuck(namespace),
+    };
+    if let Some(namespace) = namespace.filter(|_| cases.is_empty()) {
+        super::check::warn_of_missing_namespaces(simulation.cluster(), [namespace]);
+    }
+    let (progress, config) =
+        (Progress::start("looking for causes"), cluster.config.for_explaining());
+    for case in cases.iter_mut().filter(|case| case.is_stuck()) {
+        match confined {
+            Some(connection) => ask_webhook(connection, case),
+            None => simulation.find_cause(&config, case),
+        }
+        progress.advance();
+    }
+    unseen.extend(quote_events(&cluster, namespace, &mut cases).err());
+    drop(progress);
+
+    let explained = Explained {
+        cases: &cases,
+        is_named: target.is_some(),
+        namespace,
+        unseen: &unseen,
+        taken: cluster.taken.as_ref(),
+    };
+    terminal::print(|out| match args.output {
+        Format::Text => text::why::write(&explained, out),
+        Format::Json => json::write_explained(&explained, out),
+    })?;
+    Ok(ExitCode::from(u8::from(cases.iter().any(Case::is_stuck))))
+}
+
+/// Returns what could not be seen.
+fn read_own_namespace(
+    connection: &Connection,
+    namespace: &Text,
+    observed: &mut Observed,
+) -> Result<String, String> {
+    let mut refused = Kinds::NONE;
+    connection.ask(async |api| {
+        let mut each = |listed| {
+            if let Listed::Forbidden(kind) = listed {
+                refused = refused | kind;
+            }
+            observe(observed, listed);
+        };
+        tenant::list(api, namespace, &mut each).await
+    })?;
+    observed.observe_forbidden(Kind::StorageClass);
+    let own = if refused.is_empty() {
+        String::new()
+    } else {
+        format!(", nor this namespace's {}", Few::of(refused.iter().map(Kind::plural)))
+    };
+    Ok(format!(
+        "These credentials may not list the nodes and the other namespaces' pods{own}. So podfit asked the cluster's webhook, by dry runs."
+    ))
+}
+
+fn named_cases(
+    simulation: &Simulation,
+    kind: Option<Kind>,
+    namespace: &str,
+    name: &str,
+) -> Result<Vec<Case>, String> {
+    let all = simulation.named(namespace, name);
+    let own = all.iter().filter(|key| kind.is_none_or(|kind| key.kind == kind));
+    let cases: Vec<Case> = own.filter_map(|key| simulation.state_of(key)).collect();
+    if !cases.is_empty() {
+        return Ok(cases);
+    }
+    let (cluster, noun) = (simulation.cluster(), kind.map_or("pod or workload", Kind::name));
+    if let Some(kind) =
+        kind.filter(|kind| cluster.unlisted().contains(*kind) && cluster.nodes().all().is_empty())
+    {
+        return Err(format!("permission is missing: list {} -n {namespace}", kind.plural()));
+    }
+    let similar =
+        || closest(name, cluster.names(kind?, namespace)).map(|it| format!(". Did you mean {it}?"));
+    let elsewhere = || {
+        let holds =
+            |other: &Text| kind.is_some_and(|kind| cluster.holds(&Key::new(kind, other, name)));
+        cluster
+            .namespaces_holding(kind?)
+            .into_iter()
+            .find(holds)
+            .map(|other| format!(". There is one in {other}: add -n {other}"))
+    };
+    let hint = all
+        .first()
+        .map(|other| format!(". There is a {} of that name", other.kind))
+        .or_else(similar)
+        .or_else(elsewhere);
+    Err(format!(
+        "there is no {noun} {name} in the namespace {namespace}{}",
+        hint.unwrap_or_default()
+    ))
+}
+
+fn ask_webhook(connection: &Connection, case: &mut Case) {
+    let workload = Some(&case.source)
+        .filter(|key| key.kind != Kind::Pod && case.counts.missing + case.counts.pending > 0);
+    let pod = case.pod.as_ref().filter(|_| case.counts.pending > 0);
+    let (mut said, mut failure) = (Vec::new(), None);
+    for key in workload.into_iter().chain(pod) {
+        match connection.ask(async |api| tenant::dry_run(api, key).await) {
+            Ok(answer) => {
+                if !answer.denials.is_empty() {
+                    case.decision.verdict = Verdict::Never;
+                }
+                let texts = answer.denials.into_iter().chain(answer.warnings);
+                said.extend(texts.map(|text| Quote {
+                    from: format!("podfit, on {} {}", key.kind, key.name),
+                    text,
+                }));
+            }
+            Err(why) => failure = Some(why),
+        }
+    }
+    if said.is_empty() && (workload.is_some() || pod.is_some()) {
+        case.notes.push(match failure {
+            Some(why) => format!("The dry run failed: {why}"),
+            None => {
+                "The dry run brought no word from podfit's webhook, which may not be installed."
+                    .into()
+            }
+        });
+    }
+    case.quotes.splice(..0, said);
+}
+
+/// Where podfit has no cause, adds the latest event of each object in the chain.
+fn quote_events(
+    cluster: &Opened,
+    namespace: Option<&str>,
+    cases: &mut [Case],
+) -> Result<(), String> {
+    if !cases.iter().any(Case::lacks_cause) {
+        return Ok(());
+    }
+    let events = match (&cluster.connection, cluster.snapshot()) {
+        (Some(connection), _) => connection.ask(async |api| {
+            Latest::list(&api.client, namespace).await.map_err(|error| match error {
+                kube::Error::Api(status) => status.message,
+                other => other.to_string(),
+            })
+        }),
+        (None, path) => Ok(path.map(Latest::in_snapshot).unwrap_or_default()),
+    };
+    let events = events.map_err(|why| format!("The events could not be read: {why}"))?;
+    for case in cases.iter_mut().filter(|case| case.lacks_cause()) {
+        let own = Some(&case.key)
+            .filter(|key| key.kind != Kind::Pod && (case.pod.is_none() || case.counts.missing > 0));
+        for key in own.into_iter().chain(case.chain.iter().map(|(key, _)| key)) {
+            let from = format!("{} {}", key.kind, key.name);
+            // The scheduler's event repeats its condition, and a ReplicaSet's too.
+            let is_repeat = |text: &&str| {
+                let message = text
+                    .split_once(": ")
+                    .map_or(*text, |it| it.1)
+                    .trim_start_matches("Error creating: ");
+                case.quotes.iter().any(|quote| quote.text.contains(message))
+            };
+            if let Some(text) = events.of(key).filter(|text| !is_repeat(text)) {
+                case.quotes.push(Quote { from: format!("event of {from}"), text: text.to_owned() });
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,357 @@
+//! Which pods are missing, Pending or unwell, and the chain of objects that leads to them.
+
+use std::collections::BTreeMap;
+
+use super::{Case, Quote};
+use crate::cluster::{Cluster, Key, Owner};
+use crate::diagnostic::Verdict;
+use crate::engine::Decision;
+use crate::kinds::object::Object;
+use crate::kinds::persistent_volume_claim::PersistentVolumeClaim;
+use crate::kinds::workload::{Runs, Workload};
+use crate::kinds::{Body, Kind};
+use crate::model::Text;
+use crate::model::label_keys::TEMPLATE_HASH;
+use crate::model::map::Labelled;
+use crate::model::pod::{Condition, Pod};
+use crate::model::prose::{Few, counted};
+use crate::simulate::{Simulation, audit};
+
+#[derive(Clone, Copy, Default, serde::Serialize)]
+pub struct Counts {
+    pub wanted: u64,
+    /// Never created.
+    pub missing: u64,
+    /// Without a node.
+    pub pending: u64,
+    /// With a node, and not running as they should.
+    pub unready: u64,
+}
+
+/// Whether the index keeps too little of this object to explain it.
+pub fn is_kept(cluster: &Cluster, object: &Object) -> bool {
+    match &object.body {
+        Body::Workload(_) => true,
+        Body::Pod(pod) => Owner::of(&pod.metadata).is_none() || trouble(cluster, pod).is_some(),
+        _ => false,
+    }
+}
+
+/// What is wrong with a pod, in kubectl's words where it has any.
+fn trouble(cluster: &Cluster, Pod { metadata, spec, status }: &Pod) -> Option<String> {
+    let node = &spec.node_name;
+    if metadata.is_being_deleted() || status.phase == "Succeeded" {
+        None
+    } else if status.phase == "Failed" {
+        Some(format!("Failed on {node} {}", status.reason).trim_end().to_owned())
+    } else if node.is_empty() {
+        Some("Pending".into())
+    } else if let Some((container, reason)) = status.waiting() {
+        Some(format!("on {node}, container {container} is in {reason}"))
+    } else if cluster.nodes().find(node).is_none() && !cluster.nodes().all().is_empty() {
+        Some(format!("on {node}, which is not registered"))
+    } else if status.phase == "Pending" {
+        Some(format!("on {node}, not started"))
+    } else {
+        status.is_unready().then(|| format!("on {node}, not ready"))
+    }
+}
+
+/// The workloads and pods that were kept whole, each under its controller.
+pub struct Families<'a> {
+    simulation: &'a Simulation<'a>,
+    children: BTreeMap<Key, Vec<&'a Key>>,
+    parents: BTreeMap<&'a Key, Key>,
+}
+
+impl<'a> Families<'a> {
+    pub fn of(simulation: &'a Simulation, namespace: Option<&str>) -> Self {
+        let (whole, mut children, mut parents) =
+            (&simulation.observed.whole, BTreeMap::<_, Vec<_>>::new(), BTreeMap::new());
+        for (key, object) in
+            whole.iter().filter(|(key, _)| namespace.is_none_or(|only| key.namespace == only))
+        {
+            let controller = object.metadata().controller();
+            let direct = controller
+                .and_then(|it| Some(Key::new(Kind::of_owner(it)?, &key.namespace, &it.name)));
+            // A snapshot may leave out the ReplicaSets.
+            let distant = if let Body::Pod(pod) = &object.body { audit::owner(pod) } else { None };
+            let is_parent = |it: &Key| {
+                it.kind.is_workload()
+                    && whole.contains_key(it)
+                    && match &object.body {
+                        Body::Workload(own) => own.is_judged_through_owner(key.kind),
+                        _ => key.kind == Kind::Pod,
+                    }
+            };
+            if let Some(parent) = direct.into_iter().chain(distant).find(is_parent) {
+                children.entry(parent.clone()).or_default().push(key);
+                parents.insert(key, parent);
+            }
+        }
+        Self { simulation, children, parents }
+    }
+
+    pub fn is_head(&self, key: &Key) -> bool {
+        (key.kind == Kind::Pod || key.kind.is_workload()) && !self.parents.contains_key(key)
+    }
+
+    fn body(&self, key: &Key) -> Option<&'a Body> {
+        self.simulation.observed.whole.get(key).map(|object| &object.body)
+    }
+
+    fn children(&self, key: &Key) -> impl Iterator<Item = &'a Key> {
+        self.children.get(key).into_iter().flatten().copied()
+    }
+
+    fn workload(&self, key: &Key) -> Option<&'a Workload> {
+        if let Body::Workload(workload) = self.body(key)? { Some(workload) } else { None }
+    }
+
+    /// What has failed is over, and so counts only if it is asked about.
+    pub fn case(&self, key: &Key, is_named: bool) -> Option<Case> {
+        let mut case = Case {
+            key: key.clone(),
+            source: self.ancestors(key).last().unwrap_or(key).clone(),
+            counts: Counts::default(),
+            chain: Vec::new(),
+            pod: None,
+            decision: Decision::default(),
+            nearest: Vec::new(),
+            quotes: Vec::new(),
+            notes: Vec::new(),
+        };
+        let (mut pods, mut has_failed) = (Vec::new(), false);
+        if let Some(workload) = self.workload(key) {
+            let makers = self.children(key).filter(|child| child.kind != Kind::Pod);
+            pods.extend(
+                makers
+                    .chain([key])
+                    .flat_map(|it| self.children(it))
+                    .filter(|it| it.kind == Kind::Pod),
+            );
+            self.count(key, workload, &mut case);
+            let failure = workload.condition("Failed").filter(|_| is_named);
+            has_failed = failure.is_some();
+            case.quotes.extend(failure.map(|it| quote(key, it)));
+        } else {
+            self.body(key)?;
+            case.counts.wanted = 1;
+            pods.push(key);
+        }
+
+        let mut troubled = Vec::new();
+        for own in pods {
+            let Some(Body::Pod(pod)) = self.body(own) else { continue };
+            // A kubelet that refuses a workload's pod leaves it Failed, and the next one too.
+            let is_refused =
+                !["", "Evicted", "Terminated", "DeadlineExceeded"].contains(&&*pod.status.reason);
+            let is_wanted = own == key || case.counts.missing > 0;
+            let counts =
+                !pod.status.is_finished() || (is_named && own == key) || (is_refused && is_wanted);
+            troubled.extend(
+                trouble(&self.simulation.view, pod)
+                    .filter(|_| counts)
+                    .map(|state| (own, pod, state)),
+            );
+        }
+        for (own, pod, _) in &troubled {
+            case.counts.pending += u64::from(pod.spec.node_name.is_empty());
+            case.counts.unready += u64::from(
+                !pod.spec.node_name.is_empty() && (!pod.status.is_finished() || *own == key),
+            );
+        }
+        // The newest Pending pod is the likeliest to have today's template.
+        let rank = |pod: &Pod| (pod.spec.node_name.is_empty(), pod.metadata.created());
+        if let Some((own, pod, state)) =
+            troubled.into_iter().rev().max_by_key(|(_, pod, _)| rank(pod))
+        {
+            self.follow(own, pod, state, &mut case);
+        }
+        let Counts { missing, pending, unready, .. } = case.counts;
+        if missing + pending + unready > 0 || has_failed {
+            case.decision.verdict = Verdict::Unknown;
+        }
+        Some(case)
+    }
+
+    fn ancestors(&self, key: &Key) -> impl Iterator<Item = &Key> {
+        std::iter::successors(self.parents.get(key), |key| self.parents.get(key))
+    }
+
+    /// Counts the wanted and the missing pods, and quotes why they were refused.
+    fn count(&self, key: &Key, workload: &Workload, case: &mut Case) {
+        let lack = |key: &Key, workload: &Workload| {
+            workload.wanted_pods(key.kind).saturating_sub(self.present(key, workload))
+        };
+        let makers: Vec<(&Key, &Workload)> =
+            self.children(key).filter_map(|it| Some((it, self.workload(it)?))).collect();
+        let by_makers: u64 = makers.iter().map(|(key, it)| lack(key, it)).sum();
+        (case.counts.wanted, case.counts.missing) = match key.kind {
+            Kind::CronJob => {
+                (makers.iter().map(|(key, it)| it.wanted_pods(key.kind)).sum(), by_makers)
+            }
+            kind => (workload.wanted_pods(kind), by_makers.max(lack(key, workload))),
+        };
+        let lacking = makers
+            .iter()
+            .copied()
+            .filter(|(key, it)| lack(key, it) > 0)
+            .max_by_key(|(_, it)| it.metadata.created());
+        if let Some((maker, set)) = lacking {
+            case.chain.push((
+                maker.clone(),
+                format!(
+                    "{} of {} created",
+                    self.present(maker, set),
+                    counted(set.wanted_pods(maker.kind), "pod")
+                ),
+            ));
+        }
+        let refusal = lacking
+            .into_iter()
+            .chain([(key, workload)])
+            .find_map(|(key, it)| Some(quote(key, it.condition("ReplicaFailure")?)));
+        let unborn = workload.lacks_replica_set();
+        case.counts.missing =
+            case.counts.missing.max(u64::from(unborn.is_some() && case.counts.wanted > 0));
+        case.quotes.extend(
+            refusal.or(unborn.map(|it| quote(key, it))).filter(|_| case.counts.missing > 0),
+        );
+        if workload.is_suspended() {
+            case.notes.push("It is suspended.".into());
+        } else if workload.is_paused() {
+            case.notes.push("Its rollouts are paused.".into());
+        }
+    }
+
+    /// The pods that exist, with a node or without.
+    fn present(&self, key: &Key, workload: &Workload) -> u64 {
+        let deployment = workload
+            .metadata
+            .controller()
+            .filter(|_| key.kind == Kind::ReplicaSet && workload.is_judged_through_owner(key.kind));
+        let (owner, hash) = match deployment {
+            Some(it) => (
+                Owner { kind: Kind::Deployment, name: it.name.clone() },
+                key.name.rsplit('-').next(),
+            ),
+            None => (Owner { kind: key.kind, name: key.name.clone() }, None),
+        };
+        let pods = self.simulation.view.pods();
+        let groups = pods.owned_by(&key.namespace, Some(&owner)).map(|id| pods.group(id));
+        groups
+            .filter(|it| hash.is_none() || it.shape.labels.label(TEMPLATE_HASH) == hash)
+            .map(|it| it.staying())
+            .sum()
+    }
+
+    /// Down from the workload to the pod, and on to its unbound claims and their classes.
+    fn follow(&self, key: &Key, pod: &Pod, state: String, case: &mut Case) {
+        let cluster = &self.simulation.view;
+        let mut above: Vec<&Key> = self
+            .ancestors(key)
+            .filter(|it| **it != case.key && case.chain.iter().all(|link| link.0 != **it))
+            .collect();
+        above.reverse();
+        case.chain.extend(above.into_iter().map(|it| (it.clone(), String::new())));
+        case.chain.push((key.clone(), state));
+        case.pod = Some(key.clone());
+        let unmet =
+            ["PodScheduled", "Ready"].into_iter().filter_map(|name| pod.status.condition(name));
+        case.quotes.extend(
+            unmet
+                .filter(|it| it.status != "True" && !it.reason.is_empty())
+                .take(1)
+                .map(|it| quote(key, it)),
+        );
+        if !pod.spec.node_name.is_empty() {
+            return;
+        }
+
+        if !pod.spec.scheduling_gates.is_empty() {
+            let gates = Few::of(pod.spec.scheduling_gates.iter().map(|gate| &gate.name));
+            case.notes.push(format!(
+                "The scheduler leaves it alone until the scheduling gate {gates} is removed."
+            ));
+        } else if !self
+            .simulation
+            .config
+            .scheduler_names
+            .iter()
+            .any(|name| name == pod.spec.scheduler())
+        {
+            case.notes.push(format!("It is left to the scheduler {}, whose rules podfit does not know. Is that running?", pod.spec.scheduler()));
+        }
+        let is_listed = |kind| !(cluster.unlisted() | cluster.stale()).contains(kind);
+        for name in pod.spec.claim_names().filter(|_| is_listed(Kind::PersistentVolumeClaim)) {
+            let own = Key::new(Kind::PersistentVolumeClaim, &key.namespace, name);
+            match cluster.get::<PersistentVolumeClaim>(&key.namespace, name) {
+                None => case.chain.push((own, "does not exist".into())),
+                Some(claim) if claim.unbound.is_some() => {
+                    case.chain.push((own, "Pending".into()));
+                    let class = claim
+                        .class
+                        .as_ref()
+                        .filter(|it| !it.is_empty())
+                        .map(|it: &Text| Key::new(Kind::StorageClass, "", it));
+                    let state = |class: &Key| {
+                        if cluster.holds(class) || !is_listed(class.kind) {
+                            ""
+                        } else {
+                            "does not exist"
+                        }
+                    };
+                    case.chain.extend(class.map(|class| (class.clone(), state(&class).into())));
+                }
+                Some(_) => {}
+            }
+        }
+    }
+}
+
+fn quote(key: &Key, Condition { reason, message, .. }: &Condition) -> Quote {
+    let colon = if message.0.is_empty() { "" } else { ": " };
+    Quote {
+        from: format!("{} {}", key.kind, key.name),
+        text: format!("{reason}{colon}{}", message.0),
+    }
+}
+
+impl Workload {
+    fn condition(&self, name: &str) -> Option<&Condition> {
+        self.status.conditions.iter().find(|it| it.name == name && it.status == "True")
+    }
+
+    /// Why a Deployment's rollout has not even begun.
+    pub(super) fn lacks_replica_set(&self) -> Option<&Condition> {
+        self.status.conditions.iter().find(|it| it.reason == "ReplicaSetCreateError")
+    }
+
+    /// How many pods its controller wants at this moment.
+    fn wanted_pods(&self, kind: Kind) -> u64 {
+        let status = &self.status;
+        let has_ended = ["Complete", "Failed", "FailureTarget", "SuccessCriteriaMet"]
+            .iter()
+            .any(|it| self.condition(it).is_some());
+        if has_ended
+            || self.is_suspended()
+            || self.runs_elsewhere()
+            || self.metadata.is_being_deleted()
+        {
+            return 0;
+        }
+        let count = |number: i32| u64::try_from(number).unwrap_or(0);
+        let left = match self.spec.completions {
+            Some(all) => count(all.saturating_sub(status.succeeded)),
+            None if status.succeeded > 0 => 0,
+            None => u64::MAX,
+        };
+        let sets = self.pod_sets(kind).into_iter().map(|set| match set.runs {
+            Runs::Together => set.count,
+            Runs::InTurn => set.count.min(left),
+            Runs::OnEachNode => count(status.desired_number_scheduled),
+        });
+        sets.sum()
+    }
+}
