@@ -30,6 +30,8 @@ pub struct Sample {
     /// The server's, for each review.
     pub cpu: Duration,
     pub latencies: Latencies,
+    /// Whether an answer was `unknown`.
+    pub gave_up: bool,
 }
 
 impl Target {
@@ -62,7 +64,7 @@ impl Target {
             send_batch(&mut latencies);
         }
         let cpu = (usage::cpu(self.pid) - cpu) / latencies.len() as u32;
-        Sample { cpu, latencies: Latencies::new(latencies) }
+        Sample { cpu, latencies: Latencies::new(latencies), gave_up: reviews.gave_up }
     }
 
     /// Keeps a review in flight on each of many connections.
@@ -137,7 +139,7 @@ impl Connection {
         stream.write_all(reviews.next()).and_then(|()| stream.flush()).expect("send a review");
     }
 
-    fn receive(&mut self, reviews: &Reviews) {
+    fn receive(&mut self, reviews: &mut Reviews) {
         let mut length = None;
         while self.text != "\r\n" {
             self.text.clear();
@@ -152,9 +154,7 @@ impl Connection {
         self.text.clear();
         let mut body = (&mut self.stream).take(length.expect("the answer has a Content-Length"));
         body.read_to_string(&mut self.text).expect("read the answer");
-        for fact in reviews.expected {
-            assert!(self.text.contains(fact), "expected {fact} in the answer: {}", self.text);
-        }
+        reviews.check(&self.text);
     }
 }
 

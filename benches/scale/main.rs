@@ -17,6 +17,7 @@ use std::time::Instant;
 
 use clap::{Parser, ValueEnum};
 
+use self::cluster::{LARGE, SMALL};
 use self::report::{Report, page};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -25,6 +26,8 @@ enum Section {
     Cpu,
     /// Peak memory and time to ready: a snapshot, the first sync and a relist
     Memory,
+    /// Reviews and memory among Jobs, StatefulSets with claims, and many namespaces
+    Shapes,
     /// Latency while the cluster changes, and the cost of confirming a denial
     Live,
     /// Memory when watching a real API server
@@ -44,6 +47,9 @@ struct Args {
     /// Leave OPA out, which takes most of the time of `cpu`
     #[arg(long, conflicts_with = "write")]
     no_opa: bool,
+    /// Measure only at a tenth of the size, for tuning
+    #[arg(long, conflicts_with = "write")]
+    small: bool,
     /// Rewrite these sections' figures in docs/performance.md, and the chart
     #[arg(long)]
     write: bool,
@@ -61,7 +67,7 @@ fn main() -> ExitCode {
         |section: &&Section| args.sections.is_empty() || args.sections.contains(section);
     println!("{}", page::machine());
 
-    let mut has_failed = false;
+    let (mut has_failed, mut sizing) = (false, Vec::new());
     for section in Section::value_variants().iter().filter(is_chosen) {
         let name = section.to_possible_value().expect("no section is hidden");
         let (name, began) = (name.get_name(), Instant::now());
@@ -69,23 +75,29 @@ fn main() -> ExitCode {
         let report = measure(*section, &args);
         println!("{report}\nTook {:.0?}.", began.elapsed());
         if args.write {
-            page::rewrite(name, &report);
+            page::rewrite(name, name, &report);
         }
+        sizing.extend(report.sizing);
         if let Some(failure) = report.failure {
             eprintln!("error: {failure}");
             has_failed = true;
         }
     }
+    if args.write && [&Section::Memory, &Section::Shapes].iter().all(is_chosen) {
+        page::rewrite("sizing", "memory,shapes", &Report::of_sizing(sizing));
+    }
     if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS }
 }
 
 fn measure(section: Section, args: &Args) -> Report {
+    let sizes: &[usize] = if args.small { &[SMALL] } else { &[SMALL, LARGE] };
     match section {
-        Section::Cpu => sections::cpu::run(!args.no_opa),
-        Section::Memory => sections::memory::run(),
-        Section::Live => sections::live::run(),
-        Section::Real => sections::real::run(),
-        Section::Create => sections::create::run(),
+        Section::Cpu => sections::cpu::run(sizes, !args.no_opa),
+        Section::Memory => sections::memory::run(sizes),
+        Section::Shapes => sections::shapes::run(sizes),
+        Section::Live => sections::live::run(sizes),
+        Section::Real => sections::real::run(args.small),
+        Section::Create => sections::create::run(args.small),
         Section::Soak => sections::soak::run(),
     }
 }

@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::cluster::node::{DEDICATED, POOL, POOLS, ZONES, is_dedicated, pool_name};
-use crate::cluster::{App, Cluster, EXEMPT};
+use crate::cluster::{App, Cluster, EXEMPT, batch, spread};
 use crate::support::Review;
-use crate::support::objects::ZONE;
+use crate::support::objects::{HOSTNAME, ZONE, merged};
 
 /// How many different objects each kind of review has.
 const VARIETY: usize = 40 * POOLS;
@@ -21,10 +21,16 @@ pub enum Case {
     Exempt,
     KeptApart,
     Deployment,
+    SpreadOverJobs,
+    ApartFromOneJob,
+    DeploymentOverJobs,
+    ApartInAnyNamespace,
+    NearInAnyNamespace,
 }
 
 impl Case {
-    pub const ALL: [Self; 6] = [
+    /// Those for the cluster of Deployments.
+    pub const USUAL: [Self; 6] = [
         Self::Admitted,
         Self::Denied,
         Self::Mutated,
@@ -41,18 +47,21 @@ impl Case {
             Self::Exempt => "exempt namespace",
             Self::KeptApart => "pod with anti-affinity and spread",
             Self::Deployment => "300-replica Deployment with both",
+            Self::SpreadOverJobs => "pod spread over all the Job pods",
+            Self::ApartFromOneJob => "pod with anti-affinity to one Job",
+            Self::DeploymentOverJobs => "300-replica Deployment spread over them",
+            Self::ApartInAnyNamespace => "anti-affinity to one app in any namespace",
+            Self::NearInAnyNamespace => "affinity to all pods in any namespace",
         }
     }
 
     /// What podfit's every answer must hold, so that no figure comes from a short cut.
     fn expected(self) -> &'static [&'static str] {
         match self {
-            Self::Admitted | Self::KeptApart | Self::Deployment => {
-                &[ALLOWED, r#""verdict":"fits""#]
-            }
             Self::Denied => &[DENIED, r#""verdict":"never""#],
             Self::Mutated => &[ALLOWED, r#""patch":"#],
-            Self::Exempt => &[ALLOWED, r#""verdict":"unknown""#],
+            Self::Exempt => &[ALLOWED, UNKNOWN],
+            _ => &[ALLOWED, FITS],
         }
     }
 
@@ -78,12 +87,55 @@ impl Case {
             Self::Deployment => {
                 let mut app = App::new(cluster.apps.len() + i, pick(true).namespace.clone());
                 (app.replicas, app.keeps_apart) = (300, true);
+                app.account.clone_from(&pick(true).account);
                 app.new_deployment()
+            }
+            Self::SpreadOverJobs => job_pod(pick(false), i, spread(&[ZONE, HOSTNAME], batch::APP)),
+            Self::ApartFromOneJob => {
+                // Indexed Jobs with these numbers are small, and leave some nodes free.
+                let job = batch::job_name(i % 2 * 3);
+                let term = json!({"topologyKey": HOSTNAME, "labelSelector": {"matchLabels": {batch::JOB_NAME: job}}});
+                job_pod(pick(false), i, required("podAntiAffinity", term))
+            }
+            Self::DeploymentOverJobs => {
+                let mut app = App::new(cluster.apps.len() + i, batch::NAMESPACE.into());
+                (app.replicas, app.keeps_apart) = (300, false);
+                let own = json!({"app": batch::APP, "app.kubernetes.io/name": app.name});
+                let template = json!({"metadata": {"labels": own}, "spec": spread(&[ZONE, HOSTNAME], batch::APP)});
+                let spec = json!({"selector": {"matchLabels": own}, "template": template});
+                merged(app.new_deployment(), json!({"spec": spec}))
+            }
+            Self::ApartInAnyNamespace => {
+                let app = pick(false);
+                app.new_pod(required("podAntiAffinity", anywhere(json!({"app": app.name}))))
+            }
+            Self::NearInAnyNamespace => {
+                let all = anywhere(json!({"app.kubernetes.io/managed-by": "Helm"}));
+                pick(false).new_pod(required("podAffinity", all))
             }
         }
     }
 }
 
+/// The pod of a new Job.
+fn job_pod(app: &App, i: usize, spec: Value) -> Value {
+    let (mut pod, job) = (app.new_pod(spec), format!("new-{i}"));
+    pod["metadata"]["labels"] = batch::labels(&job, &format!("5e1f0c3a-77aa-4c1d-9b0e-{i:012x}"));
+    let owner = &mut pod["metadata"]["ownerReferences"][0];
+    *owner = merged(owner.take(), json!({"apiVersion": "batch/v1", "kind": "Job", "name": job}));
+    pod
+}
+
+fn required(affinity: &str, term: Value) -> Value {
+    json!({"affinity": {affinity: {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}})
+}
+
+fn anywhere(labels: Value) -> Value {
+    json!({"topologyKey": HOSTNAME, "namespaceSelector": {}, "labelSelector": {"matchLabels": labels}})
+}
+
+const UNKNOWN: &str = r#""verdict":"unknown""#;
+const FITS: &str = r#""verdict":"fits""#;
 const ALLOWED: &str = r#""allowed":true"#;
 const DENIED: &str = r#""allowed":false"#;
 
@@ -109,23 +161,30 @@ pub fn plain_pod(app: &App, i: usize, has_mistake: bool) -> Value {
     pod
 }
 
+#[derive(Clone)]
 struct Request {
     bytes: Vec<u8>,
     serials: Vec<usize>,
 }
 
 /// An endless supply of HTTP requests.
+#[derive(Clone)]
 pub struct Reviews {
     requests: Vec<Request>,
     sent: usize,
     /// What every answer must hold.
-    pub expected: &'static [&'static str],
+    expected: &'static [&'static str],
+    /// Whether `unknown` is noted in `gave_up`, and is no wrong answer.
+    may_give_up: bool,
+    pub gave_up: bool,
 }
 
 impl Reviews {
     pub fn for_podfit(cluster: &Cluster, case: Case) -> Self {
         let path = if case == Case::Mutated { "/mutate" } else { "/validate" };
-        Self::new((0..VARIETY).map(|i| case.object(cluster, i)), path, case.expected())
+        let objects = (0..VARIETY).map(|i| case.object(cluster, i));
+        let may_give_up = !Case::USUAL.contains(&case);
+        Self { may_give_up, ..Self::new(objects, path, case.expected()) }
     }
 
     /// The same reviews, which must get the same answers.
@@ -147,7 +206,18 @@ impl Reviews {
         path: &str,
         expected: &'static [&'static str],
     ) -> Self {
-        Self { requests: objects.map(|object| request(path, object)).collect(), sent: 0, expected }
+        let requests = objects.map(|object| request(path, object)).collect();
+        Self { requests, sent: 0, expected, may_give_up: false, gave_up: false }
+    }
+
+    pub fn check(&mut self, answer: &str) {
+        if self.may_give_up && answer.contains(UNKNOWN) {
+            self.gave_up = true;
+            return;
+        }
+        for fact in self.expected {
+            assert!(answer.contains(fact), "expected {fact} in the answer: {answer}");
+        }
     }
 
     pub fn next(&mut self) -> &[u8] {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::managed_fields::with_managed_fields;
 use super::node::DEDICATED;
-use super::object::NODE_SLOT;
+use super::object::slot;
 use super::{CREATED, digest, uid};
 use crate::support::objects::{HOSTNAME, ZONE, merged, one_per};
 
@@ -20,20 +20,54 @@ pub struct App {
     pub replicas: usize,
     /// It has hard anti-affinity by host, and hard spread by zone.
     pub keeps_apart: bool,
+    pub account: String,
     index: usize,
 }
 
 impl App {
     pub fn new(index: usize, namespace: String) -> Self {
-        let (name, replicas) = (format!("service-{index:04}"), REPLICAS[index % REPLICAS.len()]);
-        Self { name, namespace, replicas, keeps_apart: index % 10 == 3, index }
+        let (name, replicas) = (format!("service-{index:04}"), Self::replicas_of(index));
+        let account = "default".into();
+        Self { name, namespace, replicas, keeps_apart: index % 10 == 3, account, index }
+    }
+
+    pub fn replicas_of(index: usize) -> usize {
+        REPLICAS[index % REPLICAS.len()]
+    }
+
+    pub fn with_own_account(self) -> Self {
+        Self { account: self.name.clone(), ..self }
+    }
+
+    /// All but its pods. One app in three has an autoscaler.
+    pub fn objects(&self) -> Vec<Value> {
+        let mut all = vec![service_account(&self.namespace, &self.account), self.deployment()];
+        all.extend(self.replica_sets());
+        all.extend(self.index.is_multiple_of(3).then(|| self.autoscaler()));
+        all
+    }
+
+    fn autoscaler(&self) -> Value {
+        let cpu = |field: &str, value| json!([{"type": "Resource", "resource": {"name": "cpu", field: value}}]);
+        with_managed_fields(
+            json!({"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler",
+            "metadata": {"name": self.name, "namespace": self.namespace, "labels": self.labels(),
+                "uid": slot::UID, "creationTimestamp": CREATED},
+            "spec": {"minReplicas": self.replicas.min(2), "maxReplicas": 2 * self.replicas,
+                "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": self.name},
+                "metrics": cpu("target", json!({"type": "Utilization", "averageUtilization": 70}))},
+            "status": {"currentReplicas": self.replicas, "desiredReplicas": self.replicas,
+                "currentMetrics": cpu("current", json!({"averageUtilization": 64})),
+                "conditions": [{"type": "AbleToScale", "status": "True", "reason": "ReadyForNewScale",
+                    "lastTransitionTime": CREATED}]}}),
+        )
     }
 
     pub fn pod_name(&self, serial: usize) -> String {
         format!("{}-{serial:05x}", self.replica_set_name(0))
     }
 
-    pub fn deployment(&self) -> Value {
+    fn deployment(&self) -> Value {
         with_managed_fields(merged(
             self.new_deployment_bare(),
             json!({"metadata": {"annotations": {"deployment.kubernetes.io/revision": "3"}},
@@ -60,7 +94,7 @@ impl App {
     }
 
     /// The newest first. `age` counts revisions back from it.
-    pub fn replica_sets(&self) -> [Value; REVISIONS] {
+    fn replica_sets(&self) -> [Value; REVISIONS] {
         std::array::from_fn(|age| {
             let (labels, replicas) =
                 (self.pod_labels(age), if age == 0 { self.replicas } else { 0 });
@@ -69,7 +103,7 @@ impl App {
                 "metadata": {"name": self.replica_set_name(age), "namespace": self.namespace,
                     "labels": labels, "uid": uid(self.seed(age)), "creationTimestamp": CREATED,
                     "annotations": {"deployment.kubernetes.io/revision": (REVISIONS - age).to_string()},
-                    "ownerReferences": [owner("Deployment", &self.name, self.index)]},
+                    "ownerReferences": [owner("Deployment", &self.name, &uid(self.index))]},
                 "spec": {"replicas": replicas, "selector": {"matchLabels": selector},
                     "template": {"metadata": {"labels": labels}, "spec": self.spec(age)}},
                 "status": {"replicas": replicas, "readyReplicas": replicas}}))
@@ -94,7 +128,7 @@ impl App {
                 "image": self.image(0), "state": {"running": {"startedAt": CREATED}},
                 "imageID": format!("sha256:{}", digest(self.seed(0), 64)),
                 "containerID": format!("containerd://{}", digest(self.index, 64))}]});
-        let bound = json!({"spec": {"nodeName": NODE_SLOT}, "status": status});
+        let bound = json!({"spec": {"nodeName": slot::NODE}, "status": status});
         with_managed_fields(merged(self.pod(), bound))
     }
 
@@ -118,10 +152,10 @@ impl App {
             "metadata": {"generateName": format!("{replica_set}-"), "namespace": self.namespace,
                 "labels": self.pod_labels(0), "uid": uid(self.index), "creationTimestamp": CREATED,
                 "annotations": {"prometheus.io/scrape": "true", "prometheus.io/port": "9090"},
-                "ownerReferences": [owner("ReplicaSet", &replica_set, self.seed(0))]}})
+                "ownerReferences": [owner("ReplicaSet", &replica_set, &uid(self.seed(0)))]}})
     }
 
-    fn spec(&self, age: usize) -> Value {
+    pub fn spec(&self, age: usize) -> Value {
         let memory = format!("{}Mi", 128 * (1 + self.index % 7));
         let requests = json!({"cpu": format!("{}m", 50 * (1 + self.index % 9)), "memory": memory});
         let spec = json!({
@@ -134,15 +168,13 @@ impl App {
                 "terminationMessagePath": "/dev/termination-log", "terminationMessagePolicy": "File"}],
             "nodeSelector": {"kubernetes.io/os": "linux"},
             "tolerations": [{"key": DEDICATED, "operator": "Exists", "effect": "NoSchedule"}],
-            "dnsPolicy": "ClusterFirst", "restartPolicy": "Always", "serviceAccountName": "default",
+            "dnsPolicy": "ClusterFirst", "restartPolicy": "Always", "serviceAccountName": self.account,
             "schedulerName": "default-scheduler", "terminationGracePeriodSeconds": 30,
         });
         if !self.keeps_apart {
             return spec;
         }
-        let spread = json!({"topologySpreadConstraints": [{"maxSkew": 1, "topologyKey": ZONE,
-            "whenUnsatisfiable": "DoNotSchedule", "labelSelector": {"matchLabels": {"app": self.name}}}]});
-        merged(merged(spec, one_per(HOSTNAME, &self.name)), spread)
+        merged(merged(spec, one_per(HOSTNAME, &self.name)), spread(&[ZONE], &self.name))
     }
 
     fn labels(&self) -> Value {
@@ -171,7 +203,21 @@ impl App {
     }
 }
 
-fn owner(kind: &str, name: &str, seed: usize) -> Value {
-    json!({"apiVersion": "apps/v1", "kind": kind, "name": name, "uid": uid(seed),
-        "controller": true, "blockOwnerDeletion": true})
+/// The part of a pod's spec that spreads the pods of `app` evenly over each of `keys`.
+pub fn spread(keys: &[&str], app: &str) -> Value {
+    let constraint = |key| {
+        json!({"maxSkew": 1, "topologyKey": key, "whenUnsatisfiable": "DoNotSchedule",
+            "labelSelector": {"matchLabels": {"app": app}}})
+    };
+    json!({"topologySpreadConstraints": Vec::from_iter(keys.iter().map(constraint))})
+}
+
+pub fn owner(kind: &str, name: &str, uid: &str) -> Value {
+    json!({"apiVersion": if kind == "Job" { "batch/v1" } else { "apps/v1" }, "kind": kind,
+        "name": name, "uid": uid, "controller": true, "blockOwnerDeletion": true})
+}
+
+pub fn service_account(namespace: &str, name: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": "ServiceAccount",
+        "metadata": {"name": name, "namespace": namespace, "uid": slot::UID, "creationTimestamp": CREATED}})
 }

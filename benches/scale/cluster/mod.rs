@@ -1,19 +1,23 @@
-//! The generated cluster: 3 zones, 50 pools, 30 pods a node, one app in ten with
-//! hard anti-affinity.
+//! The generated clusters: 3 zones, 50 pools and 30 running pods a node, in several shapes.
 
 mod app;
+pub mod batch;
 mod managed_fields;
 pub mod node;
 mod object;
+mod stateful;
 
 use std::fs::File;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{BufWriter, Write};
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
-pub use self::app::App;
-pub use self::object::{NAME_SLOT, Object, Template};
+pub use self::app::{App, spread};
+use self::batch::Jobs;
+pub use self::object::{Object, Template, slot};
 use crate::support::objects;
 
 /// The most nodes that Kubernetes supports.
@@ -26,34 +30,122 @@ const APPS_PER_NAMESPACE: usize = 10;
 /// A prime, so that stepping by it visits every node once before any is visited again.
 const STRIDE: usize = 7919;
 
+/// What the pods belong to.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Shape {
+    Deployments,
+    /// Two namespaces for each node, with one Deployment in each.
+    Namespaces,
+    JobEach,
+    IndexedJobs,
+    /// `JobEach`, and as many finished Jobs again, with their pods.
+    FinishedJobs,
+    StatefulSets,
+    /// Two StatefulSets have a third of the pods each, and Deployments the rest.
+    Spreading,
+}
+
+impl Shape {
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Deployments => "Deployments",
+            Self::Namespaces => "many namespaces",
+            Self::JobEach => "a Job for each pod",
+            Self::IndexedJobs => "Indexed Jobs",
+            Self::FinishedJobs => "Jobs, and as many finished",
+            Self::StatefulSets => "StatefulSets with claims",
+            Self::Spreading => "two spreading StatefulSets",
+        }
+    }
+}
+
+#[derive(Default)]
 pub struct Cluster {
+    /// Those that reviews are made for.
     pub apps: Vec<App>,
     /// Each comes after those that it needs.
     pub objects: Vec<Object>,
+    pub nodes: Vec<Arc<str>>,
+    pub pods: usize,
+    pub finished_pods: usize,
+    tenants: usize,
 }
 
 impl Cluster {
-    pub fn generate(nodes: usize) -> Self {
-        let node_objects: Vec<_> = (0..nodes).map(|i| Object::of(&node::node(i))).collect();
-        let (mut apps, mut workloads, mut pods) = (Vec::new(), Vec::new(), Vec::new());
-        while pods.len() < nodes * PODS_PER_NODE {
-            let mut app = App::new(apps.len(), namespace_name(apps.len() / APPS_PER_NAMESPACE));
-            app.replicas = app.replicas.min(nodes * PODS_PER_NODE - pods.len());
-            workloads.push(Object::of(&app.deployment()));
-            workloads.extend(app.replica_sets().iter().map(Object::of));
+    pub fn generate(shape: Shape, nodes: usize) -> Self {
+        let objects: Vec<_> = (0..nodes).map(|i| Object::of(&node::node(i))).collect();
+        let names = objects.iter().map(|node| Arc::clone(&node.name)).collect();
+        let mut cluster = Self { objects, nodes: names, ..Self::default() };
+        cluster.objects.push(Object::of(&namespace(EXEMPT, json!({"podfit.io/mode": "off"}))));
+        let pods = nodes * PODS_PER_NODE;
+        match shape {
+            Shape::Deployments => cluster.add_apps(pods, APPS_PER_NAMESPACE, App::replicas_of),
+            Shape::Namespaces => cluster.add_apps(pods, 1, |_| PODS_PER_NODE / 2),
+            Shape::JobEach | Shape::IndexedJobs | Shape::FinishedJobs => {
+                cluster.add_namespace(batch::NAMESPACE);
+                cluster.apps.extend((0..63).map(|i| App::new(i, batch::NAMESPACE.into())));
+                let jobs = if shape == Shape::IndexedJobs { Jobs::Indexed } else { Jobs::Single };
+                cluster.add_jobs(jobs, pods);
+                if shape == Shape::FinishedJobs {
+                    cluster.add_jobs(Jobs::Finished, pods);
+                    cluster.finished_pods = pods;
+                }
+            }
+            Shape::StatefulSets => cluster.add_stateful_sets_with_claims(pods),
+            Shape::Spreading => {
+                cluster.add_spreading_stateful_set("cache", pods / 3);
+                cluster.add_spreading_stateful_set("search", pods / 3);
+                cluster.add_apps(pods, APPS_PER_NAMESPACE, App::replicas_of);
+            }
+        }
+        cluster.objects.sort_by_key(|object| match object.kind() {
+            "Namespace" => 0,
+            "Pod" => 2,
+            _ => 1,
+        });
+        cluster
+    }
+
+    /// Adds apps until the cluster has `pods` pods.
+    fn add_apps(&mut self, pods: usize, per_namespace: usize, replicas: fn(usize) -> usize) {
+        let mut namespace = Arc::default();
+        while self.pods < pods {
+            let index = self.apps.len();
+            if index.is_multiple_of(per_namespace) {
+                namespace = self.add_tenant();
+            }
+            let mut app = App::new(index, String::from(&*namespace)).with_own_account();
+            app.replicas = replicas(index).min(pods - self.pods);
+            self.objects.extend(app.objects().iter().map(Object::of));
             let template = Template::of(&app.running_pod());
             for _ in 0..app.replicas {
-                let node = &node_objects[pods.len() * STRIDE % nodes];
-                pods.push(template.instance(app.pod_name(pods.len()), &node.name));
+                self.place(template.named(app.pod_name(self.pods)));
             }
-            apps.push(app);
+            self.apps.push(app);
         }
+    }
 
-        let exempt = namespace(EXEMPT, json!({"podfit.io/mode": "off"}));
-        let tenants = (0..apps.len().div_ceil(APPS_PER_NAMESPACE)).flat_map(tenant);
-        let mut objects: Vec<_> = tenants.chain([exempt]).map(|o| Object::of(&o)).collect();
-        objects.extend(node_objects.into_iter().chain(workloads).chain(pods));
-        Self { apps, objects }
+    fn add_tenant(&mut self) -> Arc<str> {
+        let name = self.add_namespace(&format!("team-{:03}", self.tenants));
+        self.objects.extend(policies(&name, self.tenants).iter().map(Object::of));
+        self.tenants += 1;
+        name
+    }
+
+    fn add_namespace(&mut self, name: &str) -> Arc<str> {
+        let labels = json!({"pod-security.kubernetes.io/warn": "privileged"});
+        let made = [namespace(name, labels), app::service_account(name, "default")];
+        self.objects.extend(made.iter().map(Object::of));
+        name.into()
+    }
+
+    fn next_node(&self) -> usize {
+        self.pods * STRIDE % self.nodes.len()
+    }
+
+    fn place(&mut self, pod: Object) {
+        self.objects.push(pod.on(&self.nodes[self.next_node()]));
+        self.pods += 1;
     }
 
     pub fn of_kind(&self, kind: &str) -> impl Iterator<Item = &Object> {
@@ -81,30 +173,25 @@ impl Cluster {
     }
 }
 
-fn namespace_name(index: usize) -> String {
-    format!("team-{index:03}")
-}
-
 pub fn namespace(name: &str, labels: Value) -> Value {
     let labels = objects::merged(json!({"kubernetes.io/metadata.name": name}), labels);
     objects::merged(objects::namespace(name), json!({"metadata": {"labels": labels}}))
 }
 
-/// A namespace. One in three has a LimitRange and one in four a quota, with room to spare.
-fn tenant(index: usize) -> Vec<Value> {
-    let name = namespace_name(index);
-    let mut all = vec![namespace(&name, json!({"pod-security.kubernetes.io/warn": "privileged"}))];
+/// One namespace in three has a LimitRange and one in four a quota, with room to spare.
+fn policies(name: &str, index: usize) -> Vec<Value> {
+    let mut all = Vec::new();
     if index.is_multiple_of(3) {
         let limits = json!([{"type": "Container", "max": {"cpu": "8", "memory": "32Gi"},
             "default": {"cpu": "1", "memory": "1Gi"},
             "defaultRequest": {"cpu": "100m", "memory": "128Mi"}}]);
-        all.push(objects::limit_range(&name, "defaults", limits));
+        all.push(objects::limit_range(name, "defaults", limits));
     }
     if index.is_multiple_of(4) {
         let hard = json!({"pods": "2000", "requests.cpu": "1000", "requests.memory": "2000Gi"});
         let used = json!({"pods": "300", "requests.cpu": "75", "requests.memory": "150Gi"});
         let status = json!({"status": {"hard": hard, "used": used}});
-        all.push(objects::merged(objects::quota(&name, "compute", hard), status));
+        all.push(objects::merged(objects::quota(name, "compute", hard), status));
     }
     all
 }
@@ -112,12 +199,20 @@ fn tenant(index: usize) -> Vec<Value> {
 /// Hexadecimal digits that look random, and differ for each `seed` if there are 16 or more.
 fn digest(seed: usize, digits: usize) -> String {
     let word = (seed as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    format!("{word:016x}").chars().cycle().take(digits).collect()
+    let mut text = format!("{word:016x}").repeat(digits.div_ceil(16));
+    text.truncate(digits);
+    text
 }
 
 fn uid(seed: usize) -> String {
     let hex = digest(seed, 32);
     format!("{}-{}-{}-{}-{}", &hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..])
+}
+
+fn uid_of(name: &str) -> String {
+    let mut hasher = DefaultHasher::new();
+    name.hash(&mut hasher);
+    uid(hasher.finish() as usize >> 1)
 }
 
 const CREATED: &str = "2025-03-04T09:12:45Z";

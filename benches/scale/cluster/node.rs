@@ -20,9 +20,14 @@ pub fn is_dedicated(pool: usize) -> bool {
     pool % 5 == 2
 }
 
+/// Its place in `ZONES`.
+pub fn zone_of(node: usize) -> usize {
+    node / POOLS % ZONES.len()
+}
+
 pub fn node(index: usize) -> Value {
     let (pool, rank) = (index % POOLS, index / POOLS);
-    let (pool_name, zone) = (pool_name(pool), ZONES[rank % ZONES.len()]);
+    let (pool_name, zone) = (pool_name(pool), ZONES[zone_of(index)]);
     let name = format!("prod-{pool_name}-{}", digest(index, 12));
     let (family, gib_per_cpu) = [("compute", 2), ("general", 4), ("memory", 8)][pool % 3];
     let cpus = [32, 48, 64][rank / ZONES.len() % 3];

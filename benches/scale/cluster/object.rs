@@ -6,12 +6,26 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-/// Put these where the name of the object, or of its node, belongs.
-pub const NAME_SLOT: &str = "$name$";
-pub const NODE_SLOT: &str = "$node$";
+use super::uid_of;
+use crate::support::collection_path;
+
+/// Put these in a template where each object has text of its own.
+pub mod slot {
+    pub const NAME: &str = "$name$";
+    pub const NAMESPACE: &str = "$namespace$";
+    pub const UID: &str = "$uid$";
+    pub const NODE: &str = "$node$";
+    pub const OWNER: &str = "$owner$";
+    pub const OWNER_UID: &str = "$owner-uid$";
+    /// Which of its owner's pods this is.
+    pub const ORDINAL: &str = "$ordinal$";
+    /// The uid of the claim of that pod.
+    pub const CLAIM_UID: &str = "$claim-uid$";
+}
 
 pub struct Template {
     kind: String,
+    resource: String,
     namespace: Arc<str>,
     /// Text and names of slots, in turn.
     pieces: Vec<String>,
@@ -20,17 +34,25 @@ pub struct Template {
 impl Template {
     pub fn of(object: &Value) -> Arc<Self> {
         let mut object = object.clone();
-        object["metadata"]["name"] = json!(NAME_SLOT);
+        object["metadata"]["name"] = json!(slot::NAME);
         object["metadata"]["resourceVersion"] = json!("$version$");
         Arc::new(Self {
             kind: object["kind"].as_str().expect("kind").to_owned(),
+            resource: collection_path(&object).rsplit('/').next().expect("a path").to_owned(),
             namespace: object["metadata"]["namespace"].as_str().unwrap_or_default().into(),
             pieces: object.to_string().split('$').map(str::to_owned).collect(),
         })
     }
 
-    pub fn instance(self: &Arc<Self>, name: impl Into<Arc<str>>, node: &Arc<str>) -> Object {
-        Object { template: Arc::clone(self), name: name.into(), node: Arc::clone(node) }
+    pub fn named(self: &Arc<Self>, name: impl Into<Arc<str>>) -> Object {
+        Object {
+            template: Arc::clone(self),
+            name: name.into(),
+            namespace: Arc::clone(&self.namespace),
+            node: Arc::default(),
+            owner: Arc::default(),
+            ordinal: 0,
+        }
     }
 }
 
@@ -38,33 +60,67 @@ impl Template {
 pub struct Object {
     template: Arc<Template>,
     pub name: Arc<str>,
-    node: Arc<str>,
+    namespace: Arc<str>,
+    pub node: Arc<str>,
+    owner: Arc<str>,
+    ordinal: usize,
 }
 
 impl Object {
     pub fn of(object: &Value) -> Self {
-        let name = object["metadata"]["name"].as_str().expect("metadata.name");
-        Template::of(object).instance(name, &Arc::default())
+        Template::of(object).named(object["metadata"]["name"].as_str().expect("metadata.name"))
+    }
+
+    pub fn on(self, node: &Arc<str>) -> Self {
+        Self { node: Arc::clone(node), ..self }
+    }
+
+    pub fn within(self, namespace: &Arc<str>) -> Self {
+        Self { namespace: Arc::clone(namespace), ..self }
+    }
+
+    pub fn owned_by(self, owner: &Arc<str>, ordinal: usize) -> Self {
+        Self { owner: Arc::clone(owner), ordinal, ..self }
     }
 
     pub fn kind(&self) -> &str {
         &self.template.kind
     }
 
+    /// The plural by which the API knows its kind.
+    pub fn resource(&self) -> &str {
+        &self.template.resource
+    }
+
+    /// Empty for a kind that has none.
     pub fn namespace(&self) -> &Arc<str> {
-        &self.template.namespace
+        static NONE: std::sync::LazyLock<Arc<str>> = std::sync::LazyLock::new(Arc::default);
+        if self.template.namespace.is_empty() { &NONE } else { &self.namespace }
     }
 
     pub fn render(&self, version: u64, into: &mut Vec<u8>) {
-        for pair in self.template.pieces.chunks(2) {
+        self.fill(&self.template.pieces, version, into);
+    }
+
+    fn fill(&self, pieces: &[String], version: u64, into: &mut Vec<u8>) {
+        for pair in pieces.chunks(2) {
             into.extend_from_slice(pair[0].as_bytes());
-            match pair.get(1).map(String::as_str) {
-                Some("name") => into.extend_from_slice(self.name.as_bytes()),
-                Some("node") => into.extend_from_slice(self.node.as_bytes()),
-                Some("version") => write!(into, "{version}").expect("write to memory"),
+            let written = match pair.get(1).map(String::as_str) {
+                Some("name") => write!(into, "{}", self.name),
+                Some("namespace") => write!(into, "{}", self.namespace),
+                Some("uid") => write!(into, "{}", uid_of(&self.name)),
+                Some("node") => write!(into, "{}", self.node),
+                Some("owner") => write!(into, "{}", self.owner),
+                Some("owner-uid") => write!(into, "{}", uid_of(&self.owner)),
+                Some("ordinal") => write!(into, "{}", self.ordinal),
+                Some("claim-uid") => {
+                    write!(into, "{}", uid_of(&claim_name(&self.owner, self.ordinal)))
+                }
+                Some("version") => write!(into, "{version}"),
                 Some(other) => panic!("no slot is named {other:?}"),
-                None => {}
-            }
+                None => Ok(()),
+            };
+            written.expect("write to memory");
         }
     }
 
@@ -76,4 +132,8 @@ impl Object {
         object["metadata"]["resourceVersion"].take();
         object
     }
+}
+
+pub fn claim_name(stateful_set: &str, ordinal: impl std::fmt::Display) -> String {
+    format!("data-{stateful_set}-{ordinal}")
 }

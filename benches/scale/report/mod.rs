@@ -10,6 +10,8 @@ use std::time::Duration;
 pub struct Report {
     pub figures: Table,
     targets: Table,
+    /// Pods, shape, and the peak memory in MiB of a podfit that watches them.
+    pub sizing: Vec<(usize, &'static str, f64)>,
     /// An SVG image.
     pub chart: Option<String>,
     /// A missed target is only reported. This fails the benchmark.
@@ -27,13 +29,28 @@ impl Report {
         self.targets.row([measure.into(), figure, target.into(), result.into()]);
     }
 
+    /// One that has no target.
+    pub fn figure(&mut self, measure: &str, figure: String) {
+        self.targets.row([measure.into(), figure, String::new(), String::new()]);
+    }
+
     pub fn ratio_at_most(&mut self, measure: &str, of: Duration, to: Duration, most: f64) {
         let ratio = of.div_duration_f64(to);
         self.target(measure, format!("{ratio:.2}×"), &format!("at most {most}×"), ratio <= most);
     }
 
-    pub fn peak_memory(&mut self, measure: &str, peak: f64) {
-        self.target(measure, mib(peak), "at most 128 MiB; aim for 64", peak <= 128.0);
+    /// In MiB.
+    pub fn memory_at_most(&mut self, measure: &str, peak: f64, most: f64) {
+        self.target(measure, mib(peak), &format!("at most {most} MiB"), peak <= most);
+    }
+
+    pub fn of_sizing(mut rows: Vec<(usize, &str, f64)>) -> Self {
+        let mut report = Self::new(&["Running pods", "Shape", "Peak memory"]);
+        rows.sort_by_key(|(pods, ..)| *pods);
+        for (pods, shape, peak) in rows {
+            report.figures.row([count(pods), shape.into(), mib(peak)]);
+        }
+        report
     }
 }
 

@@ -5,16 +5,16 @@ use std::path::Path;
 
 use super::Report;
 
-/// Replaces what stands between the section's markers.
-pub fn rewrite(section: &str, report: &Report) {
+/// Replaces what stands between the markers of `name` with what `sections` measured.
+pub fn rewrite(name: &str, sections: &str, report: &Report) {
     let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs");
     let page = fs::read_to_string(docs.join("performance.md")).expect("read the page");
-    let (open, close) = (format!("<!-- bench {section} -->"), "<!-- end -->");
+    let (open, close) = (format!("<!-- bench {name} -->"), "<!-- end -->");
     let (before, after) = page
         .split_once(&open)
         .and_then(|(before, rest)| Some((before, rest.split_once(close)?.1)))
         .unwrap_or_else(|| panic!("docs/performance.md lacks {open} or its {close}"));
-    let source = format!("`make bench ONLY={section}` on {}.", machine());
+    let source = format!("`make bench ONLY={sections}` on {}.", machine());
     let page = format!("{before}{open}\n{report}\n{source}\n{close}{after}");
     fs::write(docs.join("performance.md"), page).expect("write the page");
     if let Some(chart) = &report.chart {

@@ -13,7 +13,6 @@ use axum::Router;
 use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
-use http::StatusCode;
 use parking_lot::Mutex;
 use serde_json::json;
 use tokio::sync::watch;
@@ -82,10 +81,6 @@ async fn answer(State(shared): State<Arc<Shared>>, request: Request) -> Response
 
     let path: Vec<_> = request.uri().path().split('/').collect();
     let (namespace, resource) = match path[..] {
-        // The cluster has no CRDs.
-        [_, "apis", group, ..] if group.contains('.') && !group.ends_with(".k8s.io") => {
-            return StatusCode::NOT_FOUND.into_response();
-        }
         [.., "namespaces", namespace, resource] => (Some(namespace), resource),
         [.., resource] => (None, resource),
         [] => unreachable!("a split has a piece"),

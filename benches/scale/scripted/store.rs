@@ -64,7 +64,7 @@ impl Store {
 
     fn advance(&mut self, object: &Object) -> (u64, &mut Collection) {
         self.version += 1;
-        (self.version, self.collection(&format!("{}s", object.kind().to_lowercase())))
+        (self.version, self.collection(object.resource()))
     }
 
     fn collection(&mut self, resource: &str) -> &mut Collection {
@@ -81,7 +81,8 @@ impl Store {
     }
 
     pub fn is_watched_since_compaction(&self) -> bool {
-        self.collections.values().all(|collection| collection.watched_from >= collection.oldest)
+        let mut watched = self.collections.values().filter(|it| it.watched_from > 0);
+        watched.all(|collection| collection.watched_from >= collection.oldest)
     }
 
     /// One page of a list. `from` is the last page's `continue`.

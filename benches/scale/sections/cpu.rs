@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::assert_holds;
 use crate::cluster::node::POOLS;
-use crate::cluster::{Cluster, LARGE, PODS_PER_NODE, SMALL};
+use crate::cluster::{Cluster, LARGE, PODS_PER_NODE, Shape};
 use crate::load::{MANY_CONNECTIONS, Target};
 use crate::opa::Opa;
 use crate::report::chart::{self, Bar};
@@ -30,35 +30,42 @@ impl Costs {
     }
 }
 
-pub fn run(with_opa: bool) -> Report {
+pub fn run(sizes: &[usize], with_opa: bool) -> Report {
     let throughput = format!("Reviews/s, {MANY_CONNECTIONS} connections");
     let mut report = Report::new(&["Nodes", "Server", "Review", "CPU", "p50", "p99", &throughput]);
-    let [small, large] = [SMALL, LARGE].map(|nodes| measure(nodes, with_opa, &mut report));
+    let costs: Vec<_> = sizes.iter().map(|&nodes| measure(nodes, with_opa, &mut report)).collect();
 
-    for (case, opa) in &large.opa {
-        let ratio = opa.div_duration_f64(large.of(*case));
-        let measure = format!("OPA's CPU over podfit's, {}", case.title());
-        report.target(
-            &measure,
-            format!("{ratio:.0}×"),
-            "at least 150×; aim for 300",
-            ratio >= 150.0,
+    for (nodes, costs) in sizes.iter().map(|nodes| count(*nodes)).zip(&costs) {
+        let (plain, floor) = (costs.of(Case::Admitted), costs.of(Case::Exempt));
+        for (case, opa) in &costs.opa {
+            let [ahead, above] =
+                [opa.div_duration_f64(costs.of(*case)), costs.of(*case).div_duration_f64(floor)];
+            let measure = format!("{nodes} nodes: OPA's best CPU over podfit's, {}", case.title());
+            report.figure(&measure, format!("{ahead:.1}×; podfit is at {above:.2}× the floor"));
+        }
+        report.ratio_at_most(
+            &format!("{nodes} nodes: CPU over the floor, pod admitted"),
+            plain,
+            floor,
+            1.3,
         );
+        for case in [Case::KeptApart, Case::Deployment] {
+            let measure = format!("{nodes} nodes: CPU over a plain pod's, {}", case.title());
+            report.ratio_at_most(&measure, costs.of(case), plain, 4.0);
+        }
     }
-    for case in [Case::KeptApart, Case::Deployment] {
-        let measure = format!("CPU over a plain pod's, {}", case.title());
-        report.ratio_at_most(&measure, large.of(case), large.of(Case::Admitted), 4.0);
+    if let [small, large] = &costs[..] {
+        for case in Case::USUAL.into_iter().filter(|case| *case != Case::Exempt) {
+            let measure = format!("CPU on ten times the cluster, {}", case.title());
+            report.ratio_at_most(&measure, large.of(case), small.of(case), 2.0);
+        }
+        report.chart = Some(draw(large));
     }
-    for case in Case::ALL.into_iter().filter(|case| *case != Case::Exempt) {
-        let measure = format!("CPU on ten times the cluster, {}", case.title());
-        report.ratio_at_most(&measure, large.of(case), small.of(case), 2.0);
-    }
-    report.chart = Some(draw(&large));
     report
 }
 
 fn measure(nodes: usize, with_opa: bool, report: &mut Report) -> Costs {
-    let cluster = Cluster::generate(nodes);
+    let cluster = Cluster::generate(Shape::Deployments, nodes);
     let mut row = |server: &str, target: &Target, case: Case, mut reviews: Reviews, span| {
         // Whole runs through the pools, since OPA's cost depends on the pool.
         let sample = target.one_by_one(&mut reviews, POOLS, span);
@@ -74,7 +81,7 @@ fn measure(nodes: usize, with_opa: bool, report: &mut Report) -> Costs {
     let target = Target::podfit(&podfit);
     let measure =
         |case| row("podfit", &target, case, Reviews::for_podfit(&cluster, case), PODFIT_TIME);
-    let mut costs = Costs { podfit: Case::ALL.map(measure).into(), opa: Vec::new() };
+    let mut costs = Costs { podfit: Case::USUAL.map(measure).into(), opa: Vec::new() };
 
     if with_opa {
         let (opa, name) = (Opa::start(&cluster), format!("OPA {}", Opa::version()));

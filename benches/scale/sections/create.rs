@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::real::create_all;
-use crate::cluster::{self, Cluster, SMALL};
+use crate::cluster::{self, Cluster, SMALL, Shape};
 use crate::https::Https;
 use crate::load::Latencies;
 use crate::report::{Report, time};
@@ -22,7 +22,7 @@ use crate::support::{
 };
 
 const WARM_UP: usize = 100;
-const ROUNDS: usize = 1500;
+const ROUNDS: usize = 1000;
 /// The namespace label that says which webhooks are called.
 const WEBHOOKS: &str = "example.com/webhooks";
 
@@ -42,8 +42,8 @@ const VARIANTS: [Variant; 5] = [
     Variant { title: "podfit, patching the pod", webhooks: "podfit", is_patched: true },
 ];
 
-pub fn run() -> Report {
-    let cluster = Cluster::generate(SMALL);
+pub fn run(is_small: bool) -> Report {
+    let cluster = Cluster::generate(Shape::Deployments, SMALL);
     let plane = ControlPlane::start_with(Options::api_only());
     let api = &plane.api;
     create_all(api, &cluster.of_kind("Node").collect::<Vec<_>>(), None);
@@ -69,7 +69,7 @@ pub fn run() -> Report {
 
     let mut samples = VARIANTS.map(|_| Vec::new());
     let (mut order, mut random) = ([0, 1, 2, 3, 4], fastrand::Rng::with_seed(1));
-    for round in 0..WARM_UP + ROUNDS {
+    for round in 0..WARM_UP + if is_small { ROUNDS / 10 } else { ROUNDS } {
         // The variants take turns in a random order, so that drift and garbage collection cancel.
         random.shuffle(&mut order);
         for i in order {
@@ -115,6 +115,7 @@ fn pod(cluster: &Cluster, variant: &Variant, round: usize) -> Value {
     let mut pod = plain_pod(app.expect("the cluster has apps"), round, false);
     pod["metadata"]["namespace"] = json!(variant.webhooks);
     pod["metadata"]["managedFields"].take();
+    pod["spec"]["serviceAccountName"] = json!("default");
     if !variant.is_patched {
         pod["spec"]["tolerations"].as_array_mut().expect("a list").extend([
             json!({"key": "podfit.io/qos", "value": "burstable", "effect": "NoSchedule"}),

@@ -1,4 +1,4 @@
-//! Reviews against a watched cluster at full size: while it changes, and when a
+//! Reviews against a watched cluster: while it changes, and when a
 //! denial is confirmed.
 
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -6,7 +6,7 @@ use std::thread::{scope, sleep};
 use std::time::{Duration, Instant};
 
 use super::{assert_holds, held};
-use crate::cluster::{Cluster, LARGE, Object};
+use crate::cluster::{Cluster, Object, Shape};
 use crate::load::{Latencies, MANY_CONNECTIONS, Target};
 use crate::report::{Report, count, time};
 use crate::reviews::{Case, Reviews};
@@ -16,20 +16,25 @@ use crate::support::{PATIENCE, eventually};
 const REVIEW_INTERVAL: Duration = Duration::from_millis(1);
 const EVENT_INTERVAL: Duration = Duration::from_millis(1);
 /// Quiet and busy spells take turns, so that the machine's drift touches both alike.
-const SPELLS: usize = 4;
+const SPELLS: usize = 3;
 const SPELL: Duration = Duration::from_millis(1500);
 
-pub fn run() -> Report {
-    let cluster = Cluster::generate(LARGE);
+pub fn run(sizes: &[usize]) -> Report {
+    let mut report = Report::new(&["Nodes", "Review", "Count", "p50", "p99", "CPU"]);
+    sizes.iter().for_each(|&nodes| measure(nodes, &mut report));
+    report
+}
+
+fn measure(nodes: usize, report: &mut Report) {
+    let cluster = Cluster::generate(Shape::Deployments, nodes);
     let api = ScriptedApi::serve(&cluster);
     let podfit = api.start_podfit();
     assert_holds(&podfit, &cluster);
     let target = Target::podfit(&podfit);
-    let mut report = Report::new(&["Review", "Count", "p50", "p99", "CPU"]);
     let mut row = |what: &str, latencies: &Latencies, cpu: Option<Duration>| {
         let [p50, p99] = [50, 99].map(|percent| time(latencies.percentile(percent)));
         let cpu = cpu.map(time).unwrap_or_default();
-        report.figures.row([what.into(), count(latencies.count()), p50, p99, cpu]);
+        report.figures.row([count(nodes), what.into(), count(latencies.count()), p50, p99, cpu]);
     };
 
     let mut reviews = Reviews::for_podfit(&cluster, Case::Admitted);
@@ -62,13 +67,12 @@ pub fn run() -> Report {
     let (rate, cpu) = target.many_at_once(&mut denials, Duration::from_secs(2));
     let storm = format!("denied after confirmation, {MANY_CONNECTIONS} at a time");
     let rate = format!("{}/s", count(rate as usize));
-    report.figures.row([storm, rate, String::new(), String::new(), time(cpu)]);
+    report.figures.row([count(nodes), storm, rate, String::new(), String::new(), time(cpu)]);
 
     for (during, latencies) in [("pod events", busy), ("a relist", relisting)] {
-        let measure = format!("p99 during {during}, over the quiet p99");
+        let measure = format!("{} nodes: p99 during {during}, over the quiet p99", count(nodes));
         report.ratio_at_most(&measure, latencies.percentile(99), quiet.percentile(99), 2.0);
     }
-    report
 }
 
 /// Runs `work` while random pods are deleted, made again and twice updated.

@@ -5,6 +5,7 @@ pub mod create;
 pub mod live;
 pub mod memory;
 pub mod real;
+pub mod shapes;
 pub mod soak;
 
 use crate::cluster::Cluster;
@@ -19,7 +20,23 @@ fn held(podfit: &Podfit, kind: &str) -> usize {
 
 /// A podfit that dropped objects would look small and fast.
 fn assert_holds(podfit: &Podfit, cluster: &Cluster) {
-    for kind in ["Node", "Pod", "Deployment", "ResourceQuota", "LimitRange"] {
+    for kind in [
+        "Node",
+        "Namespace",
+        "Deployment",
+        "StatefulSet",
+        "ResourceQuota",
+        "LimitRange",
+        "ServiceAccount",
+        "HorizontalPodAutoscaler",
+        "PersistentVolumeClaim",
+        "PersistentVolume",
+        "StorageClass",
+        "CSINode",
+    ] {
         assert_eq!(held(podfit, kind), cluster.of_kind(kind).count(), "objects of kind {kind}");
     }
+    // It need not keep those that have finished.
+    let (pods, all) = (held(podfit, "Pod"), cluster.pods);
+    assert!([all, all - cluster.finished_pods].contains(&pods), "it holds {pods} of {all} pods");
 }

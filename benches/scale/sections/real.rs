@@ -5,17 +5,19 @@ use std::thread::scope;
 use std::time::{Duration, Instant};
 
 use super::held;
-use crate::cluster::{Cluster, Object};
+use crate::cluster::{Cluster, Object, Shape};
 use crate::report::{Report, count, time};
 use crate::support::{Api, ControlPlane, Options, Podfit, object_path};
 use crate::usage;
 
 const NODES: usize = 1000;
-const TIME_FOR_PODS: Duration = Duration::from_secs(90);
+const TIME_FOR_PODS: Duration = Duration::from_secs(45);
 const WRITERS: usize = 8;
 
-pub fn run() -> Report {
-    let cluster = Cluster::generate(NODES);
+pub fn run(is_small: bool) -> Report {
+    let share = if is_small { 10 } else { 1 };
+    let nodes = NODES / share as usize;
+    let cluster = Cluster::generate(Shape::Deployments, nodes);
     // With no controller to keep their status, quotas would refuse every pod.
     let options = Options { disabled_plugins: &["ResourceQuota"], ..Options::api_only() };
     let plane = ControlPlane::start_with(options);
@@ -23,7 +25,7 @@ pub fn run() -> Report {
     for objects in others.chunk_by(|a, b| (a.kind() == "Namespace") == (b.kind() == "Namespace")) {
         create_all(&plane.api, objects, None);
     }
-    let created = create_all(&plane.api, &pods, Some(Instant::now() + TIME_FOR_PODS));
+    let created = create_all(&plane.api, &pods, Some(Instant::now() + TIME_FOR_PODS / share));
     assert!(created > 0, "the API server was too slow to take any pod");
     let sample = plane.api.list("/api/v1/pods?limit=500");
     let bytes = sample.iter().map(|pod| pod.to_string().len()).sum::<usize>() / sample.len();
@@ -31,11 +33,12 @@ pub fn run() -> Report {
     let began = Instant::now();
     let podfit = Podfit::on_cluster(&plane, "{}");
     let took = began.elapsed();
-    assert_eq!((held(&podfit, "Node"), held(&podfit, "Pod")), (NODES, created));
+    assert_eq!((held(&podfit, "Node"), held(&podfit, "Pod")), (nodes, created));
 
     let mut report = Report::new(&["Nodes", "Pods", "Bytes a pod", "Time to ready"]);
-    report.figures.row([count(NODES), count(created), count(bytes), time(took)]);
-    report.peak_memory("Peak memory, the first sync", usage::peak_memory(podfit.process.pid()));
+    report.figures.row([count(nodes), count(created), count(bytes), time(took)]);
+    let peak = usage::peak_memory(podfit.process.pid());
+    report.memory_at_most("Peak memory, the first sync", peak, 64.0);
     report
 }
 

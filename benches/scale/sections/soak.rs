@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::{assert_holds, held};
-use crate::cluster::{self, App, Cluster, Object, SMALL, Template, node};
+use crate::cluster::{self, App, Cluster, Object, SMALL, Shape, Template, node, slot};
 use crate::load::Target;
 use crate::report::{Report, count, mib};
 use crate::reviews::Reviews;
@@ -24,12 +24,14 @@ const PODS_PER_APP: usize = 20;
 const MOST_GROWTH: f64 = 1.0;
 
 pub fn run() -> Report {
-    let cluster = Cluster::generate(SMALL);
+    let cluster = Cluster::generate(Shape::Deployments, SMALL);
     let api = ScriptedApi::serve(&cluster);
     let podfit = api.start_podfit();
     let target = Target::podfit(&podfit);
     let catch_up = |extra: &[Object]| {
-        for kind in ["Namespace", "Node", "Deployment", "Pod"] {
+        for kind in
+            ["Namespace", "Node", "ServiceAccount", "HorizontalPodAutoscaler", "Deployment", "Pod"]
+        {
             let all = cluster.objects.iter().chain(extra).filter(|object| object.kind() == kind);
             let wanted = all.count();
             eventually("podfit has caught up", || held(&podfit, kind) == wanted);
@@ -70,21 +72,20 @@ pub fn run() -> Report {
 fn generation(round: usize) -> (Vec<App>, Vec<Object>) {
     let namespace = format!("preview-{round}");
     let apps = (0..APPS).map(|i| App::new(10 * SMALL + round * APPS + i, namespace.clone()));
-    let apps: Vec<_> = apps.collect();
+    let apps: Vec<_> = apps.map(App::with_own_account).collect();
     let nodes = (0..NODES).map(|i| Object::of(&node::node(SMALL + round * NODES + i)));
     let mut objects: Vec<_> = nodes.collect();
     let hosts: Vec<Arc<str>> = objects.iter().map(|node| Arc::clone(&node.name)).collect();
     objects.push(Object::of(&cluster::namespace(&namespace, json!({}))));
     for app in &apps {
-        objects.push(Object::of(&app.deployment()));
-        objects.extend(app.replica_sets().iter().map(Object::of));
+        objects.extend(app.objects().iter().map(Object::of));
         let mut pod = app.running_pod();
         // As in a StatefulSet, each pod has a label value of its own.
-        pod["metadata"]["labels"]["example.com/pod-name"] = json!(cluster::NAME_SLOT);
+        pod["metadata"]["labels"]["example.com/pod-name"] = json!(slot::NAME);
         let template = Template::of(&pod);
         for _ in 0..PODS_PER_APP {
             objects.push(
-                template.instance(app.pod_name(objects.len()), &hosts[objects.len() % NODES]),
+                template.named(app.pod_name(objects.len())).on(&hosts[objects.len() % NODES]),
             );
         }
     }
