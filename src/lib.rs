@@ -9,7 +9,7 @@
 //! | `server` | routes, the review envelope, TLS, metrics, shutdown | yes |
 //! | `source` | watches and files, turned into changes to the cluster | yes |
 //! | `report` | the ways to show a decision | no |
-//! | `simulate` | many decisions over a view: a release, an audit, a drain | no |
+//! | `simulate` | many decisions over a view: a release, an audit, a node what-if, why | no |
 //! | `engine` | one decision: predict, check, waive, conclude | no |
 //! | `checks`, `mutate` | one file per check; defaults and tolerations | no |
 //! | `diagnostic` | verdict, rule, finding, path and fix | no |

@@ -9,6 +9,7 @@ mod harm;
 mod never_created;
 mod pods;
 mod quota;
+mod readme;
 mod stage;
 mod way_out;
 mod why;
