@@ -3,6 +3,8 @@
 use super::prelude::*;
 use crate::kinds::pod_disruption_budget::PodDisruptionBudget;
 use crate::kinds::workload::Runs;
+use crate::schedule::neighbours::Neighbours;
+use crate::schedule::selected::Selected;
 
 const NO_EVICTION: Rule = Setting::Replicas.rule(
     "budget-allows-no-eviction",
@@ -42,11 +44,11 @@ impl Check for Disruption {
                 continue;
             }
             // Other workloads under the same budget can make up the numbers.
-            let others = cx
-                .pods_matching(pod.namespace(), selector)?
-                .into_iter()
-                .filter(|id| update.own.get(*id).is_none());
-            let others: u64 = others.map(|id| cx.cluster.pods().group(id).staying()).sum();
+            let selected = Selected::of(cx, [Some(pod.namespace().as_str())], selector)?;
+            let mut others = selected.pending_besides(cx, &update.own);
+            selected.for_each_node(cx, Neighbours::AllBut(&update.own), |_, staying| {
+                others += u64::from(staying)
+            })?;
             if budget.evictions_allowed(replicas + others) == Some(0) {
                 found.push(Finding::advice(Undrainable { budget, update, replicas }));
             }

@@ -77,7 +77,7 @@ impl Check for Preferences {
         for (at, spread) in spec.topology_spread_constraints.iter().enumerate() {
             let counts = |selector: &LabelSelector| {
                 Ok(selector.matches(pod.labels())
-                    || !SpreadCounts::of(cx, pod, eligible, spread)?.groups.is_empty())
+                    || !SpreadCounts::of(cx, pod, eligible, spread)?.selected.is_empty())
             };
             if spread.counted().map(counts).transpose()? != Some(true) {
                 add(Verdict::Fits, What::SpreadsNothing(at, spread));

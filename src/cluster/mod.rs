@@ -10,10 +10,14 @@
 //! ```
 
 mod admitted;
+mod census;
 mod interner;
 mod node_set;
 mod nodes;
+mod placed;
+mod pod_labels;
 mod pods;
+mod postings;
 mod record;
 mod shape;
 mod shared;
@@ -29,12 +33,14 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use self::admitted::Admitted;
+pub use self::census::Census;
 pub use self::node_set::{Members, NodeId, NodeSet};
 pub use self::nodes::{GrowthSign, Nodes, Size};
-pub use self::pods::{Group, GroupId, Placed, Pods};
+pub use self::placed::Placed;
+pub use self::pods::{Group, GroupId, Matched, Pods};
 use self::record::{Entry, PackedWorkload, Slim};
 pub use self::record::{Key, Record};
-pub use self::shape::{Mount, Owner, Shape, State};
+pub use self::shape::{Common, Mount, Owner, Shape, State};
 use self::shared::Shared;
 use self::table::{Keyed, Table};
 pub use self::topology::{DomainId, Topology};

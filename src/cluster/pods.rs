@@ -7,8 +7,12 @@ use foldhash::HashMap;
 
 use smallvec::SmallVec;
 
-use super::interner::{Interner, Label};
-use super::shape::{Mount, Owner, Shape, SlimPod, State, Traits};
+use super::census::{Census, Censuses};
+use super::interner::Interner;
+use super::placed::{self, Placed, PlacedList};
+use super::pod_labels::Layout;
+use super::postings::Postings;
+use super::shape::{Common, Mount, Owner, Shape, SlimPod, State, Traits};
 use super::shared::{Pages, Shared};
 use super::table::{Keyed, Table};
 use super::{Key, NodeId, Nodes};
@@ -22,44 +26,24 @@ use crate::model::volume::InlineDisk;
 
 pub type GroupId = u32;
 
-/// A view copies only the shards of the postings that it changes.
-const SHARDS: usize = 32;
+/// A selector that has to be compared with more groups than this gets a [`Census`].
+/// The unit tests, whose clusters are small, take both ways.
+const MOST_COMPARED: usize = if cfg!(test) { 2 } else { 1024 };
 
 #[derive(Clone)]
 pub struct Group {
     pub shape: Arc<Shape>,
-    /// In the order of the nodes, which may not be registered.
-    pub placed: SmallVec<[Placed; 1]>,
+    pub placed: PlacedList,
     /// Pods without a node.
     pub pending: u32,
     /// Those of `pending` that the scheduler is about to place.
     pub queued: u32,
 }
 
-/// The pods of one group on one node.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Placed {
-    pub node: NodeId,
-    pub count: u32,
-    /// Of `count`.
-    pub terminating: u32,
-    /// Of those that stay.
-    pub unready: u32,
-}
-
-impl Placed {
-    pub fn staying(&self) -> u32 {
-        self.count - self.terminating
-    }
-
-    fn tally(&mut self, state: State, step: i32) {
-        self.count = self.count.wrapping_add_signed(step);
-        if state.terminating {
-            self.terminating = self.terminating.wrapping_add_signed(step);
-        } else if state.unready {
-            self.unready = self.unready.wrapping_add_signed(step);
-        }
-    }
+/// The pods that a selector matches.
+pub enum Matched {
+    Groups(Vec<GroupId>),
+    Counted(Arc<Census>),
 }
 
 impl Group {
@@ -90,15 +74,14 @@ enum Posting<'a> {
     Namespace(&'a str),
     /// Groups that request an extended resource.
     WithDevices,
-    Label(&'a str, &'a str, &'a str),
+    /// A label's value, under any key and in any namespace. A Job's pod has each of its own twice.
+    Value(&'a str),
     Owner(&'a str, Option<&'a Owner>),
     /// Groups whose anti-affinity may select a pod in this namespace (or any) with
     /// this label (or any).
     Repels(Option<&'a str>, Option<(&'a str, &'a str)>),
     Claim(&'a str, &'a str),
     Disk(&'a str),
-    /// Groups that mount something on this node.
-    Mounting(NodeId),
 }
 
 #[derive(Clone, Default)]
@@ -106,13 +89,16 @@ pub struct Pods {
     /// `None` for a finished pod.
     by_name: Table<Option<Entry>>,
     groups: Pages<Group>,
-    /// Each list is sorted.
-    postings: [Shared<HashMap<u64, SmallVec<[GroupId; 4]>>>; SHARDS],
+    postings: Postings,
+    /// By node, the groups that mount something there.
+    mounting: Postings,
+    censuses: Censuses,
     /// How many pods of each size the scheduler is about to place.
     queued: Shared<HashMap<Amounts, u64>>,
     pub queued_for_particular_nodes: u64,
     hasher: foldhash::quality::RandomState,
-    labels: Interner<Label>,
+    labels: Interner<Layout>,
+    common: Interner<Common>,
     traits: Interner<Traits>,
     tolerations: Interner<[Toleration]>,
 }
@@ -149,7 +135,9 @@ impl Pods {
             self.posted(&Posting::Shape(&shape)).iter().find(|id| *self.group(**id).shape == shape);
         let id = known.copied().unwrap_or_else(|| self.add_group(shape));
         let group = &mut self.groups[id];
-        if node_name.is_empty() {
+        let node = (!node_name.is_empty()).then(|| nodes.add_pod(node_name, &group.shape.traits));
+        self.censuses.tally(&group.shape, node, state, 1);
+        let Some(node) = node else {
             group.pending += 1;
             if state.queued {
                 group.queued += 1;
@@ -158,31 +146,22 @@ impl Pods {
                 *self.queued.entry(group.shape.traits.demand.clone()).or_default() += 1;
             }
             return Entry { group: id, node: None, state };
-        }
-        let node = nodes.add_pod(node_name, &group.shape.traits);
-        let at = group.placed.binary_search_by_key(&node, |p| p.node).unwrap_or_else(|at| {
-            group.placed.insert(at, Placed { node, ..Placed::default() });
-            at
-        });
-        group.placed[at].tally(state, 1);
+        };
+        placed::tally(&mut group.placed, &Placed::one(node, state), 1);
         if !group.shape.mounts.is_empty() {
-            self.post(self.hasher.hash_one(Posting::Mounting(node)), id);
+            self.mounting.add(node, id);
         }
         Entry { group: id, node: Some(node), state }
     }
 
     fn leave(&mut self, entry: Entry, nodes: &mut Nodes) {
         let group = &mut self.groups[entry.group];
+        self.censuses.tally(&group.shape, entry.node, entry.state, -1);
         if let Some(node) = entry.node {
-            if let Ok(at) = group.placed.binary_search_by_key(&node, |placed| placed.node) {
-                group.placed[at].tally(entry.state, -1);
-                if group.placed[at].count == 0 {
-                    group.placed.remove(at);
-                }
-            }
+            placed::tally(&mut group.placed, &Placed::one(node, entry.state), -1);
             nodes.remove_pod(node, &group.shape.traits);
             if !group.shape.mounts.is_empty() && group.on(node).is_none() {
-                self.unpost(self.hasher.hash_one(Posting::Mounting(node)), entry.group);
+                self.mounting.remove(node, entry.group);
             }
         } else {
             group.pending -= 1;
@@ -205,40 +184,24 @@ impl Pods {
 
     fn add_group(&mut self, mut shape: Shape) -> GroupId {
         shape.labels.share(&mut self.labels);
-        self.traits.share(&mut shape.traits);
-        self.tolerations.share(&mut shape.tolerations);
+        let common = Arc::make_mut(&mut shape.common);
+        self.traits.share(&mut common.traits);
+        self.tolerations.share(&mut common.tolerations);
+        self.common.share(&mut shape.common);
         let shape = Arc::new(shape);
         let group =
             Group { shape: Arc::clone(&shape), placed: SmallVec::new(), pending: 0, queued: 0 };
         let id = self.groups.insert(group);
-        self.postings_of(&shape).into_iter().for_each(|posting| self.post(posting, id));
+        self.postings_of(&shape).into_iter().for_each(|posting| self.postings.add(posting, id));
         id
     }
 
     fn remove_group(&mut self, id: GroupId) {
         let shape = self.groups.remove(id).shape;
-        self.postings_of(&shape).into_iter().for_each(|posting| self.unpost(posting, id));
+        self.postings_of(&shape).into_iter().for_each(|posting| self.postings.remove(posting, id));
     }
 
-    fn post(&mut self, posting: u64, id: GroupId) {
-        let groups = self.postings[posting as usize % SHARDS].entry(posting).or_default();
-        if let Err(at) = groups.binary_search(&id) {
-            groups.insert(at, id);
-        }
-    }
-
-    fn unpost(&mut self, posting: u64, id: GroupId) {
-        let shard = &mut *self.postings[posting as usize % SHARDS];
-        let Some(groups) = shard.get_mut(&posting) else { return };
-        if let Ok(at) = groups.binary_search(&id) {
-            groups.remove(at);
-        }
-        if groups.is_empty() {
-            shard.remove(&posting);
-        }
-    }
-
-    fn postings_of(&self, shape: &Shape) -> Vec<u64> {
+    fn postings_of(&self, shape: &Shape) -> Vec<u32> {
         /// A term with more pairs of namespace and value is posted under "any".
         const MOST_LISTED: usize = 16;
 
@@ -248,8 +211,7 @@ impl Pods {
             Posting::Namespace(namespace),
             Posting::Owner(namespace, shape.owner.as_ref()),
         ];
-        postings
-            .extend(shape.labels.iter().map(|(key, value)| Posting::Label(namespace, key, value)));
+        postings.extend(shape.labels.values().map(Posting::Value));
         postings.extend(shape.mounts.iter().filter_map(|mount| match mount {
             Mount::Claim(claim) => Some(Posting::Claim(namespace, claim)),
             Mount::Disk(disk) => Some(Posting::Disk(&disk.id)),
@@ -275,7 +237,7 @@ impl Pods {
                 postings.extend(labels.iter().map(|label| Posting::Repels(namespace, *label)));
             }
         }
-        postings.iter().map(|posting| self.hasher.hash_one(posting)).collect()
+        postings.iter().map(|posting| self.hasher.hash_one(posting) as u32).collect()
     }
 
     pub(super) fn keyed(&self) -> &dyn Keyed {
@@ -307,8 +269,7 @@ impl Pods {
     }
 
     fn posted(&self, posting: &Posting) -> &[GroupId] {
-        let posting = self.hasher.hash_one(posting);
-        self.postings[posting as usize % SHARDS].get(&posting).map_or(&[], SmallVec::as_slice)
+        self.postings.get(self.hasher.hash_one(posting) as u32)
     }
 
     pub fn in_namespace(&self, namespace: &str) -> impl Iterator<Item = GroupId> {
@@ -352,44 +313,62 @@ impl Pods {
 
     /// The groups that have a [`Mount`] on `node`, each with its pods there.
     pub fn mounting_on(&self, node: NodeId) -> impl Iterator<Item = (GroupId, u32)> {
-        let posted = self.posted(&Posting::Mounting(node)).iter();
+        let posted = self.mounting.get(node).iter();
         posted.filter_map(move |id| Some((*id, self.group(*id).on(node)?.count)))
     }
 
-    /// The groups in `namespace` that `selector` matches.
+    /// The groups that `selector` matches in `namespace`, or in all.
     /// `pay` hears how many have to be compared, and can call the search off.
     pub fn matching<E>(
         &self,
-        namespace: &str,
+        namespace: Option<&str>,
         selector: &LabelSelector,
         pay: impl FnOnce(usize) -> Result<(), E>,
     ) -> Result<Vec<GroupId>, E> {
-        let mut groups = self.candidates(namespace, selector);
+        let mut groups = distinct(self.candidates(namespace, selector).concat());
         pay(groups.len())?;
         groups.retain(|id| {
             let shape = &self.group(*id).shape;
-            shape.namespace == namespace && selector.matches(&shape.labels)
+            namespace.is_none_or(|name| shape.namespace == name) && selector.matches(&shape.labels)
         });
         Ok(groups)
     }
 
-    /// The groups that are posted under the selector's rarest label.
-    fn candidates(&self, namespace: &str, selector: &LabelSelector) -> Vec<GroupId> {
-        let mut rarest: SmallVec<[&[GroupId]; 2]> = SmallVec::new();
-        let mut fewest = usize::MAX;
-        for (key, values) in selector.anchors() {
-            let lists =
-                values.iter().map(|value| self.posted(&Posting::Label(namespace, key, value)));
-            let lists: SmallVec<[&[GroupId]; 2]> = lists.collect();
-            let count = lists.iter().map(|list| list.len()).sum();
-            if count < fewest {
-                (rarest, fewest) = (lists, count);
-            }
+    /// Like [`Self::matching`], for when it only matters where the pods are.
+    pub fn counted<E>(
+        &self,
+        namespace: Option<&str>,
+        selector: &LabelSelector,
+        pay: impl FnOnce(usize) -> Result<(), E>,
+    ) -> Result<Matched, E> {
+        let candidates = self.candidates(namespace, selector);
+        if candidates.iter().map(|list| list.len()).sum::<usize>() <= MOST_COMPARED {
+            return self.matching(namespace, selector, pay).map(Matched::Groups);
+        } else if let Some(census) = self.censuses.find(namespace, selector) {
+            return pay(0).map(|()| Matched::Counted(census));
         }
-        if fewest == usize::MAX {
-            rarest.push(self.posted(&Posting::Namespace(namespace)));
-        }
-        distinct(rarest.concat())
+        let candidates = distinct(candidates.concat());
+        pay(candidates.len())?;
+        let census =
+            Census::take(namespace, selector, candidates.into_iter().map(|id| self.group(id)));
+        Ok(Matched::Counted(self.censuses.keep(census)))
+    }
+
+    /// The shortest lists that hold every match: those of a label that it needs, or of its namespace.
+    fn candidates(
+        &self,
+        namespace: Option<&str>,
+        selector: &LabelSelector,
+    ) -> SmallVec<[&[GroupId]; 2]> {
+        let by_label = selector
+            .anchors()
+            .map(|(_, values)| values.iter().map(|it| self.posted(&Posting::Value(it))).collect());
+        let of_namespace = |name: &str| self.posted(&Posting::Namespace(name));
+        let lists = by_label.chain(namespace.map(|name| smallvec::smallvec![of_namespace(name)]));
+        let shortest = lists.min_by_key(|lists: &SmallVec<[&[GroupId]; 2]>| {
+            lists.iter().map(|list| list.len()).sum::<usize>()
+        });
+        shortest.unwrap_or_else(|| self.namespaces().map(|name| of_namespace(name)).collect())
     }
 
     /// The groups whose anti-affinity may select a pod with this namespace and these labels.

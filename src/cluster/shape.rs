@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::interner::LabelSet;
+use super::pod_labels::PodLabels;
 use crate::kinds::Kind;
 use crate::model::affinity::PodAffinityTerm;
 use crate::model::amounts::Amounts;
@@ -35,12 +35,26 @@ impl Owner {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Shape {
-    pub namespace: Text,
-    pub labels: LabelSet,
+    pub(super) common: Arc<Common>,
+    pub labels: PodLabels,
     pub owner: Option<Owner>,
+    pub mounts: Box<[Mount]>,
+}
+
+/// What pods share even if each has labels, an owner and claims of its own.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Common {
+    pub namespace: Text,
     pub traits: Arc<Traits>,
     pub tolerations: Arc<[Toleration]>,
-    pub mounts: Box<[Mount]>,
+}
+
+impl std::ops::Deref for Shape {
+    type Target = Common;
+
+    fn deref(&self) -> &Common {
+        &self.common
+    }
 }
 
 /// A volume that can keep other pods away.
@@ -118,12 +132,9 @@ impl Shape {
             kept.os = spec.os.clone();
             kept
         });
-        Self {
+        let common = Common {
             namespace: metadata.namespace.clone(),
-            labels: LabelSet::of(&metadata.labels),
-            owner: Owner::of(metadata),
             tolerations: spec.tolerations.as_slice().into(),
-            mounts: spec.volumes.iter().filter_map(Mount::of).collect(),
             traits: Arc::new(Traits {
                 demand: Amounts::demand(&footprint.total.requests),
                 footprint,
@@ -135,6 +146,12 @@ impl Shape {
                 unbound,
                 skips_placement: metadata.skips_placement(),
             }),
+        };
+        Self {
+            common: common.into(),
+            labels: PodLabels::of(&metadata.labels),
+            owner: Owner::of(metadata),
+            mounts: spec.volumes.iter().filter_map(Mount::of).collect(),
         }
     }
 }

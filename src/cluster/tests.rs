@@ -46,8 +46,15 @@ fn describe(cluster: &Cluster) -> Vec<String> {
             let repelling = groups(pods.may_repel(namespace, &labels));
             let selector = LabelSelector { match_labels: labels, ..Default::default() };
             let matching =
-                groups(pods.matching(namespace, &selector, |_| Ok::<_, ()>(())).unwrap());
+                groups(pods.matching(Some(namespace), &selector, |_| Ok::<_, ()>(())).unwrap());
             lines.push(format!("{namespace} {app} {matching:?} {repelling:?}"));
+            if let Ok(Matched::Counted(census)) =
+                pods.counted(Some(namespace), &selector, |_| Ok::<_, ()>(()))
+            {
+                let all = pods.in_namespace(namespace).map(|id| pods.group(id));
+                let fresh = Census::take(Some(namespace), &selector, all);
+                assert_eq!((&census.placed, census.pending), (&fresh.placed, fresh.pending));
+            }
         }
     }
     for kind in Kind::ALL {
@@ -116,7 +123,11 @@ fn after_any_events_the_index_equals_one_built_fresh() {
     for seed in 0..40 {
         let mut rng = fastrand::Rng::with_seed(seed);
         let (mut cluster, mut alive) = (Cluster::default(), BTreeMap::new());
-        for _ in 0..400 {
+        for step in 0..400 {
+            // This starts censuses, which the later events have to keep up to date.
+            if step % 100 == 99 {
+                describe(&cluster);
+            }
             let json = random_object(&mut rng);
             let record = Record::from(object(&json));
             let key = record.key.clone();

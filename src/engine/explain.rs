@@ -207,11 +207,8 @@ fn scores(
     for (terms, sign) in [(&affinity.pod_affinity, 1), (&affinity.pod_anti_affinity, -1)] {
         for preferred in &terms.preferred {
             let term = &preferred.pod_affinity_term;
-            let hosts = pod_affinity::hosts(
-                cx,
-                &pod_affinity::selected_groups(cx, pod, term)?,
-                neighbours,
-            )?;
+            let hosts = pod_affinity::selected(cx, pod, std::slice::from_ref(term))?
+                .hosts(cx, neighbours)?;
             add(
                 pod_affinity::around(cx, &term.topology_key, hosts),
                 sign * i64::from(preferred.weight),

@@ -49,8 +49,12 @@ impl Need {
         let (pods, index) = (cx.cluster.pods(), cx.cluster.nodes());
         let (mut need, mut placed) = (Self::default(), 0);
         need.particular = pods.queued_for_particular_nodes;
+        // An Indexed Job has a group for each pod. Siblings that are left out here count as strangers.
         let own =
             siblings.owner.iter().flat_map(|owner| pods.owned_by(pod.namespace(), Some(owner)));
+        let own = own.take(
+            usize::try_from(siblings.replicas).unwrap_or(usize::MAX).saturating_mul(2).max(256),
+        );
         for group in own.map(|id| pods.group(id)) {
             cx.spend(8 + group.placed.len())?;
             need.particular -=

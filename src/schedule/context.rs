@@ -45,7 +45,10 @@ impl<'a> Context<'a> {
         namespace: &str,
         selector: &LabelSelector,
     ) -> Budgeted<Vec<GroupId>> {
-        let pay = |compared| self.spend((2 + compared) * 2 * selector.weight());
-        self.cluster.pods().matching(namespace, selector, pay)
+        self.cluster.pods().matching(Some(namespace), selector, self.pay_for(selector))
+    }
+
+    pub fn pay_for(&self, selector: &LabelSelector) -> impl FnOnce(usize) -> Budgeted<()> {
+        move |compared| self.spend((2 + compared) * 2 * selector.weight())
     }
 }

@@ -15,6 +15,7 @@ pub mod one_by_one;
 pub mod pod_affinity;
 mod pod_info;
 pub mod replicas;
+pub mod selected;
 pub mod spread;
 pub mod today;
 pub mod volumes;

@@ -3,11 +3,13 @@
 use std::collections::BTreeSet;
 
 use super::neighbours::Neighbours;
+use super::selected::Selected;
 use super::{Budgeted, Context, PodInfo};
-use crate::cluster::{GroupId, NodeSet};
+use crate::cluster::{Common, NodeSet};
 use crate::model::Text;
 use crate::model::affinity::PodAffinityTerm;
 use crate::model::map::Labelled;
+use crate::model::selector::LabelSelector;
 
 /// Whether `term`, on a pod in `own`, selects a pod in `namespace` with `labels`.
 pub fn selects(
@@ -33,37 +35,44 @@ pub fn may_be_first(cx: &Context, pod: &PodInfo) -> bool {
     pod.spec().required_affinity().iter().all(|term| selects_itself(cx, pod, term))
 }
 
-pub fn selected_groups(
-    cx: &Context,
-    pod: &PodInfo,
-    term: &PodAffinityTerm,
-) -> Budgeted<Vec<GroupId>> {
-    let (pods, own) = (cx.cluster.pods(), pod.namespace());
-    let Some(selector) = &term.label_selector else { return Ok(Vec::new()) };
-    let mut namespaces: BTreeSet<&Text> = term.listed_namespaces(own).iter().collect();
-    if let Some(wanted) = &term.namespace_selector {
-        for name in pods.namespaces() {
-            cx.spend_on_sets(wanted.weight())?;
-            if wanted.is_empty() || wanted.matches(&cx.cluster.namespace(name).labels) {
-                namespaces.insert(name);
+/// The namespaces in which `term` looks. `None` stands for all.
+fn namespaces<'a>(
+    cx: &Context<'a>,
+    pod: &'a PodInfo,
+    term: &'a PodAffinityTerm,
+) -> Budgeted<BTreeSet<Option<&'a str>>> {
+    let mut namespaces: BTreeSet<_> =
+        term.listed_namespaces(pod.namespace()).iter().map(|name| Some(name.as_str())).collect();
+    match &term.namespace_selector {
+        Some(wanted) if wanted.is_empty() => namespaces = [None].into(),
+        Some(wanted) => {
+            for name in cx.cluster.pods().namespaces() {
+                cx.spend_on_sets(wanted.weight())?;
+                if wanted.matches(&cx.cluster.namespace(name).labels) {
+                    namespaces.insert(Some(name));
+                }
             }
         }
+        None => {}
     }
-    let mut groups = Vec::new();
-    for namespace in namespaces {
-        groups.extend(cx.pods_matching(namespace, selector)?);
-    }
-    Ok(groups)
+    Ok(namespaces)
 }
 
-/// The registered nodes on which `groups` have one of the neighbours.
-pub fn hosts(cx: &Context, groups: &[GroupId], neighbours: Neighbours) -> Budgeted<NodeSet> {
-    let mut hosts = cx.cluster.nodes().none();
-    for placed in groups.iter().map(|group| neighbours.placed(cx, *group)) {
-        cx.spend(1 + placed.len())?;
-        placed.iter().for_each(|placed| hosts.insert(placed.node));
+/// The pods that every one of `terms` selects.
+pub fn selected(cx: &Context, pod: &PodInfo, terms: &[PodAffinityTerm]) -> Budgeted<Selected> {
+    let (mut selector, mut common) = (LabelSelector::default(), None::<BTreeSet<_>>);
+    for term in terms {
+        let Some(own) = &term.label_selector else { return Ok(Selected::default()) };
+        cx.spend(own.weight())?;
+        selector.match_expressions.extend(own.requirements());
+        let own = namespaces(cx, pod, term)?;
+        common = Some(match common {
+            Some(common) if own.contains(&None) => common,
+            Some(common) if !common.contains(&None) => &common & &own,
+            _ => own,
+        });
     }
-    Ok(hosts & cx.cluster.nodes().all())
+    Selected::of(cx, common.unwrap_or_default(), &selector)
 }
 
 /// Every node that shares a domain of `key` with one of `hosts`.
@@ -78,15 +87,10 @@ pub fn satisfying(
     neighbours: Neighbours,
 ) -> Budgeted<Option<NodeSet>> {
     let terms = pod.spec().required_affinity();
-    let Some((first, rest)) = terms.split_first() else { return Ok(None) };
-    let mut groups = selected_groups(cx, pod, first)?;
-    cx.spend(groups.len() * rest.iter().map(PodAffinityTerm::weight).sum::<usize>())?;
-    groups.retain(|id| {
-        let shape = &cx.cluster.pods().group(*id).shape;
-        rest.iter().all(|term| selects(cx, term, pod.namespace(), &shape.namespace, &shape.labels))
-    });
-
-    let hosts = hosts(cx, &groups, neighbours)?;
+    if terms.is_empty() {
+        return Ok(None);
+    }
+    let hosts = selected(cx, pod, terms)?.hosts(cx, neighbours)?;
     let (mut passing, mut any_counts) = (cx.cluster.nodes().all().clone(), false);
     for term in terms {
         cx.spend(8 + hosts.len())?;
@@ -120,27 +124,35 @@ pub fn repulsions<'a>(
     if neighbours.is_none() {
         return Ok(all);
     }
-    let mut add = |key, is_own, groups: &[GroupId]| {
-        cx.spend_on_sets(2 + all.len())?;
-        let hosts = hosts(cx, groups, neighbours)?;
-        match all.iter_mut().find(|known| known.key == key && known.is_own == is_own) {
-            Some(known) => known.hosts |= &hosts,
-            None if hosts.is_empty() => {}
-            None => all.push(Repulsion { key, hosts, is_own }),
-        }
-        Ok(())
+    let mut add = |key, is_own, node| {
+        let at = all.iter().position(|known| known.key == key && known.is_own == is_own);
+        let at = at.unwrap_or_else(|| {
+            all.push(Repulsion { key, hosts: cx.cluster.nodes().none(), is_own });
+            all.len() - 1
+        });
+        all[at].hosts.insert(node);
     };
     for term in pod.spec().required_anti_affinity() {
-        add(&term.topology_key, true, &selected_groups(cx, pod, term)?)?;
+        let selected = selected(cx, pod, std::slice::from_ref(term))?;
+        selected.for_each_node(cx, neighbours, |node, _| add(&term.topology_key, true, node))?;
     }
+    // Pods that are a group each still share their terms, and mostly follow each other.
+    let (mut last, mut keys) = (None, Vec::new());
     for id in cx.cluster.pods().may_repel(pod.namespace(), pod.labels()) {
-        let shape = &cx.cluster.pods().group(id).shape;
-        for term in &shape.traits.anti_affinity {
-            cx.spend(term.weight())?;
-            if selects(cx, term, &shape.namespace, pod.namespace(), pod.labels()) {
-                add(&term.topology_key, false, &[id])?;
-            }
+        let common: &Common = &cx.cluster.pods().group(id).shape;
+        if last.replace(common).is_none_or(|last| !std::ptr::eq(last, common)) {
+            let terms = common.traits.anti_affinity.iter();
+            cx.spend(terms.clone().map(PodAffinityTerm::weight).sum())?;
+            keys = terms
+                .filter(|term| selects(cx, term, &common.namespace, pod.namespace(), pod.labels()))
+                .map(|term| &term.topology_key)
+                .collect();
         }
+        let placed = neighbours.placed(cx, id);
+        cx.spend(1 + keys.len() * (keys.len() + placed.len()))?;
+        keys.iter().for_each(|key| placed.iter().for_each(|placed| add(key, false, placed.node)));
     }
+    all.iter_mut().for_each(|repulsion| repulsion.hosts &= cx.cluster.nodes().all());
+    all.retain(|repulsion| !repulsion.hosts.is_empty());
     Ok(all)
 }

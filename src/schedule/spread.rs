@@ -4,8 +4,9 @@ use foldhash::HashMap;
 
 use super::eligibility::Eligible;
 use super::neighbours::Neighbours;
+use super::selected::Selected;
 use super::{Budgeted, Context, PodInfo};
-use crate::cluster::{DomainId, GroupId, NodeSet, Topology};
+use crate::cluster::{DomainId, NodeSet, Topology};
 use crate::model::affinity::Spread;
 
 pub type Counts = HashMap<DomainId, u64>;
@@ -18,7 +19,7 @@ pub struct SpreadCounts<'a> {
     pub counted: NodeSet,
     /// The same, once passing taints have passed.
     pub counted_later: NodeSet,
-    pub groups: Vec<GroupId>,
+    pub selected: Selected,
     pub counts_itself: bool,
 }
 
@@ -46,12 +47,12 @@ impl<'a> SpreadCounts<'a> {
             counted = counted_later.clone() - &eligible.briefly_tainted;
         }
 
-        let groups = match spread.counted() {
-            Some(selector) => cx.pods_matching(pod.namespace(), selector)?,
-            None => Vec::new(),
-        };
+        let selected = spread
+            .counted()
+            .map(|selector| Selected::of(cx, [Some(pod.namespace().as_str())], selector));
+        let selected = selected.transpose()?.unwrap_or_default();
         let counts_itself = spread.counted().is_some_and(|selector| selector.matches(pod.labels()));
-        Ok(Self { spread, topology, counted, counted_later, groups, counts_itself })
+        Ok(Self { spread, topology, counted, counted_later, selected, counts_itself })
     }
 
     /// The matching neighbours on `nodes`. A domain without any has no entry.
@@ -62,14 +63,14 @@ impl<'a> SpreadCounts<'a> {
         nodes: &NodeSet,
     ) -> Budgeted<Counts> {
         let mut counts = Counts::default();
-        for placed in self.groups.iter().map(|group| neighbours.placed(cx, *group)) {
-            cx.spend(1 + 2 * placed.len())?;
-            for placed in placed.iter().filter(|p| p.staying() > 0 && nodes.contains(p.node)) {
-                if let Some(domain) = self.topology.domain_of(placed.node) {
-                    *counts.entry(domain).or_default() += u64::from(placed.staying());
-                }
+        self.selected.for_each_node(cx, neighbours, |node, staying| {
+            if staying > 0
+                && nodes.contains(node)
+                && let Some(domain) = self.topology.domain_of(node)
+            {
+                *counts.entry(domain).or_default() += u64::from(staying);
             }
-        }
+        })?;
         Ok(counts)
     }
 

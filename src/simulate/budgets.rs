@@ -41,7 +41,8 @@ pub fn covering<'a>(
 fn before_drain(cluster: &Cluster, namespace: &str, budget: &PodDisruptionBudget) -> BudgetInDrain {
     let mut drain = BudgetInDrain { budget: budget.clone(), ..BudgetInDrain::default() };
     if let Some(selector) = &budget.spec.selector {
-        let Ok(groups) = cluster.pods().matching::<Infallible>(namespace, selector, |_| Ok(()));
+        let Ok(groups) =
+            cluster.pods().matching::<Infallible>(Some(namespace), selector, |_| Ok(()));
         for group in groups.into_iter().map(|id| cluster.pods().group(id)) {
             drain.pods += group.staying();
             drain.unready += group

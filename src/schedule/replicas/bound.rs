@@ -147,8 +147,7 @@ pub fn of<'a>(
             tally.counted_later = tally.counted.clone();
         }
         if tally.counts_itself {
-            let others = tally.groups.iter().filter(|id| scenario.own.get(**id).is_none());
-            let pending = others.map(|id| u64::from(cx.cluster.pods().group(*id).pending)).sum();
+            let pending = tally.selected.pending_besides(cx, scenario.own);
             spreadings.push(Spreading {
                 helping: tally.counts(cx, scenario.helpers, &tally.counted_later)?,
                 hindering: tally.counts(cx, scenario.occupants, &tally.counted)?,

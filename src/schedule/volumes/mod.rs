@@ -12,7 +12,8 @@ use self::attach::{Attachment, Attachments};
 pub use self::claim::{ClaimName, PodClaim, Supply, Trouble};
 pub use self::stock::{Stock, reach};
 use super::neighbours::Neighbours;
-use super::{Budgeted, Context, PodInfo, pod_affinity};
+use super::selected::Selected;
+use super::{Budgeted, Context, PodInfo};
 use crate::cluster::{Cluster, GroupId, NodeId, NodeSet};
 use crate::kinds::persistent_volume::SlimVolume;
 use crate::kinds::storage_class::StorageClass;
@@ -119,12 +120,12 @@ impl<'a> PodVolumes<'a> {
     pub fn by_users(&self, cx: &Context, neighbours: Neighbours) -> Budgeted<Hindrances<'a>> {
         let (pods, mut found) = (cx.cluster.pods(), Hindrances::new());
         for claim in self.claims.iter().filter(|claim| claim.modes.includes(AccessModes::ONE_POD)) {
-            if !pod_affinity::hosts(cx, &self.users(claim), neighbours)?.is_empty() {
+            if !Selected::from(self.users(claim)).hosts(cx, neighbours)?.is_empty() {
                 found.push((Hindrance::ClaimInUse(claim.name), NodeSet::default()));
             }
         }
         for (name, disk) in &self.disks {
-            let hosts = pod_affinity::hosts(cx, &pods.clashing_over(disk), neighbours)?;
+            let hosts = Selected::from(pods.clashing_over(disk)).hosts(cx, neighbours)?;
             found.push((Hindrance::DiskInUse(name), cx.cluster.nodes().all().clone() - &hosts));
         }
         Ok(found)
