@@ -3,11 +3,13 @@
 use super::Scope;
 use crate::cluster::{Group, Owner, Shape};
 use crate::diagnostic::{Finding, Path, Remark, Verdict};
+use crate::kinds::custom::PodSelector;
 use crate::kinds::deployment::RollingBounds;
 use crate::kinds::horizontal_pod_autoscaler::Autoscaler;
 use crate::kinds::priority_class::PriorityClass;
 use crate::kinds::workload::{PodSet, Runs, Workload};
 use crate::kinds::{Kind, Kinds};
+use crate::model::Text;
 use crate::model::label_keys::{PLANNED, TEMPLATE_HASH};
 use crate::model::map::Labelled;
 use crate::schedule::{Budgeted, Context, OwnPods, PodInfo};
@@ -37,11 +39,11 @@ impl<'a> Update<'a> {
         set: PodSet<'a>,
     ) -> Budgeted<Self> {
         let own = match old.unwrap_or(new).pod_selector() {
-            Some(selector) if selector.is_empty() => OwnPods::default(),
+            Some(selector) if selector.labels.is_empty() => OwnPods::default(),
             Some(selector) => {
-                let mut groups = cx.pods_matching(&namespace.name, selector)?;
+                let mut groups = cx.pods_matching(&namespace.name, &selector.labels)?;
                 groups.retain(|id| {
-                    may_belong_to(&cx.cluster.pods().group(*id).shape, &new.metadata.name)
+                    may_belong_to(&cx.cluster.pods().group(*id).shape, &new.metadata.name, selector)
                 });
                 OwnPods::of_groups(cx, groups)
             }
@@ -181,8 +183,15 @@ impl<'a> Update<'a> {
 }
 
 /// A custom workload's controller makes pods itself, or through built-in kinds that it names after it.
-fn may_belong_to(pod: &Shape, workload: &str) -> bool {
+fn may_belong_to(pod: &Shape, workload: &str, selector: &PodSelector) -> bool {
+    let has_its_name = |key: &Text| {
+        pod.labels
+            .label(key)
+            .and_then(|it| it.strip_prefix(workload))
+            .is_some_and(|rest| rest.starts_with('-'))
+    };
     pod.labels.label(PLANNED).is_none()
+        && selector.prefixed.as_ref().is_none_or(has_its_name)
         && pod
             .owner
             .as_ref()

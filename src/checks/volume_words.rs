@@ -75,7 +75,7 @@ pub fn name(hindrance: Hindrance) -> String {
             format!("a lack of a free volume {} for {}", of_class(class), claim(name))
         }
         Hindrance::ClaimInUse(name) => {
-            format!("the ReadWriteOncePod {}, in use by another pod,", claim(name))
+            format!("the ReadWriteOncePod {} that another pod uses", claim(name))
         }
         Hindrance::DiskInUse(volume) => format!("another pod with the disk of volume {volume}"),
         Hindrance::AttachLimit(driver) => format!("the attach limit of {driver}"),

@@ -121,13 +121,13 @@ pub enum PackedWorkload {
         json: Arc<[u8]>,
         replicas: u64,
     },
-    /// Judged through its owner.
+    /// Judged through its owner, or finished.
     Owned(Option<Digest>),
 }
 
 impl PackedWorkload {
     fn of(kind: Kind, mut workload: Workload) -> Self {
-        if workload.is_judged_through_owner(kind) {
+        if workload.is_judged_through_owner(kind) || (kind == Kind::Job && workload.is_finished()) {
             return Self::Owned(workload.revision());
         }
         (workload.metadata.labels, workload.status) = Default::default();

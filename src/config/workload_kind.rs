@@ -22,6 +22,9 @@ pub struct WorkloadKind {
     pub controller: Text,
     /// The label in which the controller gives each pod the object's name.
     pub name_label: Option<Text>,
+    /// Whether that label has a dash and more after the name.
+    #[serde(default)]
+    pub extends_name: bool,
     /// Whether the controller adds nothing that could help a pod fit. Only then may podfit deny.
     #[serde(default)]
     pub uses_template_as_written: bool,
@@ -41,7 +44,7 @@ pub struct PodSetPointers {
     pub starts_later: Option<Pointer>,
     #[serde(default)]
     pub takes_turns: bool,
-    /// What the controller adds to the template's.
+    /// What the controller adds to the template's. A value that starts with a slash is a pointer to it.
     #[serde(default)]
     pub labels: Labels,
 }

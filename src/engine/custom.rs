@@ -7,6 +7,7 @@ use crate::cluster::View;
 use crate::kinds::Kind;
 use crate::kinds::custom::Custom;
 use crate::kinds::workload::Workload;
+use crate::schedule::BUDGET;
 
 impl Engine<'_> {
     pub(super) fn decide_custom(
@@ -17,7 +18,7 @@ impl Engine<'_> {
         if let Some(why) = not_judged {
             return Decision::not_judged(why);
         }
-        let parts = parts(request);
+        let (parts, mut steps) = (parts(request), BUDGET);
         let (mut all, mut view) = (Decision::default(), None::<View>);
         for (at, (part, starts_later)) in parts.iter().enumerate() {
             let cluster = view.as_deref().filter(|_| !starts_later).unwrap_or(self.cluster);
@@ -32,7 +33,7 @@ impl Engine<'_> {
             if let Some(new_pods) = new_pods {
                 let view = view.get_or_insert_with(|| View::over(self.cluster));
                 new_pods.charge(view);
-                new_pods.place(view, self.config, self.now);
+                new_pods.place(view, self.config, self.now, &mut steps);
             }
             if let Change::Workload { new, .. } = &part.change
                 && sets.len() > 1
@@ -40,6 +41,7 @@ impl Engine<'_> {
                 let name = new.pod_sets(Kind::Custom).first().map(|set| {
                     set.template_path
                         .trim_start_matches("/spec/")
+                        .trim_end_matches("/template/spec/template")
                         .trim_end_matches("/template")
                         .replace('/', ".")
                 });
@@ -83,5 +85,5 @@ fn is_untraceable(part: &Request) -> bool {
     matches!(&part.change, Change::Workload { kind, new, old: Some(old) }
         if new.revision() == old.revision()
             && new.replicas(*kind) <= old.replicas(*kind)
-            && new.pod_selector().is_some_and(|selector| selector.is_empty()))
+            && new.pod_selector().is_some_and(|selector| selector.labels.is_empty()))
 }

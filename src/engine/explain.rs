@@ -47,7 +47,12 @@ impl Decision {
     }
 }
 
-pub(super) fn figures(scope: &Scope, part: &Part, subject: &Subject) -> Option<Explanation> {
+pub(super) fn figures(
+    scope: &Scope,
+    part: &Part,
+    subject: &Subject,
+    lists_nodes: bool,
+) -> Option<Explanation> {
     // Drawing the figures must not spend the decision's budget.
     let cx = &Context::new(scope.cx.cluster, scope.cx.config, scope.cx.now);
     let scope = &Scope { cx, ..*scope };
@@ -70,7 +75,8 @@ pub(super) fn figures(scope: &Scope, part: &Part, subject: &Subject) -> Option<E
     };
     let neighbours = update.map_or(Neighbours::ALL, |update| Neighbours::AllBut(&update.own));
     let is_placed = schedule::is_scheduled(cx, pod) && pod.spec().unknown_rule().is_none();
-    let placement = is_placed.then(|| placement(cx, candidate, neighbours).ok()).flatten();
+    let placement =
+        is_placed.then(|| placement(cx, candidate, neighbours, lists_nodes).ok()).flatten();
     let (siblings, quota) = match update {
         None if scope.is_running => (Siblings::of(cx, pod.namespace(), sent), Vec::new()),
         None => (
@@ -135,7 +141,12 @@ pub struct SpreadFigures {
     pub domains: Vec<(Text, u64)>,
 }
 
-fn placement(cx: &Context, candidate: &Candidate, neighbours: Neighbours) -> Budgeted<Placement> {
+fn placement(
+    cx: &Context,
+    candidate: &Candidate,
+    neighbours: Neighbours,
+    lists_nodes: bool,
+) -> Budgeted<Placement> {
     let (nodes, pod) = (cx.cluster.nodes(), candidate.pod);
     let mut figures = Placement { nodes: nodes.all().len(), ..Placement::default() };
     let eligible = Eligible::of(cx, pod)?;
@@ -178,6 +189,9 @@ fn placement(cx: &Context, candidate: &Candidate, neighbours: Neighbours) -> Bud
         });
     }
 
+    if !lists_nodes {
+        return Ok(figures);
+    }
     let scores = scores(cx, pod, &eligible, neighbours)?;
     let mut ranked: Vec<NodeId> = left.iter().collect();
     ranked.sort_by_key(|node| (Reverse(scores.get(node).copied().unwrap_or(0)), nodes.name(*node)));

@@ -42,6 +42,8 @@ pub struct Engine<'a> {
     pub doubted: Kinds,
     /// Whether to work out the figures behind the verdict, which looks at every node.
     pub explain: bool,
+    /// Whether those figures name the feasible nodes.
+    pub lists_nodes: bool,
     /// Whether the object already runs: its quota is paid, and no old problem is waived.
     pub is_running: bool,
     /// Whether a pod that is mutated will really be created, and so takes room from the next.
@@ -57,6 +59,7 @@ impl<'a> Engine<'a> {
             now,
             doubted: Kinds::NONE,
             explain: false,
+            lists_nodes: true,
             is_running: false,
             reserves: false,
         }
@@ -103,7 +106,7 @@ impl<'a> Engine<'a> {
             doubt::allow_for_other_pods(scope, &part, subject, &mut findings)?;
             conclusion.add(subject, findings);
             if self.explain {
-                conclusion.explain(|| explain::figures(scope, &part, subject));
+                conclusion.explain(|| explain::figures(scope, &part, subject, self.lists_nodes));
             }
         }
         Ok(conclusion.decision())

@@ -20,8 +20,8 @@ use crate::schedule::neighbours::Neighbours;
 use crate::schedule::today::Today;
 use crate::schedule::{Context, PodInfo, Route};
 
-/// Pods beyond this are not placed, which can only spare others a warning.
-const MOST_PLACED: u64 = 1000;
+/// What adding one pod to a view costs, in steps of the work budget.
+const STEPS_PER_POD: usize = 500;
 /// In a large cluster the scheduler too scores only some of the nodes.
 const MOST_SCORED: usize = 128;
 
@@ -104,8 +104,9 @@ impl NewPods {
         }
     }
 
-    /// Puts each pod where there is most room, as the scheduler prefers to, until one finds none.
-    pub fn place(&self, view: &mut View, config: &Config, now: i64) {
+    /// Puts each pod where there is most room, as the scheduler prefers to, until one finds none
+    /// or `steps` are used up. A pod that is not placed can only spare others a warning.
+    pub fn place(&self, view: &mut View, config: &Config, now: i64, steps: &mut usize) {
         let namespace = self.pod.namespace();
         let is_replaced = |name: &&str| {
             view.pods()
@@ -117,8 +118,13 @@ impl NewPods {
             names.filter(is_replaced).map(|name| Key::new(Kind::Pod, namespace, name)).collect();
         gone.iter().for_each(|key| view.delete(key));
 
-        for _ in 0..self.count.unwrap_or(1).min(MOST_PLACED) {
-            let nodes = self.nodes(&Context::new(view, config, now)).unwrap_or_default();
+        for _ in 0..self.count.unwrap_or(1) {
+            let cx = Context::new(view, config, now).with_steps(*steps);
+            let nodes = self
+                .nodes(&cx)
+                .filter(|nodes| cx.spend(STEPS_PER_POD * nodes.len()).is_ok())
+                .unwrap_or_default();
+            *steps = cx.steps_left();
             if nodes.is_empty() {
                 break;
             }
@@ -142,6 +148,7 @@ impl NewPods {
             route => {
                 let eligible = route.eligible()?;
                 let today = Today::of(cx, pod, eligible, Neighbours::ALL).ok()?;
+                cx.spend(2 * eligible.nodes.len().min(MOST_SCORED)).ok()?;
                 let open = today.open_nodes(eligible).filter(|node| room(node) > 0);
                 match self.count {
                     Some(_) => open

@@ -91,6 +91,16 @@ pub const WAIVERS: &[Waiver] = &[
                 .is_some_and(|it| !it.uses_template_as_written)
         },
     },
+    // Its earlier revisions are not watched, and `check` cannot tell that it exists.
+    Waiver {
+        name: "custom-update",
+        because: "it already exists, and this may be a rollback",
+        applies: |facts, _| {
+            facts.subject.update().is_some_and(|it| {
+                it.kind == Kind::Custom && (it.old.is_some() || !it.own.is_empty())
+            })
+        },
+    },
     Waiver {
         name: "daemon-without-node",
         because: "the DaemonSet suits no node",

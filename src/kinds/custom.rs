@@ -40,9 +40,17 @@ pub struct CustomSet {
     runs: Runs,
     pub template_path: String,
     count_path: String,
-    /// Finds its running pods, unless it is empty.
-    selector: LabelSelector,
+
+    selector: PodSelector,
     pub starts_later: bool,
+}
+
+/// Finds a set's running pods, unless it is empty.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct PodSelector {
+    pub labels: LabelSelector,
+    /// A label whose value starts with the workload's name.
+    pub prefixed: Option<Text>,
 }
 
 fn pod_sets(workload: &Workload) -> Vec<PodSet<'_>> {
@@ -92,7 +100,7 @@ impl Workload {
     }
 
     /// `None` for a built-in kind, whose pods name their owner.
-    pub fn pod_selector(&self) -> Option<&LabelSelector> {
+    pub fn pod_selector(&self) -> Option<&PodSelector> {
         Some(&self.custom.as_ref()?.sets.first()?.selector)
     }
 }
@@ -127,19 +135,16 @@ fn sets(
             return Err(format!("it has more than {MOST_SETS} pod templates"));
         }
         for template in templates {
-            let name = described
-                .name_label
-                .as_ref()
-                .zip(Some(&metadata.name).filter(|name| !name.is_empty()));
-            sets.extend(set(pointers, name, json, template)?);
+            sets.extend(set(described, pointers, &metadata.name, json, template)?);
         }
     }
     if sets.is_empty() { Err("it has no pod template of its own".into()) } else { Ok(sets) }
 }
 
 fn set(
+    described: &WorkloadKind,
     pointers: &PodSetPointers,
-    name_label: Option<(&Text, &Text)>,
+    name: &Text,
     json: &str,
     template: Match,
 ) -> Result<Option<CustomSet>, String> {
@@ -170,12 +175,23 @@ fn set(
     body.record_digest(&wrapped);
     let labels = &mut body.spec.template.metadata.labels;
     let written = labels.clone();
-    labels.fill_from(&pointers.labels);
+    for (key, given) in pointers.labels.iter() {
+        let found = if given.starts_with('/') {
+            value(json, &filled(&Pointer(given.to_string())))?
+        } else {
+            Some(given.clone())
+        };
+        found.into_iter().for_each(|found| labels.insert(key.clone(), found));
+    }
     // Without the name, the controller's labels would also find the pods of other objects.
-    let match_labels = name_label.map_or(written, |(key, name)| {
+    let name_label = described.name_label.clone().filter(|_| !name.is_empty());
+    let mut match_labels = if name_label.is_some() { labels.clone() } else { written };
+    if let Some(key) = &name_label {
         labels.insert(key.clone(), name.clone());
-        labels.clone()
-    });
+        if !described.extends_name {
+            match_labels.insert(key.clone(), name.clone());
+        }
+    }
     Ok(Some(CustomSet {
         body,
         count: count.min(i32::MAX as u64),
@@ -184,7 +200,10 @@ fn set(
             .count
             .first()
             .map_or(template.path.clone(), |factor| filled(&factor.at)),
-        selector: LabelSelector { match_labels, ..LabelSelector::default() },
+        selector: PodSelector {
+            labels: LabelSelector { match_labels, ..LabelSelector::default() },
+            prefixed: name_label.filter(|_| described.extends_name),
+        },
         starts_later: pointers.starts_later.iter().any(|at| !matches(json, &filled(at)).is_empty()),
         template_path: template.path,
     }))

@@ -35,6 +35,13 @@ impl Workload {
         self.spec.suspend || self.pod_maker().suspend || self.metadata.is_queued_by_kueue()
     }
 
+    pub fn is_finished(&self) -> bool {
+        self.status
+            .conditions
+            .iter()
+            .any(|it| matches!(&*it.name, "Complete" | "Failed") && it.status == "True")
+    }
+
     pub fn is_indexed(&self) -> bool {
         self.pod_maker().completion_mode == "Indexed"
     }

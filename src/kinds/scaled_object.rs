@@ -44,7 +44,8 @@ impl Stored for ScaledObject {
             name: metadata.name,
             target: spec.scale_target_ref,
             min: count(spec.min_replica_count),
-            max: count(spec.max_replica_count.or(Some(100))),
+            // KEDA's default of 100 is nobody's plan.
+            max: count(spec.max_replica_count.or(spec.min_replica_count)),
             max_field: "maxReplicaCount",
         })
     }

@@ -27,7 +27,8 @@ struct Judged<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     qos_class: Option<String>,
     findings: Vec<Finding<'a>>,
-    feasible_nodes: &'a [Text],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    feasible_nodes: Option<&'a [Text]>,
     patch: &'a [PatchOperation],
     #[serde(skip_serializing_if = "Vec::is_empty")]
     left_out: Vec<Value>,
@@ -55,7 +56,12 @@ pub fn write(report: Report, out: &mut dyn Write) -> io::Result<()> {
     write!(out, r#"{{"results":["#)?;
     let is_shown = |entry: &Entry| !(report.is_quiet && entry.outcome.is_clean());
     for (index, entry) in report.entries.filter(is_shown).enumerate() {
-        write!(out, "{}\n{}", if index == 0 { "" } else { "," }, text(&judged(&entry))?)?;
+        write!(
+            out,
+            "{}\n{}",
+            if index == 0 { "" } else { "," },
+            text(&judged(&entry, report.has_node_lists))?
+        )?;
     }
     write!(out, "\n],\"passedOver\":{}", text(&report.passed_over)?)?;
     if let Some(taken) = report.taken {
@@ -168,10 +174,13 @@ fn text(value: &impl Serialize) -> serde_json::Result<String> {
     serde_json::to_string(value).map(|json| escape_json(&json))
 }
 
-fn judged(Entry { outcome, source, .. }: &Entry) -> Judged<'_> {
+fn judged(Entry { outcome, source, .. }: &Entry, has_node_lists: bool) -> Judged<'_> {
     let (key, decision) = (&outcome.key, &outcome.decision);
     let figures = decision.explanation.as_deref();
     let left_out = figures.iter().flat_map(|figures| &figures.mutation.left_out);
+    let left_out = left_out.map(
+        |it| json!({"field": it.side.field(), "resource": it.resource, "reason": it.reason.name()}),
+    );
     Judged {
         kind: key.shown().0,
         namespace: &key.namespace,
@@ -181,8 +190,10 @@ fn judged(Entry { outcome, source, .. }: &Entry) -> Judged<'_> {
         source: source.as_deref(),
         qos_class: figures.and_then(|figures| figures.qos).map(|qos| qos.to_string()),
         findings: findings(decision),
-        feasible_nodes: decision.feasible_nodes(),
-        patch: figures.filter(|figures| !figures.is_withheld).map_or(&[], |figures| &figures.mutation.patch),
-left_out: left_out.map(|d| json!({"field": d.side.field(), "resource": d.resource, "reason": d.reason.name()})).collect(),
+        feasible_nodes: has_node_lists.then(|| decision.feasible_nodes()),
+        patch: figures
+            .filter(|figures| !figures.is_withheld)
+            .map_or(&[], |figures| &figures.mutation.patch),
+        left_out: left_out.collect(),
     }
 }

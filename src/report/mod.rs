@@ -44,6 +44,7 @@ pub struct Report<'a> {
     pub taken: Option<&'a Taken>,
     /// Whether to show nothing but the findings.
     pub is_quiet: bool,
+    pub has_node_lists: bool,
 }
 
 /// What `podfit why` has to show.

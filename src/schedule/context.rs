@@ -7,7 +7,7 @@ use crate::config::Config;
 use crate::model::selector::LabelSelector;
 
 /// In steps of some ten nanoseconds. An ordinary decision takes a few thousand.
-const BUDGET: usize = 5_000_000;
+pub const BUDGET: usize = 5_000_000;
 
 /// The decision has used up its work budget.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +26,15 @@ pub struct Context<'a> {
 impl<'a> Context<'a> {
     pub fn new(cluster: &'a Cluster, config: &'a Config, now: i64) -> Self {
         Self { cluster, config, now, left: Cell::new(BUDGET) }
+    }
+
+    /// For work that goes on over several states of the cluster.
+    pub fn with_steps(self, steps: usize) -> Self {
+        Self { left: Cell::new(steps), ..self }
+    }
+
+    pub fn steps_left(&self) -> usize {
+        self.left.get()
     }
 
     pub fn spend(&self, steps: usize) -> Budgeted<()> {

@@ -20,7 +20,7 @@ pub mod spread;
 pub mod today;
 pub mod volumes;
 
-pub use self::context::{Budgeted, Context, Exhausted};
+pub use self::context::{BUDGET, Budgeted, Context, Exhausted};
 use self::contradiction::Contradiction;
 use self::eligibility::Eligible;
 pub use self::pod_info::{OwnPods, PodInfo};

@@ -23,6 +23,7 @@ fn is_pending(pod: &Pod) -> bool {
 fn is_audited(cluster: &Cluster, object: &Object) -> bool {
     match &object.body {
         _ if object.metadata().is_being_deleted() => false,
+        Body::Workload(job) if object.kind == Kind::Job && job.is_finished() => false,
         Body::Workload(workload) => !workload.is_judged_through_owner(object.kind),
         Body::Pod(pod) => {
             let has_workload = owner(pod).is_some_and(|owner| cluster.holds(&owner));
@@ -30,6 +31,12 @@ fn is_audited(cluster: &Cluster, object: &Object) -> bool {
         }
         _ => false,
     }
+}
+
+/// An audit that is under way.
+pub struct Audit {
+    keys: std::vec::IntoIter<Key>,
+    troubled: BTreeSet<Key>,
 }
 
 impl Simulation<'_> {
@@ -40,6 +47,11 @@ impl Simulation<'_> {
         namespace: Option<&str>,
         explain: impl Fn(&Outcome) -> bool,
     ) -> impl Iterator<Item = Outcome> {
+        let mut audit = self.to_audit(namespace);
+        std::iter::from_fn(move || self.next_audited(&mut audit, &explain))
+    }
+
+    pub fn to_audit(&self, namespace: Option<&str>) -> Audit {
         let is_wanted = |key: &&Key| {
             self.observed.question.audit
                 && namespace.is_none_or(|namespace| key.namespace == namespace)
@@ -48,9 +60,16 @@ impl Simulation<'_> {
         let mut keys: Vec<Key> = self.observed.whole.keys().filter(is_wanted).cloned().collect();
         // A workload's verdict decides whether its Pending pods need their own.
         keys.sort_by_key(|key| (key.namespace.clone(), key.kind == Kind::Pod));
-        let mut troubled = BTreeSet::new();
-        keys.into_iter().filter_map(move |key| {
-            let object = self.whole(&key).filter(|o| self.needs_verdict(&key, o, &troubled))?;
+        Audit { keys: keys.into_iter(), troubled: BTreeSet::new() }
+    }
+
+    pub fn next_audited(
+        &mut self,
+        Audit { keys, troubled }: &mut Audit,
+        explain: impl Fn(&Outcome) -> bool,
+    ) -> Option<Outcome> {
+        keys.find_map(|key| {
+            let object = self.whole(&key).filter(|o| self.needs_verdict(&key, o, troubled))?;
             let is_spoken_for = !is_audited(&self.view, object);
             let outcome = self.judge_running(key, object.clone(), &explain)?;
             if outcome.decision.verdict != Verdict::Fits {

@@ -17,7 +17,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use self::drain::Move;
 pub use self::nodes::{NodeAction, NodeChange};
-pub use self::release::{Manifest, Role, role};
+pub use self::release::{Manifest, Role, Turns, role};
 pub use self::what_if::{Shift, WhatIf};
 use crate::cluster::{Cluster, Key, Record, View};
 use crate::config::Config;
@@ -50,6 +50,8 @@ pub struct Observed {
 }
 
 pub struct Simulation<'a> {
+    /// Whether the figures name the feasible nodes.
+    pub lists_nodes: bool,
     config: &'a Config,
     observed: &'a Observed,
     /// The cluster after the changes so far.
@@ -129,6 +131,7 @@ impl<'a> Simulation<'a> {
             config,
             observed,
             view: View::over(&observed.cluster),
+            lists_nodes: true,
             removed: BTreeSet::new(),
             moved: BTreeMap::new(),
             gone: BTreeSet::new(),
@@ -150,7 +153,7 @@ impl<'a> Simulation<'a> {
     }
 
     fn engine(&self) -> Engine<'_> {
-        Engine::new(&self.view, self.config)
+        Engine { lists_nodes: self.lists_nodes, ..Engine::new(&self.view, self.config) }
     }
 }
 

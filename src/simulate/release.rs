@@ -1,6 +1,6 @@
 //! Manifests that are applied together.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::{Outcome, Simulation, key_of, patch, request};
 use crate::checks::quota::{self, Charge};
@@ -17,6 +17,7 @@ use crate::model::footprint::Footprint;
 use crate::model::meta::ObjectMeta;
 use crate::model::pod::{Pod, PodSpec};
 use crate::model::quantity::Quantity;
+use crate::schedule::BUDGET;
 
 /// An object of a release, and its JSON as written.
 pub struct Manifest {
@@ -42,6 +43,47 @@ pub fn role(kind: Kind) -> Role {
     }
 }
 
+/// A release that is being judged.
+pub struct Turns<'a> {
+    /// The place of the last manifest of each object.
+    last: BTreeMap<Key, usize>,
+    left: VecDeque<(usize, &'a Manifest)>,
+    unjudged: BTreeSet<usize>,
+    /// These wait for an earlier one.
+    judged: BTreeMap<usize, Outcome>,
+}
+
+impl<'a> Turns<'a> {
+    pub fn of(release: &'a [Manifest]) -> Self {
+        let mut left: Vec<_> = release
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| role(it.object.kind) == Role::Judged)
+            .collect();
+        left.sort_by_key(|(_, manifest)| !runs_first(&manifest.object));
+        Self {
+            last: release.iter().map(|manifest| key_of(&manifest.object)).zip(0..).collect(),
+            unjudged: left.iter().map(|(index, _)| *index).collect(),
+            left: left.into(),
+            judged: BTreeMap::new(),
+        }
+    }
+
+    fn has_next(&self) -> bool {
+        const MOST_HELD: usize = 256;
+        let is_due = |index: &usize| self.unjudged.first().is_none_or(|first| index < first);
+        self.judged.len() > MOST_HELD || self.judged.keys().next().is_some_and(is_due)
+    }
+}
+
+/// Helm prints such a hook last, runs it first, and waits for it to end.
+fn runs_first(object: &Object) -> bool {
+    let hooks = &object.metadata().annotations().helm_hook;
+    matches!(object.kind, Kind::Job | Kind::Pod)
+        && hooks.contains("pre-")
+        && !hooks.contains("post-")
+}
+
 impl Simulation<'_> {
     /// Applies what the release's workloads depend on, wherever it stands among them.
     /// Call it once the whole cluster has been observed, also for an empty release.
@@ -64,41 +106,42 @@ impl Simulation<'_> {
 
     /// Judges the manifests, each with its index. What is admitted takes quota and room from the rest.
     pub fn release(&mut self, release: &[Manifest]) -> impl Iterator<Item = (usize, Outcome)> {
-        let last: BTreeMap<Key, usize> =
-            release.iter().map(|manifest| key_of(&manifest.object)).zip(0..).collect();
-        let mut left: VecDeque<_> = release
-            .iter()
-            .enumerate()
-            .filter(|(_, it)| role(it.object.kind) == Role::Judged)
-            .collect();
-        let (mut outcomes, mut put_off) = (Vec::new(), 0);
-        while let Some((index, manifest @ Manifest { object, json })) = left.pop_front() {
+        let mut turns = Turns::of(release);
+        std::iter::from_fn(move || self.next_of(&mut turns))
+    }
+
+    /// The outcomes come in the order of the manifests, as far as that takes little memory.
+    pub fn next_of(&mut self, turns: &mut Turns) -> Option<(usize, Outcome)> {
+        let mut put_off = 0;
+        while !turns.has_next()
+            && let Some(turn @ (index, Manifest { object, json })) = turns.left.pop_front()
+        {
             let key = key_of(object);
             // The pods that it seeks may stand further down.
-            if put_off < left.len() && self.seeks_absent_pods(&key, object) {
-                left.push_back((index, manifest));
+            if put_off < turns.left.len() && self.seeks_absent_pods(&key, object) {
+                turns.left.push_back(turn);
                 put_off += 1;
                 continue;
             }
             put_off = 0;
+            turns.unjudged.remove(&index);
             // Two manifests of one name make one object, which is paid for once.
-            let is_final = object.metadata().name.is_empty() || last.get(&key) == Some(&index);
-            let outcome = match autoscaler(&object.body) {
-                Some(it)
-                    if Kind::of_owner(&it.target).is_some_and(|kind| {
-                        last.contains_key(&Key::new(kind, &key.namespace, &it.target.name))
-                    }) =>
-                {
-                    // Its target, as the release has it, gets the advice.
-                    Some(Outcome {
-                        is_update: self.whole(&key).is_some(),
-                        key,
-                        decision: Decision::default(),
-                    })
-                }
-                _ => self.judge_manifest(key, object, json, is_final),
+            let is_final =
+                object.metadata().name.is_empty() || turns.last.get(&key) == Some(&index);
+            let target = autoscaler(&object.body).and_then(|it| {
+                Some(Key::new(Kind::of_owner(&it.target)?, &key.namespace, &it.target.name))
+            });
+            let outcome = if target.is_some_and(|target| turns.last.contains_key(&target)) {
+                // Its target, as the release has it, gets the advice.
+                Some(Outcome {
+                    is_update: self.whole(&key).is_some(),
+                    key,
+                    decision: Decision::default(),
+                })
+            } else {
+                self.judge_manifest(key, object, json, is_final && !runs_first(object))
             };
-            outcomes.extend(outcome.map(|mut outcome| {
+            turns.judged.extend(outcome.map(|mut outcome| {
                 if !outcome.is_clean() {
                     patch::clamp_paths(
                         &mut outcome.decision,
@@ -108,8 +151,7 @@ impl Simulation<'_> {
                 (index, outcome)
             }));
         }
-        outcomes.sort_by_key(|(index, _)| *index);
-        outcomes.into_iter()
+        turns.judged.pop_first()
     }
 
     fn seeks_absent_pods(&self, key: &Key, manifest: &Object) -> bool {
@@ -171,7 +213,10 @@ impl Simulation<'_> {
 
         if pays && !decision.is_denied() {
             let (now, new_pods) = (self.engine().now, self.engine().all_new_pods(&request));
-            new_pods.iter().for_each(|pods| pods.place(&mut self.view, self.config, now));
+            let mut steps = BUDGET;
+            new_pods
+                .iter()
+                .for_each(|pods| pods.place(&mut self.view, self.config, now, &mut steps));
             for charge in self.cost(&key, &request.change, &decision) {
                 self.set_usage(&key, &charge, charge.used + charge.asked);
             }

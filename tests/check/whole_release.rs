@@ -38,6 +38,24 @@ fn its_pods_take_room_from_each_other() {
 }
 
 #[test]
+fn a_hook_that_runs_first_has_the_room_to_itself() {
+    let hook = merged(
+        pod("default", "migrate", requesting(json!({"cpu": "2"}))),
+        json!({"metadata": {"annotations": {"helm.sh/hook": "pre-install"}}}),
+    );
+    check(&nodes(), &[sized("db", 3, "3"), hook], "").gives(0, &["db fits", "migrate fits"]);
+}
+
+#[test]
+fn a_long_release_keeps_its_order_and_can_leave_the_nodes_out() {
+    let release: Vec<Value> = (0..100).map(|at| sized(&format!("s{at}"), 1, "10m")).collect();
+    let verdicts: Vec<String> = (0..100).map(|at| format!("s{at} fits")).collect();
+    let run = check(&nodes(), &release, "--no-node-lists");
+    run.gives(0, &verdicts.iter().map(String::as_str).collect::<Vec<_>>());
+    assert_eq!(run.result("s99").get("feasibleNodes"), None);
+}
+
+#[test]
 fn affinity_is_met_by_pods_further_down() {
     let release =
         [near("web", "cache"), near("cache", "db"), near("lost", "absent"), sized("db", 1, "1")];

@@ -229,13 +229,19 @@ fn mend_size(pod: &PodInfo, resource: &str, amounts: [i64; 3]) -> Step {
         .max()
         .unwrap_or_default();
     let meant = match resource {
-        CPU if own.units() >= 100 && own.millis() % 1000 == 0 && own > largest.times(2) => {
+        // Machines have 128 or 192 cpus, and none has 250 or 500.
+        CPU if own.units() >= 100
+            && own.units() % 50 == 0
+            && own.millis() % 1000 == 0
+            && own > largest.times(2) =>
+        {
             Some(Quantity::from_millis(own.units()))
         }
         MEMORY
             if own.units() >= 256 << 30
                 && own.units() % (1 << 30) == 0
-                && own > largest.times(8) =>
+                && own > largest.times(8)
+                && pod.spec().total(Side::Requests).amount(CPU).units() < 16 =>
         {
             Some(Quantity::from_units(own.units() >> 10))
         }

@@ -22,10 +22,13 @@ use crate::kinds::object::Object;
 use crate::kinds::{Body, Kind};
 use crate::model::Text;
 use crate::report::{Entry, Report, github, json, sarif, text};
-use crate::simulate::{Observed, Outcome, Question, Simulation, key_of};
+use crate::simulate::{Observed, Outcome, Question, Simulation, Turns, key_of};
 
 /// Past this many, one list of all namespaces is quicker than one list for each.
 const MOST_LISTED_NAMESPACES: usize = 8;
+
+/// The figures of a result list every node. Past this many, results are printed as they come.
+const MOST_HELD: usize = 64;
 
 #[derive(clap::Args)]
 #[command(
@@ -66,6 +69,9 @@ pub struct CheckArgs {
     /// Print only the findings
     #[arg(short, long)]
     quiet: bool,
+    /// Leave out the names of the nodes that each object could run on
+    #[arg(long)]
+    no_node_lists: bool,
     /// The folder of the chart that was rendered, so that sarif and github point into it
     #[arg(long, value_name = "DIR")]
     chart: Option<PathBuf>,
@@ -123,6 +129,7 @@ pub fn run(args: &CheckArgs) -> Result<ExitCode, Box<dyn Error>> {
     let mut observed = Observed::new(question);
     cluster.read(namespaces.as_deref(), &mut observed)?;
     let mut simulation = Simulation::new(&cluster.config, &observed);
+    simulation.lists_nodes = !args.no_node_lists;
     simulation.prepare(&release.manifests);
     note_unlisted_kinds(simulation.cluster(), cluster.connection.is_some(), &release);
     let named = release.objects().map(|object| object.metadata().namespace.as_str());
@@ -149,27 +156,35 @@ fn judge_and_print(
     }
     let mut what_if =
         simulation.what_if(&release.manifests, args.namespace.as_deref(), &|| progress.advance());
-    let budgets = std::mem::take(&mut what_if.budgets);
-    let mut judged: Vec<Entry> = simulation
-        .release(&release.manifests)
-        .map(|(index, outcome)| release.entry(index, outcome, args.chart.as_deref()))
-        .inspect(|_| progress.advance())
-        .collect();
+    let mut budgets = std::mem::take(&mut what_if.budgets).into_iter();
     let explain = |outcome: &Outcome| match args.output {
         Format::Json => !args.quiet || !outcome.is_clean(),
         Format::Text => !args.quiet && !outcome.is_clean(),
         Format::Sarif | Format::Github => false,
     };
-    let running = simulation.audit(args.namespace.as_deref(), explain).chain(budgets);
-    let mut running = running.map(|outcome| Entry { outcome, source: None, places: Vec::new() });
-    // JSON lists the nodes of every object, which is too much to hold.
-    if args.output != Format::Json {
-        judged.extend(running.by_ref().inspect(|_| progress.advance()));
+
+    let (mut turns, mut audited) = (Turns::of(&release.manifests), None);
+    let judged = std::iter::from_fn(|| {
+        if let Some((index, outcome)) = simulation.next_of(&mut turns) {
+            return Some(release.entry(index, outcome, args.chart.as_deref()));
+        }
+        let audited = audited.get_or_insert_with(|| simulation.to_audit(args.namespace.as_deref()));
+        let outcome = simulation.next_audited(audited, explain).or_else(|| budgets.next())?;
+        Some(Entry { outcome, source: None, places: Vec::new() })
+    });
+
+    let (mut judged, mut first, mut held) = (judged.fuse(), Vec::new(), 0);
+    while held < MOST_HELD
+        && let Some(entry) = judged.next()
+    {
+        held += usize::from(entry.outcome.decision.explanation.is_some());
+        first.push(entry);
+        progress.advance();
     }
     drop(progress);
 
     let mut has_failed = false;
-    let mut entries = judged.into_iter().chain(running).inspect(|entry| {
+    let mut entries = first.into_iter().chain(judged).inspect(|entry| {
         has_failed |= entry.outcome.decision.diagnostics.iter().any(|it| args.fails(it))
     });
     let report = Report {
@@ -180,6 +195,7 @@ fn judge_and_print(
         stuck: &stuck,
         taken: cluster.taken.as_ref(),
         is_quiet: args.quiet,
+        has_node_lists: !args.no_node_lists,
     };
     terminal::print(|out| match args.output {
         Format::Text => text::write(report, out),

@@ -81,7 +81,7 @@ fn sets_share_a_quota_and_satisfy_each_others_affinity() {
 }
 
 #[test]
-fn its_own_pods_are_not_in_the_way_and_a_scale_down_is_never_denied() {
+fn its_own_pods_are_not_in_the_way_and_no_update_is_denied() {
     let pods = (0..4).map(|at| {
         edited(
             &pod(&format!("nodeName: n, {}", requesting("cpu: 1"))),
@@ -94,7 +94,30 @@ fn its_own_pods_are_not_in_the_way_and_a_scale_down_is_never_denied() {
     review(&world, &edited(&four, "spec: {template: {metadata: {labels: {v: '2'}}}}"), Some(&four))
         .assert_silent();
     review(&world, &six, Some(&nine)).assert_warned(Never, "does not make it worse");
-    review(&world, &six, Some(&four)).assert_denied("6 replicas can never run together");
+    review(&world, &six, Some(&four)).assert_warned(Never, "may be a rollback");
+    review(&world, &six, None).assert_warned(Never, "it already exists");
+}
+
+#[test]
+fn each_set_of_a_ray_service_finds_just_its_own_pods() {
+    let groups = |second: u32| {
+        format!(
+            "rayClusterConfig: {{workerGroupSpecs: [{{groupName: a, replicas: 2, template: POD}}, {{groupName: b, replicas: {second}, template: POD}}]}}"
+        )
+    };
+    let pods = ["a", "a", "b"].iter().enumerate().map(|(at, group)| {
+        let labels =
+            format!("ray.io/cluster: web-x7k2p, ray.io/node-type: worker, ray.io/group: {group}");
+        edited(
+            &pod(&format!("nodeName: n, {}", requesting("cpu: 1"))),
+            &format!("metadata: {{name: p{at}, labels: {{{labels}}}}}"),
+        )
+    });
+    let world = World::of(&pods.chain([node("n", "", "")]).collect::<Vec<_>>());
+    let [one, two, three] = [1, 2, 3].map(|count| custom("RayService", &groups(count)));
+    review(&world, &one, None).assert_silent();
+    review(&world, &two, Some(&one)).assert_silent();
+    review(&world, &three, Some(&one)).assert_warned(Waits, "workerGroupSpecs.1: only 2 of 3");
 }
 
 #[test]

@@ -14,7 +14,7 @@ mod storage;
 mod way_out;
 mod workloads;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Change, Engine, Request};
 use crate::cluster::{Key, Record};
@@ -85,9 +85,12 @@ fn too_much_work_is_unknown() {
 
     let mut world = one_node();
     (0..3_000).for_each(|at| world.add(&json!({"kind": "Pod", "metadata": {"name": at.to_string(), "namespace": "shop", "labels": {"n": at.to_string()}}})));
-    let term =
-        yaml("labelSelector: {matchExpressions: [{key: n, operator: Exists}]}, topologyKey: HOST");
-    let terms = json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": vec![term; 1_000]}});
+    let term = |at| {
+        yaml(&format!(
+            "labelSelector: {{matchExpressions: [{{key: m{at}, operator: Exists}}]}}, topologyKey: HOST"
+        ))
+    };
+    let terms = json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": Value::from_iter((0..1_000).map(term))}});
     world
         .create(&merged(pod(""), json!({"spec": {"affinity": terms}})))
         .assert_warned(Unknown, "more work");

@@ -37,8 +37,11 @@ fn a_maximum_out_of_reach_is_advice_from_either_side() {
 
 #[test]
 fn a_scaled_object_speaks_for_its_hpa_unless_it_is_paused() {
-    let keda =
-        named("ScaledObject", "queue", "spec: {scaleTargetRef: {kind: StatefulSet, name: web}}");
+    let keda = named(
+        "ScaledObject",
+        "queue",
+        "spec: {maxReplicaCount: 100, scaleTargetRef: {kind: StatefulSet, name: web}}",
+    );
     let owned = edited(
         &hpa(1, 100),
         "metadata: {ownerReferences: [{kind: ScaledObject, name: queue, controller: true}]}",

@@ -47,6 +47,7 @@ fn a_denial_gives_the_numbers_and_a_fix() {
         ("nodeSelector: {pool: gpv}".into(), "Use pool=gpu, and add a toleration for gpu=a100:NoSchedule."),
         (requesting("cpu: 4001m"), "cpu=4001m rules out 2 (the largest has 4). Add a node with cpu=4001m or more. If the pod can do without, lower the pod's cpu request to 4."),
         (requesting("cpu: 500"), "Did you mean cpu=500m?"),
+(requesting("cpu: 128, memory: 512Gi"), "Add a node with cpu=128 or more and memory=512Gi or more. If that"),
 (requesting("memory: 32Gi"), "Add a node with memory=32Gi or more. If that is intended"),
 ("nodeSelector: {kubernetes.io/os: windows}".into(), "Add a node with kubernetes.io/os=windows. If that is intended"),
 ("nodeSelector: {pool: highmem}".into(), "Add a node with pool=highmem. If that is intended"),

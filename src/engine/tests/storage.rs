@@ -238,7 +238,9 @@ fn a_read_write_once_pod_claim_is_for_one_pod_at_a_time() {
     let single = workload("Deployment", 1, DATA);
     world.create(&single).assert_warned(Fits, "the next rollout will hang");
     running(&single, &["a"]).iter().for_each(|object| world.add(object));
-    world.create(&pod(DATA)).assert_warned(Waits, "ReadWriteOncePod claim data, in use");
+    world
+        .create(&pod(DATA))
+        .assert_warned(Waits, "ReadWriteOncePod claim data that another pod uses");
     world.update(&single, &edited(&single, NEW_IMAGE)).assert_warned(Waits, "hang");
     world
         .update(&single, &edited(&edited(&single, NEW_IMAGE), "spec: {strategy: {type: Recreate}}"))
