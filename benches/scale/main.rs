@@ -34,6 +34,10 @@ enum Section {
     Real,
     /// What podfit adds to a pod create through a real API server
     Create,
+    /// What a denial costs a real API server and etcd
+    Denial,
+    /// CPU and memory of `podfit check`: a drain, an audit, large outputs and YAML
+    Check,
     /// Memory under churn; fails if it grows
     Soak,
 }
@@ -98,6 +102,8 @@ fn measure(section: Section, args: &Args) -> Report {
         Section::Live => sections::live::run(sizes),
         Section::Real => sections::real::run(args.small),
         Section::Create => sections::create::run(args.small),
+        Section::Denial => sections::denial::run(args.small),
+        Section::Check => sections::check::run(sizes),
         Section::Soak => sections::soak::run(),
     }
 }

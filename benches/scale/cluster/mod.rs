@@ -6,10 +6,10 @@ mod managed_fields;
 pub mod node;
 mod object;
 mod stateful;
+mod yaml;
 
-use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{BufWriter, Write};
+use std::io::Write;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -154,22 +154,36 @@ impl Cluster {
 
     /// The cluster as `kubectl get -o json` lists it, without the indentation.
     pub fn snapshot(&self) -> NamedTempFile {
-        let file = NamedTempFile::with_suffix(".json").expect("a temporary file");
-        self.write_list(file.as_file()).expect("write the snapshot");
-        file
+        let head = r#"{"apiVersion":"v1","items":["#;
+        let tail = r#"],"kind":"List","metadata":{"resourceVersion":""}}"#;
+        self.write_list(".json", [head, ",", tail], Object::render)
     }
 
-    fn write_list(&self, file: &File) -> std::io::Result<()> {
-        let (mut file, mut item) = (BufWriter::with_capacity(1 << 20, file), Vec::new());
-        file.write_all(br#"{"apiVersion":"v1","items":["#)?;
+    /// The same as `kubectl get -o yaml` lists it.
+    pub fn yaml_snapshot(&self) -> NamedTempFile {
+        let tail = "kind: List\nmetadata:\n  resourceVersion: \"\"\n";
+        self.write_list(".yaml", ["apiVersion: v1\nitems:\n", "", tail], Object::render_yaml)
+    }
+
+    fn write_list(
+        &self,
+        suffix: &str,
+        [head, between, tail]: [&str; 3],
+        render: fn(&Object, u64, &mut Vec<u8>),
+    ) -> NamedTempFile {
+        let mut file = NamedTempFile::with_suffix(suffix).expect("a temporary file");
+        let mut text = Vec::new();
         for (i, object) in self.objects.iter().enumerate() {
-            item.clear();
-            item.extend((i > 0).then_some(b','));
-            object.render(i as u64 + 1, &mut item);
-            file.write_all(&item)?;
+            text.extend_from_slice(if i == 0 { head } else { between }.as_bytes());
+            render(object, i as u64 + 1, &mut text);
+            if text.len() > 1 << 20 {
+                file.write_all(&text).expect("write the snapshot");
+                text.clear();
+            }
         }
-        file.write_all(br#"],"kind":"List","metadata":{"resourceVersion":""}}"#)?;
-        file.flush()
+        text.extend_from_slice(tail.as_bytes());
+        file.write_all(&text).expect("write the snapshot");
+        file
     }
 }
 

@@ -2,11 +2,11 @@
 //! cheap to hold and send.
 
 use std::io::Write;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use serde_json::{Value, json};
 
-use super::uid_of;
+use super::{uid_of, yaml};
 use crate::support::collection_path;
 
 /// Put these in a template where each object has text of its own.
@@ -29,6 +29,8 @@ pub struct Template {
     namespace: Arc<str>,
     /// Text and names of slots, in turn.
     pieces: Vec<String>,
+    yaml_pieces: OnceLock<Vec<String>>,
+    metadata_pieces: Vec<String>,
 }
 
 impl Template {
@@ -40,7 +42,9 @@ impl Template {
             kind: object["kind"].as_str().expect("kind").to_owned(),
             resource: collection_path(&object).rsplit('/').next().expect("a path").to_owned(),
             namespace: object["metadata"]["namespace"].as_str().unwrap_or_default().into(),
-            pieces: object.to_string().split('$').map(str::to_owned).collect(),
+            pieces: pieces(&object.to_string()),
+            yaml_pieces: OnceLock::new(),
+            metadata_pieces: pieces(&format!(r#"{{"metadata":{}}}"#, object["metadata"])),
         })
     }
 
@@ -94,12 +98,25 @@ impl Object {
 
     /// Empty for a kind that has none.
     pub fn namespace(&self) -> &Arc<str> {
-        static NONE: std::sync::LazyLock<Arc<str>> = std::sync::LazyLock::new(Arc::default);
+        static NONE: LazyLock<Arc<str>> = LazyLock::new(Arc::default);
         if self.template.namespace.is_empty() { &NONE } else { &self.namespace }
     }
 
     pub fn render(&self, version: u64, into: &mut Vec<u8>) {
         self.fill(&self.template.pieces, version, into);
+    }
+
+    pub fn render_metadata(&self, version: u64, into: &mut Vec<u8>) {
+        self.fill(&self.template.metadata_pieces, version, into);
+    }
+
+    /// As an entry of a List's `items`.
+    pub fn render_yaml(&self, version: u64, into: &mut Vec<u8>) {
+        let pieces = self.template.yaml_pieces.get_or_init(|| {
+            let object = serde_json::from_str(&self.template.pieces.join("$"));
+            pieces(&yaml::item(&object.expect("a template is JSON")))
+        });
+        self.fill(pieces, version, into);
     }
 
     fn fill(&self, pieces: &[String], version: u64, into: &mut Vec<u8>) {
@@ -132,6 +149,10 @@ impl Object {
         object["metadata"]["resourceVersion"].take();
         object
     }
+}
+
+fn pieces(text: &str) -> Vec<String> {
+    text.split('$').map(str::to_owned).collect()
 }
 
 pub fn claim_name(stateful_set: &str, ordinal: impl std::fmt::Display) -> String {

@@ -19,7 +19,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
 
 use self::store::{Expired, Scope, Store};
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Object};
 use crate::https::Https;
 use crate::support::Podfit;
 
@@ -86,26 +86,31 @@ async fn answer(State(shared): State<Arc<Shared>>, request: Request) -> Response
         [] => unreachable!("a split has a piece"),
     };
     let name = text("fieldSelector").and_then(|selector| selector.strip_prefix("metadata.name="));
+    let accept = request.headers().get("accept").and_then(|accept| accept.to_str().ok());
     let scope = Scope {
         resource: resource.to_owned(),
         namespace: namespace.map(str::to_owned),
         name: name.map(str::to_owned),
+        is_metadata_only: accept.is_some_and(|accept| accept.contains("as=PartialObjectMetadata")),
     };
 
-    if text("watch").is_some() {
-        let time = Duration::from_secs(number("timeoutSeconds").unwrap_or(1800));
-        return follow(shared, scope, number("resourceVersion").unwrap_or(0), time).into_response();
+    if text("watch").is_none() {
+        let limit = number("limit").map_or(usize::MAX, |limit| limit as usize);
+        return shared.store.lock().list(&scope, limit, text("continue")).into_response();
     }
-    let accept = request.headers().get("accept").and_then(|accept| accept.to_str().ok());
-    let whole = !accept.is_some_and(|accept| accept.contains("as=PartialObjectMetadataList"));
-    let limit = number("limit").map_or(usize::MAX, |limit| limit as usize);
-    shared.store.lock().list(&scope, limit, text("continue"), whole).into_response()
+    let deadline = Instant::now() + Duration::from_secs(number("timeoutSeconds").unwrap_or(1800));
+    let (version, initial) = match text("sendInitialEvents") {
+        Some("true") => {
+            let (version, objects) = shared.store.lock().state(&scope);
+            (version, Some(objects.into_iter()))
+        }
+        _ => (number("resourceVersion").unwrap_or(0), None),
+    };
+    let watcher = Watcher { changed: shared.changed.subscribe(), shared, scope, version, initial };
+    follow(watcher, deadline).into_response()
 }
 
-fn follow(shared: Arc<Shared>, scope: Scope, version: u64, time: Duration) -> Body {
-    shared.store.lock().note_watch(&scope, version);
-    let watcher = Watcher { changed: shared.changed.subscribe(), shared, scope, version };
-    let deadline = Instant::now() + time;
+fn follow(watcher: Watcher, deadline: Instant) -> Body {
     Body::from_stream(futures::stream::unfold(Some(watcher), move |watcher| async move {
         let mut watcher = watcher?;
         Some(match timeout_at(deadline, watcher.next()).await.ok()? {
@@ -120,10 +125,27 @@ struct Watcher {
     changed: watch::Receiver<()>,
     scope: Scope,
     version: u64,
+    /// What a streaming list has yet to send.
+    initial: Option<std::vec::IntoIter<(u64, Object)>>,
 }
 
 impl Watcher {
     async fn next(&mut self) -> Result<Vec<u8>, Expired> {
+        if let Some(objects) = &mut self.initial {
+            let mut lines = Vec::new();
+            for (version, object) in objects.take(32) {
+                self.scope.write_event("ADDED", &object, version, &mut lines);
+            }
+            if lines.is_empty() {
+                self.initial = None;
+                let metadata = json!({"resourceVersion": self.version.to_string(),
+                    "annotations": {"k8s.io/initial-events-end": "true"}});
+                let end = json!({"type": "BOOKMARK", "object": {"metadata": metadata}});
+                lines = format!("{end}\n").into();
+            }
+            return Ok(lines);
+        }
+        self.shared.store.lock().note_watch(&self.scope, self.version);
         loop {
             let lines = self.shared.store.lock().events(&self.scope, &mut self.version)?;
             if !lines.is_empty() {

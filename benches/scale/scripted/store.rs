@@ -14,9 +14,24 @@ pub struct Scope {
     pub resource: String,
     pub namespace: Option<String>,
     pub name: Option<String>,
+    pub is_metadata_only: bool,
 }
 
 impl Scope {
+    fn render(&self, object: &Object, version: u64, into: &mut Vec<u8>) {
+        if self.is_metadata_only {
+            object.render_metadata(version, into);
+        } else {
+            object.render(version, into);
+        }
+    }
+
+    pub fn write_event(&self, happening: &str, object: &Object, version: u64, into: &mut Vec<u8>) {
+        write!(into, r#"{{"type":"{happening}","object":"#).expect("write to memory");
+        self.render(object, version, into);
+        into.extend_from_slice(b"}\n");
+    }
+
     fn holds(&self, object: &Object) -> bool {
         self.namespace.as_deref().is_none_or(|namespace| namespace == &**object.namespace())
             && self.name.as_deref().is_none_or(|name| name == &*object.name)
@@ -86,13 +101,7 @@ impl Store {
     }
 
     /// One page of a list. `from` is the last page's `continue`.
-    pub fn list(
-        &mut self,
-        scope: &Scope,
-        limit: usize,
-        from: Option<&str>,
-        whole: bool,
-    ) -> Vec<u8> {
+    pub fn list(&mut self, scope: &Scope, limit: usize, from: Option<&str>) -> Vec<u8> {
         let namespace = scope.namespace.as_deref();
         let (version, start) = match from.map(|from| from.split('/').collect::<Vec<_>>()).as_deref()
         {
@@ -108,20 +117,22 @@ impl Store {
             .filter(|(_, (_, object))| scope.holds(object));
 
         let mut page = br#"{"items":["#.to_vec();
-        for (i, (key, (version, object))) in rest.by_ref().take(limit).enumerate() {
+        for (i, (_, (version, object))) in rest.by_ref().take(limit).enumerate() {
             page.extend((i > 0).then_some(b','));
-            if whole {
-                object.render(*version, &mut page);
-            } else {
-                let stamp = json!({"namespace": key.0, "name": key.1, "resourceVersion": version.to_string()});
-                write!(page, r#"{{"metadata":{stamp}}}"#).expect("write to memory");
-            }
+            scope.render(object, *version, &mut page);
         }
         let next =
             rest.next().map(|((namespace, name), _)| format!("{version}/{namespace}/{name}"));
         let metadata = json!({"resourceVersion": version, "continue": next.unwrap_or_default()});
         write!(page, r#"],"metadata":{metadata}}}"#).expect("write to memory");
         page
+    }
+
+    /// The version, and every object with its own.
+    pub fn state(&mut self, scope: &Scope) -> (u64, Vec<(u64, Object)>) {
+        let version = self.version;
+        let objects = self.collection(&scope.resource).objects.values();
+        (version, objects.filter(|(_, object)| scope.holds(object)).cloned().collect())
     }
 
     pub fn note_watch(&mut self, scope: &Scope, version: u64) {
@@ -138,9 +149,7 @@ impl Store {
         let unseen = &history[history.partition_point(|change| change.version <= *version)..];
         let mut lines = Vec::new();
         for change in unseen.iter().filter(|change| scope.holds(&change.object)).take(32) {
-            write!(lines, r#"{{"type":"{}","object":"#, change.happening).expect("write to memory");
-            change.object.render(change.version, &mut lines);
-            lines.extend_from_slice(b"}\n");
+            scope.write_event(change.happening, &change.object, change.version, &mut lines);
             *version = change.version;
         }
         Ok(lines)

@@ -6,21 +6,21 @@ use super::assert_holds;
 use crate::cluster::node::POOLS;
 use crate::cluster::{Cluster, LARGE, PODS_PER_NODE, Shape};
 use crate::load::{MANY_CONNECTIONS, Target};
-use crate::opa::Opa;
+use crate::opa::{Opa, Search};
 use crate::report::chart::{self, Bar};
-use crate::report::{Report, count, mib, time};
+use crate::report::{Report, count, time};
 use crate::reviews::{Case, Reviews};
 use crate::support::Podfit;
-use crate::usage;
 
 const PODFIT_TIME: Duration = Duration::from_millis(700);
-const OPA_TIME: Duration = Duration::from_secs(4);
+const OPA_TIME: Duration = Duration::from_secs(1);
 /// The cases that OPA's policy can judge.
 const COMPARED: [Case; 2] = [Case::Admitted, Case::Denied];
 
 /// Server CPU per review, on one cluster.
 struct Costs {
     podfit: Vec<(Case, Duration)>,
+    /// The least of any policy.
     opa: Vec<(Case, Duration)>,
 }
 
@@ -83,26 +83,35 @@ fn measure(nodes: usize, with_opa: bool, report: &mut Report) -> Costs {
         |case| row("podfit", &target, case, Reviews::for_podfit(&cluster, case), PODFIT_TIME);
     let mut costs = Costs { podfit: Case::USUAL.map(measure).into(), opa: Vec::new() };
 
-    if with_opa {
-        let (opa, name) = (Opa::start(&cluster), format!("OPA {}", Opa::version()));
-        let measure =
-            |case| row(&name, &opa.target, case, Reviews::for_opa(&cluster, case), OPA_TIME);
-        costs.opa = COMPARED.map(measure).into();
-        let [ours, theirs] =
-            [&podfit.process, &opa.process].map(|server| mib(usage::peak_memory(server.pid())));
-        println!("Peak memory under load, {} nodes: podfit {ours}, OPA {theirs}.\n", count(nodes));
+    for search in Search::ALL.into_iter().filter(|_| with_opa) {
+        let opa = Opa::start(&cluster, search);
+        let name = format!("OPA {}, {}", Opa::version(), search.title());
+        let mut measure =
+            |case| row(&name, &opa.target, case, Reviews::for_opa(&cluster, case), OPA_TIME).1;
+        if search == Search::Nothing {
+            measure(Case::Admitted);
+            continue;
+        }
+        for case in COMPARED {
+            let cpu = measure(case);
+            match costs.opa.iter_mut().find(|(of, _)| *of == case) {
+                Some((_, best)) => *best = cpu.min(*best),
+                None => costs.opa.push((case, cpu)),
+            }
+        }
     }
     costs
 }
 
 fn draw(costs: &Costs) -> String {
-    let bars = [("OPA", &costs.opa), ("podfit", &costs.podfit)].map(|(server, costs)| {
-        costs.iter().map(move |(case, time)| Bar {
-            label: format!("{server}: {}", case.title()),
-            time: *time,
-            is_podfit: server == "podfit",
-        })
-    });
+    let bars =
+        [("OPA at its best", &costs.opa), ("podfit", &costs.podfit)].map(|(server, costs)| {
+            costs.iter().map(move |(case, time)| Bar {
+                label: format!("{server}: {}", case.title()),
+                time: *time,
+                is_podfit: server == "podfit",
+            })
+        });
     let (nodes, pods) = (count(LARGE), count(LARGE * PODS_PER_NODE));
     let title = format!("Server CPU per review, at {nodes} nodes and {pods} pods");
     chart::draw(&title, &bars.into_iter().flatten().collect::<Vec<_>>())

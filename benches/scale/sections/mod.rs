@@ -1,7 +1,9 @@
 //! One module for each thing measured.
 
+pub mod check;
 pub mod cpu;
 pub mod create;
+pub mod denial;
 pub mod live;
 pub mod memory;
 pub mod real;

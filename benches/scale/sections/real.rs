@@ -11,7 +11,7 @@ use crate::support::{Api, ControlPlane, Options, Podfit, object_path};
 use crate::usage;
 
 const NODES: usize = 1000;
-const TIME_FOR_PODS: Duration = Duration::from_secs(45);
+const TIME_FOR_PODS: Duration = Duration::from_secs(30);
 const WRITERS: usize = 8;
 
 pub fn run(is_small: bool) -> Report {

@@ -1,4 +1,5 @@
 # Admits a pod if some node passes its nodeSelector, node affinity and tolerations.
+# One of the files beside this one defines `fits`, which looks for that node.
 package system
 
 main := {
@@ -15,25 +16,21 @@ response := {"uid": input.request.uid, "allowed": true} if {
 	"status": {"code": 403, "message": "no node can run this pod"},
 }
 
-# The rule has one constant value, so OPA stops at the first node that fits.
-fits if {
-	spec := input.request.object.spec
-	selector := object.get(spec, "nodeSelector", {})
-	terms := object.get(spec, ["affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms"], null)
-	tolerations := object.get(spec, "tolerations", [])
+selector := object.get(input.request.object.spec, "nodeSelector", {})
 
-	some node in data.nodes
-	object.filter(node.labels, selector) == selector
+terms := object.get(input.request.object.spec, ["affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms"], null)
+
+takes_pod(node) if {
 	meets_affinity(node.labels, terms)
 	every taint in node.taints {
-		tolerated(taint, tolerations)
+		tolerated(taint)
 	}
 }
 
 meets_affinity(_, null)
 
-meets_affinity(labels, terms) if {
-	some term in terms
+meets_affinity(labels, any_of) if {
+	some term in any_of
 	every rule in term.matchExpressions {
 		meets(labels, rule.operator, rule)
 	}
@@ -51,10 +48,10 @@ meets(labels, "Gt", rule) if to_number(labels[rule.key]) > to_number(rule.values
 
 meets(labels, "Lt", rule) if to_number(labels[rule.key]) < to_number(rule.values[0])
 
-tolerated(taint, _) if taint.effect == "PreferNoSchedule"
+tolerated(taint) if taint.effect == "PreferNoSchedule"
 
-tolerated(taint, tolerations) if {
-	some toleration in tolerations
+tolerated(taint) if {
+	some toleration in input.request.object.spec.tolerations
 	object.get(toleration, "key", "") in {"", taint.key}
 	object.get(toleration, "effect", "") in {"", taint.effect}
 	covers_value(toleration, taint)
