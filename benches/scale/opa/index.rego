@@ -1,4 +1,5 @@
 # Tries only the entries that data.index holds under one label of the pod's nodeSelector.
+# The first by name is the pool, which is also the one that leaves the fewest.
 package system
 
 fits if {

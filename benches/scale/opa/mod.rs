@@ -14,7 +14,7 @@ use crate::support::objects::ZONE;
 use crate::support::{Certs, Daemon, Port, agent, eventually, program};
 
 /// The only labels that the reviews ask about. OPA is given no others.
-const ASKED: [&str; 2] = [POOL, ZONE];
+const ASKED: [&str; 3] = [POOL, ZONE, "kubernetes.io/os"];
 
 /// How OPA looks for a node.
 #[derive(Clone, Copy, PartialEq)]
