@@ -182,9 +182,7 @@ pub struct Reviews {
 impl Reviews {
     pub fn for_podfit(cluster: &Cluster, case: Case) -> Self {
         let path = if case == Case::Mutated { "/mutate" } else { "/validate" };
-        let objects = (0..VARIETY).map(|i| case.object(cluster, i));
-        let may_give_up = !Case::USUAL.contains(&case);
-        Self { may_give_up, ..Self::new(objects, path, case.expected()) }
+        Self::new((0..VARIETY).map(|i| case.object(cluster, i)), path, case.expected())
     }
 
     /// The same reviews, which must get the same answers.
@@ -195,6 +193,11 @@ impl Reviews {
     /// For when podfit may rightly be unsure of the verdict.
     pub fn expecting_only_admission(self) -> Self {
         Self { expected: &[ALLOWED], ..self }
+    }
+
+    /// For when podfit may run out of time, which `gave_up` then shows.
+    pub fn or_unknown(self) -> Self {
+        Self { may_give_up: true, ..self }
     }
 
     pub fn admitting(pods: impl Iterator<Item = Value>) -> Self {

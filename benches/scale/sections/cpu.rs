@@ -85,6 +85,8 @@ fn measure(nodes: usize, with_opa: bool, report: &mut Report) -> Costs {
 
     for search in Search::ALL.into_iter().filter(|_| with_opa) {
         let opa = Opa::start(&cluster, search);
+        // Until its heap has grown to its working size, OPA also pays for new pages.
+        opa.target.one_by_one(&mut Reviews::for_opa(&cluster, Case::Admitted), POOLS, OPA_TIME / 2);
         let name = format!("OPA {}, {}", Opa::version(), search.title());
         let mut measure =
             |case| row(&name, &opa.target, case, Reviews::for_opa(&cluster, case), OPA_TIME).1;

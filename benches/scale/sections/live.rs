@@ -61,7 +61,7 @@ fn measure(nodes: usize, report: &mut Report) {
     row("admitted, during 1,000 pod events a second", &busy, None);
     row("admitted, during a relist", &relisting, None);
 
-    let mut denials = Reviews::for_podfit(&cluster, Case::Denied);
+    let mut denials = Reviews::for_podfit(&cluster, Case::Denied).or_unknown();
     let alone = target.one_by_one(&mut denials, 5, Duration::from_secs(3));
     row("denied after confirmation, one at a time", &alone.latencies, Some(alone.cpu));
     let (rate, cpu) = target.many_at_once(&mut denials, Duration::from_secs(2));
@@ -69,6 +69,9 @@ fn measure(nodes: usize, report: &mut Report) {
     let rate = format!("{}/s", count(rate as usize));
     report.figures.row([count(nodes), storm, rate, String::new(), String::new(), time(cpu)]);
 
+    let measure = format!("{} nodes: denials confirmed in time", count(nodes));
+    let figure = if denials.gave_up { "not all" } else { "all" };
+    report.target(&measure, figure.into(), "all", !denials.gave_up);
     for (during, latencies) in [("pod events", busy), ("a relist", relisting)] {
         let measure = format!("{} nodes: p99 during {during}, over the quiet p99", count(nodes));
         report.ratio_at_most(&measure, latencies.percentile(99), quiet.percentile(99), 2.0);

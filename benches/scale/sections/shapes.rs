@@ -57,7 +57,8 @@ impl<'a> Reviewed<'a> {
     }
 
     fn measure(mut self) {
-        let plain = self.cost(Case::Admitted).cpu;
+        let plain = self.cost(Case::Admitted);
+        assert!(!plain.gave_up, "no verdict for a plain pod");
         let has_jobs = self.shape != Shape::Namespaces;
         for &(case, most) in if has_jobs { &AMONG_JOBS[..] } else { &AMONG_NAMESPACES } {
             let (sample, measure) = (self.cost(case), self.named(case.title()));
@@ -67,7 +68,7 @@ impl<'a> Reviewed<'a> {
                 self.report.failure = Some(format!("no real verdict for {measure}"));
             } else {
                 let measure = format!("{measure}, CPU over a plain pod's");
-                self.report.ratio_at_most(&measure, sample.cpu, plain, most);
+                self.report.ratio_at_most(&measure, sample.cpu, plain.cpu, most);
             }
         }
         if has_jobs {
@@ -78,14 +79,15 @@ impl<'a> Reviewed<'a> {
     }
 
     fn cost(&mut self, case: Case) -> Sample {
-        let sample = self.target.one_by_one(&mut Reviews::for_podfit(&self.cluster, case), 5, TIME);
+        let mut reviews = Reviews::for_podfit(&self.cluster, case).or_unknown();
+        let sample = self.target.one_by_one(&mut reviews, 5, TIME);
         self.row(case.title(), &sample.latencies, time(sample.cpu));
         sample
     }
 
     fn plain_beside_deployments(&mut self) {
         let mut plain = Reviews::for_podfit(&self.cluster, Case::Admitted);
-        let deployments = Reviews::for_podfit(&self.cluster, Case::DeploymentOverJobs);
+        let deployments = Reviews::for_podfit(&self.cluster, Case::DeploymentOverJobs).or_unknown();
         let spell = |reviews: &mut Reviews, interval| {
             let began = Instant::now();
             self.target.paced(reviews, interval, || began.elapsed() > SPELL)
