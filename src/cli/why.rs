@@ -131,7 +131,7 @@ pub fn run(args: &WhyArgs) -> Result<ExitCode, Box<dyn Error>> {
     }
     let (progress, config) =
         (Progress::start("looking for causes"), cluster.config.for_explaining());
-    for case in cases.iter_mut().filter(|case| case.is_stuck()) {
+    for case in cases.iter_mut().filter(|case| case.is_stuck() || case.is_idle) {
         match confined {
             Some(connection) => ask_webhook(connection, case),
             None => simulation.find_cause(&config, case),
@@ -223,8 +223,9 @@ fn named_cases(
 }
 
 fn ask_webhook(connection: &Connection, case: &mut Case) {
-    let workload = Some(&case.source)
-        .filter(|key| key.kind != Kind::Pod && case.counts.missing + case.counts.pending > 0);
+    let workload = Some(&case.source).filter(|key| {
+        key.kind != Kind::Pod && (case.is_idle || case.counts.missing + case.counts.pending > 0)
+    });
     let pod = case.pod.as_ref().filter(|_| case.counts.pending > 0);
     let (mut said, mut failure) = (Vec::new(), None);
     for key in workload.into_iter().chain(pod) {
@@ -232,6 +233,9 @@ fn ask_webhook(connection: &Connection, case: &mut Case) {
             Ok(answer) => {
                 if !answer.denials.is_empty() {
                     case.decision.verdict = Verdict::Never;
+                }
+                if !answer.warnings.is_empty() {
+                    case.decision.verdict = case.decision.verdict.max(Verdict::Unknown);
                 }
                 let texts = answer.denials.into_iter().chain(answer.warnings);
                 said.extend(texts.map(|text| Quote {

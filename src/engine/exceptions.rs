@@ -18,8 +18,24 @@ fn can_be_waived(rule: &Rule) -> bool {
     )
 }
 
-/// Why an exception cannot name this rule, if it cannot.
-pub fn check_rule(name: &str) -> Result<(), String> {
+/// The field by which an exception could never apply, and why.
+pub fn check_exception(exception: &Exception) -> Result<(), (&'static str, String)> {
+    exception.kind.as_deref().map_or(Ok(()), check_kind).map_err(|why| ("kind", why))?;
+    exception.rule.as_deref().map_or(Ok(()), check_rule).map_err(|why| ("rule", why))
+}
+
+/// Any kind may own pods, so only what looks like a slip is refused.
+fn check_kind(name: &str) -> Result<(), String> {
+    let known = || Kind::ALL.iter().map(|kind| kind.name());
+    match closest(name, known().filter(|kind| name.get(..3) == kind.get(..3))) {
+        _ if known().any(|kind| kind.eq_ignore_ascii_case(name)) => Ok(()),
+        Some(meant) => Err(format!("there is no kind {name:?}. Did you mean {meant}?")),
+        None if !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric()) => Ok(()),
+        None => Err(format!("{name:?} is not a kind, such as Deployment")),
+    }
+}
+
+fn check_rule(name: &str) -> Result<(), String> {
     let rules = || checks::ALL.iter().flat_map(|check| check.rules());
     match rules().find(|rule| rule.name == name) {
         Some(rule) if can_be_waived(rule) => Ok(()),

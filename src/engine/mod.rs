@@ -19,7 +19,7 @@ mod waivers;
 use self::conclude::Conclusion;
 pub use self::conclude::WAYS_TO_SKIP;
 pub use self::decision::{Decision, Diagnostic};
-pub use self::exceptions::check_rule;
+pub use self::exceptions::check_exception;
 use self::part::Part;
 pub use self::request::{Change, Request, Sender};
 use crate::checks::Scope;

@@ -99,6 +99,7 @@ pub struct WorkloadStatus {
     pub ready_replicas: i32,
     pub desired_number_scheduled: i32,
     pub succeeded: i32,
+    pub start_time: Text,
     pub conditions: List<Condition>,
 }
 

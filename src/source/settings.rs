@@ -25,10 +25,11 @@ pub fn load(path: Option<&Path>) -> Result<Config, Error> {
 pub fn parse(document: Option<&Document>) -> Result<Config, Error> {
     let Some(document) = document else { return Ok(Config::default()) };
     let config: Config = document.parse()?;
-    for (index, rule) in config.exceptions.iter().map(|it| it.rule.as_deref()).enumerate() {
-        let path = format!("exceptions[{index}].rule");
-        rule.map_or(Ok(()), engine::check_rule)
-            .map_err(|why| Error::at(document.location_of(&path), format_args!("{path}: {why}")))?;
+    for (index, exception) in config.exceptions.iter().enumerate() {
+        engine::check_exception(exception).map_err(|(field, why)| {
+            let path = format!("exceptions[{index}].{field}");
+            Error::at(document.location_of(&path), format_args!("{path}: {why}"))
+        })?;
     }
     Ok(config)
 }

@@ -174,4 +174,20 @@ fn jobs_and_daemons_want_what_their_status_says() {
     );
     assert_mentions(&why(&cluster, "job/failed").stdout, &["unknown", "DeadlineExceeded"]);
     why(&cluster, "-o json job/done").gives(0, &["done fits"]);
+
+    // These may be as they should, so they are explained only when asked about.
+    let idle = [job("old", Value::Null), workload("DaemonSet", "default", "gpu", 1, on_tape())];
+    why(&idle, "-o json").gives(0, &[]);
+    why(&idle, "-o json ds/gpu").gives(1, &["gpu waits"]).says("gpu", &["disk=tape"]);
+    why(&idle, "-o json job/old").gives(1, &["old never"]);
+    why(&[job("begun", json!({"startTime": "2026-01-01T00:00:00Z"}))], "-o json")
+        .gives(1, &["begun never"]);
+}
+
+#[test]
+fn a_pod_that_will_not_go_does_not_fit() {
+    let leaving = json!({"metadata": {"deletionTimestamp": "2026-01-01T00:00:00Z"}});
+    let cluster = [merged(running("web", "web", "n", json!({})), leaving)];
+    why(&cluster, "-o json").gives(0, &[]);
+    assert_mentions(&why(&cluster, "po/web").stdout, &["unknown", "Terminating"]);
 }

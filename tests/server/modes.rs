@@ -90,4 +90,6 @@ fn an_exception_warns_until_its_date_and_is_then_logged() {
     podfit.log_with("config.yaml:6: exceptions[0].rule: there is no rule");
     podfit.reconfigure(&excepting("until: 2999-01-31\n  rule: quota-exceeded"));
     podfit.log_with("Kubernetes itself refuses that");
+    podfit.reconfigure(&excepting("until: 2999-01-31\n  kind: Deployments"));
+    podfit.log_with("Did you mean Deployment?");
 }

@@ -96,6 +96,7 @@ fn state(case: &Case) -> String {
     let parts: Vec<_> =
         parts.iter().filter(|it| it.0 > 0).map(|(count, what)| format!("{count} {what}")).collect();
     match parts.is_empty() {
+        true if case.is_idle => "it has no pods".into(),
         true if case.is_stuck() => "it has failed".into(),
         true if case.key.kind == Kind::Pod => "not stuck".into(),
         true => format!("{} wanted, none stuck", counted(wanted, "pod")),

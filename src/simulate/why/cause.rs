@@ -44,7 +44,7 @@ impl Simulation<'_> {
                 });
             !is_set_up || self.view.nodes().find(&pod.spec.node_name).is_none()
         });
-        let are_all_bound = case.counts.missing + case.counts.pending == 0;
+        let are_all_bound = case.counts.missing + case.counts.pending == 0 && !case.is_idle;
         let causes = |mut decision: Decision| {
             decision
                 .diagnostics
@@ -52,7 +52,7 @@ impl Simulation<'_> {
             decision.verdict = decision.diagnostics.iter().map(|it| it.verdict).max()?;
             Some(decision)
         };
-        if !case.is_stuck() || (pod.is_none() && case.counts.missing == 0) {
+        if !case.is_idle && (!case.is_stuck() || (pod.is_none() && case.counts.missing == 0)) {
             return;
         }
         let mut view = self.view_with_podfit_on(config, &case.key.namespace);

@@ -24,6 +24,8 @@ pub struct Case {
     pub chain: Vec<(Key, String)>,
     /// The pod that stands for the stuck ones.
     pub pod: Option<Key>,
+    /// Whether it has no pods and lacks none, which only its template can tell to be right or wrong.
+    pub is_idle: bool,
     /// Its findings are the causes. It is `fits` only if nothing is stuck.
     pub decision: Decision,
     pub nearest: Vec<NearNode>,

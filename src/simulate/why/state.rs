@@ -40,7 +40,9 @@ pub fn is_kept(cluster: &Cluster, object: &Object) -> bool {
 /// What is wrong with a pod, in kubectl's words where it has any.
 fn trouble(cluster: &Cluster, Pod { metadata, spec, status }: &Pod) -> Option<String> {
     let node = &spec.node_name;
-    if metadata.is_being_deleted() || status.phase == "Succeeded" {
+    if metadata.is_being_deleted() {
+        Some("Terminating".into())
+    } else if status.phase == "Succeeded" {
         None
     } else if status.phase == "Failed" {
         Some(format!("Failed on {node} {}", status.reason).trim_end().to_owned())
@@ -50,6 +52,8 @@ fn trouble(cluster: &Cluster, Pod { metadata, spec, status }: &Pod) -> Option<St
         Some(format!("on {node}, container {container} is in {reason}"))
     } else if cluster.nodes().find(node).is_none() && !cluster.nodes().all().is_empty() {
         Some(format!("on {node}, which is not registered"))
+    } else if status.phase == "Unknown" {
+        Some(format!("on {node}, which does not report on it"))
     } else if status.phase == "Pending" {
         Some(format!("on {node}, not started"))
     } else {
@@ -116,6 +120,7 @@ impl<'a> Families<'a> {
             counts: Counts::default(),
             chain: Vec::new(),
             pod: None,
+            is_idle: false,
             decision: Decision::default(),
             nearest: Vec::new(),
             quotes: Vec::new(),
@@ -133,6 +138,14 @@ impl<'a> Families<'a> {
             self.count(key, workload, &mut case);
             let failure = workload.condition("Failed").filter(|_| is_named);
             has_failed = failure.is_some();
+            case.is_idle = is_named
+                && matches!(key.kind, Kind::DaemonSet | Kind::Job | Kind::CronJob)
+                && !workload.is_at_rest()
+                && case.counts.missing == 0
+                && self
+                    .children(key)
+                    .chain([key])
+                    .all(|it| self.workload(it).is_none_or(|own| self.present(it, own) == 0));
             case.quotes.extend(failure.map(|it| quote(key, it)));
         } else {
             self.body(key)?;
@@ -147,8 +160,8 @@ impl<'a> Families<'a> {
             let is_refused =
                 !["", "Evicted", "Terminated", "DeadlineExceeded"].contains(&&*pod.status.reason);
             let is_wanted = own == key || case.counts.missing > 0;
-            let counts =
-                !pod.status.is_finished() || (is_named && own == key) || (is_refused && is_wanted);
+            let is_over = pod.status.is_finished() || pod.metadata.is_being_deleted();
+            let counts = !is_over || (is_named && own == key) || (is_refused && is_wanted);
             troubled.extend(
                 trouble(&self.simulation.view, pod)
                     .filter(|_| counts)
@@ -182,7 +195,10 @@ impl<'a> Families<'a> {
     /// Counts the wanted and the missing pods, and quotes why they were refused.
     fn count(&self, key: &Key, workload: &Workload, case: &mut Case) {
         let lack = |key: &Key, workload: &Workload| {
-            workload.wanted_pods(key.kind).saturating_sub(self.present(key, workload))
+            // Without a status, as in an older snapshot, a Job may be done just as well.
+            let is_unknown = key.kind == Kind::Job && workload.status.start_time.is_empty();
+            let wanted = if is_unknown { 0 } else { workload.wanted_pods(key.kind) };
+            wanted.saturating_sub(self.present(key, workload))
         };
         let makers: Vec<(&Key, &Workload)> =
             self.children(key).filter_map(|it| Some((it, self.workload(it)?))).collect();
@@ -328,19 +344,21 @@ impl Workload {
         self.status.conditions.iter().find(|it| it.reason == "ReplicaSetCreateError")
     }
 
-    /// How many pods its controller wants at this moment.
-    fn wanted_pods(&self, kind: Kind) -> u64 {
-        let status = &self.status;
-        let has_ended = ["Complete", "Failed", "FailureTarget", "SuccessCriteriaMet"]
-            .iter()
-            .any(|it| self.condition(it).is_some());
-        if has_ended
+    /// Whether it is meant to have no pods.
+    fn is_at_rest(&self) -> bool {
+        let ends = ["Complete", "Failed", "FailureTarget", "SuccessCriteriaMet"];
+        ends.iter().any(|it| self.condition(it).is_some())
             || self.is_suspended()
             || self.runs_elsewhere()
             || self.metadata.is_being_deleted()
-        {
+    }
+
+    /// How many pods its controller wants at this moment.
+    fn wanted_pods(&self, kind: Kind) -> u64 {
+        if self.is_at_rest() {
             return 0;
         }
+        let status = &self.status;
         let count = |number: i32| u64::try_from(number).unwrap_or(0);
         let left = match self.spec.completions {
             Some(all) => count(all.saturating_sub(status.succeeded)),
