@@ -53,7 +53,7 @@ config:
   autoscalerNamespaces: []
   # auto looks for signs of an autoscaler. false: the nodes and pools are all there will be.
   otherNodesMayAppear: auto
-  # Nodes that an autoscaler can add. Listing any makes auto mean false.
+  # Nodes that an autoscaler can add. Listing any makes auto mean false. `podfit pools` prints them.
   nodePools: []
   # - name: gpu
   #   labels: {accelerator: a100}

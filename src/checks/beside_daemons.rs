@@ -32,7 +32,9 @@ impl Check for BesideDaemons {
             return Ok(());
         };
         let (pod, nodes) = (candidate.pod, cx.cluster.nodes());
-        let Some(eligible) = candidate.route.eligible().filter(|it| it.pools.is_empty()) else {
+        // A copy of a node gets the same daemons.
+        let is_known = |it: &&Eligible| it.pools.iter().all(|fit| fit.is_copied());
+        let Some(eligible) = candidate.route.eligible().filter(is_known) else {
             return Ok(());
         };
         cx.spend(eligible.nodes.len())?;

@@ -2,11 +2,11 @@
 
 use super::groups::{Groups, trusted_namespaces};
 use super::promise::{Needs, Promise, Source};
-use crate::cluster::{GrowthSign, Key};
+use crate::cluster::{GrowthSign, Key, Topology};
 use crate::kinds::config_map::{self, ConfigMap, Flaw};
 use crate::kinds::{Kind, lease, machines};
 use crate::model::Text;
-use crate::model::label_keys;
+use crate::model::label_keys::{self, HOSTNAME};
 use crate::model::pod::PodSpec;
 use crate::model::pool::NodeGroup;
 use crate::model::selector::{Operator, Requirement};
@@ -123,14 +123,21 @@ fn pins_to_seen(groups: &Groups, alternative: &[Requirement]) -> bool {
 
 /// A key that no node has is kept: it is a slip, such as `topology.kubernetes/zone`.
 fn forget_zones(cx: &Context, spec: &mut PodSpec) {
-    let is_zone =
-        |key: &str| label_keys::is_zone(key) && cx.cluster.nodes().topology(key).is_some();
+    let nodes = cx.cluster.nodes();
+    let is_zone = |key: &str| label_keys::is_zone(key) && nodes.topology(key).is_some();
     let affinity = &mut spec.affinity;
     spec.node_selector.retain(|key, _| !is_zone(key));
     spec.topology_spread_constraints.retain(|it| !(it.is_hard() && is_zone(&it.topology_key)));
-    for terms in [&mut affinity.pod_affinity.required, &mut affinity.pod_anti_affinity.required] {
-        terms.retain(|term| !is_zone(&term.topology_key));
-    }
+    affinity.pod_affinity.required.retain(|term| !is_zone(&term.topology_key));
+    // However many zones there are, pods that keep to different ones need different nodes.
+    affinity.pod_anti_affinity.required.retain_mut(|term| {
+        if !is_zone(&term.topology_key) {
+            return true;
+        }
+        let is_everywhere = nodes.all().is_within(&nodes.with_key(&term.topology_key));
+        term.topology_key = HOSTNAME.into();
+        is_everywhere && nodes.topology(HOSTNAME).is_some_and(Topology::is_per_node)
+    });
     let required = affinity.node_affinity.required.iter_mut();
     let terms = required.flat_map(|required| required.node_selector_terms.iter_mut());
     for requirement in terms.flat_map(|term| term.match_expressions.iter_mut()) {

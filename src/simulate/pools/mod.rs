@@ -10,6 +10,7 @@ use crate::model::Text;
 use crate::model::label_keys::{self, EKS_POOL, KARPENTER_POOL};
 use crate::model::pool::{NodeGroup, Pool};
 use crate::model::prose::{Few, counted};
+use crate::model::selector::{Operator, Requirement};
 use crate::schedule::Context;
 use crate::schedule::growth::groups::{self, Groups};
 use crate::schedule::growth::promise::{self, Promise, Source};
@@ -83,6 +84,11 @@ impl Surveyor<'_> {
         let members = members.map(|members| members.to_set()).unwrap_or_default();
         let note = match promise.source {
             Source::Karpenter(zones) => {
+                let is_implied = |it: &Requirement| {
+                    it.operator == Operator::Exists
+                        && zones.is_some_and(|zones| zones.key == it.key)
+                };
+                pool.requirements.retain(|requirement| !is_implied(requirement));
                 pool.requirements.extend(zones.cloned());
                 format!("From Karpenter's NodePool. {FOLLOWED}")
             }
@@ -98,12 +104,10 @@ impl Surveyor<'_> {
                     self.add_nodes(pool.name.clone(), &members, pool.max_nodes);
                     let note =
                         format!("The configured entry is out of date: {}.", why_outdated(&drift));
-                    return self
-                        .survey
-                        .pools
-                        .last_mut()
-                        .into_iter()
-                        .for_each(|it| it.notes.push(note.clone()));
+                    if let Some(renewed) = self.survey.pools.last_mut() {
+                        renewed.notes.push(note);
+                    }
+                    return;
                 }
                 None => "From the configuration.".to_owned(),
             },

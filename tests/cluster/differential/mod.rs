@@ -1,5 +1,6 @@
 //! Seeded random cases go to both podfit and real Kubernetes, and the answers must agree.
 
+mod autoscaler;
 mod defaults;
 mod generate;
 mod limits;

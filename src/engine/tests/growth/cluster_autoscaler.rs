@@ -138,6 +138,7 @@ fn another_zone_is_doubt_only_where_it_would_help() {
     world
         .create(&workload("ReplicaSet", 5, &format!("{}, {}", apart("HOST"), spread("ZONE"))))
         .assert_denied("5 replicas");
+    world.create(&workload("ReplicaSet", 5, &apart("ZONE"))).assert_denied("5 replicas");
     world.create(&pod("nodeSelector: {ZONE: c, pool: data}")).assert_denied("zone=c");
     eks(&[status("", &[("eks-general-UUID", 2, 2)])])
         .create(&pod("nodeSelector: {ZONE: c}"))
