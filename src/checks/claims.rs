@@ -34,17 +34,22 @@ impl Check for Claims {
 
     fn run<'a>(
         &self,
-        Scope { cx, .. }: &'a Scope,
+        Scope { cx, is_running, .. }: &'a Scope,
         subject: &'a Subject,
         found: &mut Findings<'a>,
     ) -> Budgeted<()> {
         let Some(candidate) = subject.candidate().filter(|it| it.needs_a_node()) else {
             return Ok(());
         };
-        let Route::Scheduled(eligible) = &candidate.route else { return Ok(()) };
+        let is_starting = !is_running || candidate.pod.pod.status.phase == "Pending";
+        match candidate.route {
+            Route::Scheduled(_) => {}
+            Route::Assigned(_) if is_starting => {}
+            _ => return Ok(()),
+        }
         let mut volumes = PodVolumes::of(cx, candidate.pod)?;
         for claim in &volumes.claims {
-            found.extend(find(cx, candidate, eligible, claim)?);
+            found.extend(find(cx, candidate, claim)?);
         }
         let Some(update) =
             candidate.update.filter(|it| !it.new.spec.volume_claim_templates.is_empty())
@@ -60,7 +65,7 @@ impl Check for Claims {
             {
                 if !reported.contains(&at)
                     && (claim.stock().is_none() || asked.insert(at))
-                    && let Some(finding) = find(cx, candidate, eligible, claim)?
+                    && let Some(finding) = find(cx, candidate, claim)?
                 {
                     reported.insert(at);
                     found.push(finding);
@@ -74,14 +79,25 @@ impl Check for Claims {
 fn find<'a>(
     cx: &Context,
     candidate: &'a Candidate,
-    eligible: &Eligible,
     &PodClaim { name, exists, ref supply, .. }: &PodClaim<'a>,
 ) -> Budgeted<Option<Finding<'a>>> {
-    Ok(match supply {
-        &Supply::None(trouble) => {
-            Some(Finding::waits(Unusable { candidate, name, exists, trouble }))
+    let unusable = |trouble| Finding::waits(Unusable { candidate, name, exists, trouble });
+    // A release makes these a moment before its workload, and the watch may not have shown them.
+    let is_applied = candidate.update.is_some();
+    Ok(match (supply, &candidate.route) {
+        (&Supply::None(trouble), _) => Some(match trouble {
+            Trouble::Missing if is_applied => {
+                unusable(trouble).confirming(Kind::PersistentVolumeClaim)
+            }
+            Trouble::ClassMissing(_) | Trouble::NoDefaultClass if is_applied => {
+                unusable(trouble).confirming(Kind::StorageClass)
+            }
+            _ => unusable(trouble),
+        }),
+        (Supply::ToBind(stock), Route::Assigned(_)) if !stock.binds_at_once() => {
+            Some(unusable(Trouble::NotScheduled))
         }
-        Supply::ToBind(stock)
+        (Supply::ToBind(stock), Route::Scheduled(eligible))
             if stock.binds_at_once()
                 && stock.nodes.overlaps(&eligible.nodes)
                 && !eligible.may_grow(cx) =>
@@ -222,6 +238,10 @@ impl Violation for Unusable<'_> {
                 };
                 format!("needs a static PersistentVolume {}, and {lack}", words::of_class(class))
             }
+            Trouble::NotScheduled => {
+                "is bound only for a pod that the scheduler places, and this one has a nodeName"
+                    .into()
+            }
             Trouble::NotProvisioned(class) => format!(
                 "is still unbound, and {} of StorageClass {} has made it no volume",
                 class.provisioner, class.metadata.name
@@ -249,6 +269,9 @@ impl Violation for Unusable<'_> {
             }
             Trouble::NoFreeVolume(_, spec) => {
                 format!("Add one of {} or more that meets the claim.", spec.size())
+            }
+            Trouble::NotScheduled => {
+                "Name the node in a nodeSelector on kubernetes.io/hostname instead.".into()
             }
             Trouble::NotProvisioned(_) => {
                 "Check that the provisioner runs, and read the claim's events.".into()

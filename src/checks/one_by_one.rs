@@ -2,12 +2,12 @@
 
 use super::prelude::*;
 use super::volume_words::VOLUME_KINDS;
-use super::{claims, pending, replicas};
+use super::{claims, one_pod_claim, pending, replicas};
 use crate::diagnostic::Remark;
-use crate::schedule::one_by_one::Stop;
+use crate::schedule::one_by_one::{Sequence, Stop};
 use crate::schedule::volumes::PodVolumes;
 
-const START: Rule = Setting::Replicas.rule(
+pub const START: Rule = Setting::Replicas.rule(
     "replica-finds-no-node",
     "Placed one by one, with their volumes, the replicas run out of nodes",
 );
@@ -39,56 +39,74 @@ impl Check for OneByOne {
         else {
             return Ok(());
         };
-        let Some(eligible) = candidate.route.eligible().filter(|_| !candidate.is_daemon()) else {
+        let Some(eligible) = candidate.route.eligible() else {
             return Ok(());
         };
-        let is_set = update.kind == Kind::StatefulSet;
-        let is_reported = |it: &Finding| {
-            let rule = it.violation.rule();
-            it.is_never()
-                || claims::Claims.rules().contains(&rule)
-                || pending::Pending.rules().contains(&rule)
-        };
-        let is_explained = found.iter().any(is_reported);
-        // The replica bound's warning, for which this has the pod and the cause.
+        // The replica bound has counted these, and cannot name the pod or what is in its way.
         let vague = found.iter().position(|it| *it.violation.rule() == replicas::SOME_WAIT);
-        // Of a spread, the bound can say which domain holds it back.
-        let is_explained =
-            is_explained || (vague.is_some() && pod.spec().hard_spreads().next().is_some());
-        let needs_walk = || {
-            Ok(match is_set {
-                true if (vague.is_some() && update.new.starts_in_order())
-                    || !update.own.is_empty()
-                    || !update.new.spec.volume_claim_templates.is_empty() =>
-                {
-                    true
-                }
-                _ => update.missing() > 1 && !PodVolumes::of(cx, pod)?.is_empty(),
-            })
-        };
+        let is_explained = found.iter().any(|it| explains(it, pod));
         if !is_explained
-            && needs_walk()?
-            && let sequence = update.sequence(cx, pod.namespace())?
+            && let Some(sequence) = sequence(cx, candidate, update, eligible, vague.is_some())?
             && !sequence.turns.is_empty()
             && let Some(stop) = sequence.stop(cx, pod, eligible)?
         {
-            let (is_by_luck, is_on_demand) =
-                (stop.is_by_luck, stop.turn.replaces.is_some() && update.new.updates_on_delete());
+            let is_advice = stop.turn.replaces.is_some() && update.new.updates_on_delete();
             let mut finding = Finding::waits(Stopped { update, eligible, stop });
-            if is_on_demand {
+            if is_advice {
                 finding.amend(Verdict::Fits, Remark::Before("once its pods are deleted"));
             }
-            match vague {
+            match vague.filter(|_| !is_advice) {
+                Some(at) => found[at] = finding,
                 None => found.push(finding),
-                Some(at) if !is_by_luck => found[at] = finding,
-                Some(_) => {}
             }
         }
-        if is_set {
+        if update.kind == Kind::StatefulSet {
             found.extend(held_up(cx, pod, update).map(Finding::waits));
         }
         Ok(())
     }
+}
+
+/// Whether an earlier check has said why some replica does not run, as well as a walk could.
+fn explains(finding: &Finding, pod: &PodInfo) -> bool {
+    match finding.violation.rule() {
+        // Of a spread, the bound can say which domain holds it back.
+        rule if *rule == replicas::SOME_WAIT => pod.spec().hard_spreads().next().is_some(),
+        rule => {
+            finding.is_never()
+                || [
+                    claims::Claims.rules(),
+                    one_pod_claim::OnePodClaim.rules(),
+                    replicas::Replicas.rules(),
+                ]
+                .iter()
+                .any(|rules| rules.contains(&rule))
+        }
+    }
+}
+
+/// `None` where a walk would show nothing that the other checks do not.
+fn sequence<'a>(
+    cx: &Context,
+    candidate: &Candidate,
+    update: &Update<'a>,
+    eligible: &Eligible,
+    some_wait: bool,
+) -> Budgeted<Option<Sequence<'a>>> {
+    let (pod, is_set) = (candidate.pod, update.kind == Kind::StatefulSet);
+    let volumes = PodVolumes::of(cx, pod)?;
+    if candidate.is_daemon() {
+        let competes = volumes.claims.iter().any(|claim| claim.stock().is_some());
+        return competes.then(|| update.daemon_sequence(cx, pod, eligible)).transpose();
+    }
+    let has_own_turns =
+        is_set && !(update.own.is_empty() && update.new.spec.volume_claim_templates.is_empty());
+    let is_in_order =
+        (is_set && update.new.starts_in_order()) || !pod.spec().required_affinity().is_empty();
+    let is_useful = has_own_turns
+        || (some_wait && is_in_order)
+        || (update.missing() > 1 && !volumes.is_empty());
+    is_useful.then(|| update.sequence(cx, pod.namespace())).transpose()
 }
 
 /// The controller waits for such a pod even if the new template is what would mend it.
@@ -133,6 +151,8 @@ impl Violation for Stopped<'_> {
         let only = format!("only {placed} of {wanted} replicas {can} be scheduled at the moment");
         let what = if turn.replaces.is_some() {
             format!("this rollout {would} stop at {name}, and leave it Pending")
+        } else if turn.node.is_some() {
+            format!("only {placed} of its pods {can} be scheduled at the moment, and for the next")
         } else if update.kind != Kind::StatefulSet {
             format!("{only}, and for the next")
         } else if update.new.starts_in_order() && placed > 0 {
@@ -140,7 +160,7 @@ impl Violation for Stopped<'_> {
         } else {
             format!("replica {name} {would} stay Pending")
         };
-        format!("{what}: {}.", pending::describe_obstacles(obstacles, &eligible.nodes))
+        format!("{what}: {}.", pending::describe_obstacles(obstacles, &turn.nodes(eligible)))
     }
 
     fn fixes(&self, _: &Context) -> Vec<Fix> {

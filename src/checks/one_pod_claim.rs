@@ -34,10 +34,13 @@ impl Check for OnePodClaim {
         else {
             return Ok(());
         };
-        let pods =
-            if candidate.is_daemon() { eligible.nodes.len() as u64 } else { update.replicas() };
+        let pods = match update.new.is_indexed() {
+            true => update.set.count,
+            false if candidate.is_daemon() => eligible.nodes.len() as u64,
+            false => update.replicas(),
+        };
         if let Some(claim) = claim_of(cx, candidate.pod).filter(|_| pods > 1) {
-            // A Job's pods end, and then the next one gets the claim.
+            // A Job's pods end, and then the next one gets the claim. Indexed ones may wait for each other.
             let may_pass =
                 candidate.is_daemon() || matches!(update.kind, Kind::Job | Kind::CronJob);
             let verdict = if may_pass { Verdict::Waits } else { Verdict::Never };

@@ -1,6 +1,7 @@
 //! A volume that one node or one pod may have, wanted by a second. No filter sees a second node's
 //! wish: the pod is bound, and then waits for the volume to be detached.
 
+use super::one_by_one;
 use super::one_pod_claim::{self, recreate};
 use super::prelude::*;
 use super::volume_words as words;
@@ -44,6 +45,9 @@ impl Check for SharedVolume {
             return Ok(());
         };
         let Some(eligible) = candidate.route.eligible() else { return Ok(()) };
+        if found.iter().any(|it| *it.violation.rule() == one_by_one::START) {
+            return Ok(());
+        }
         let is_known = found.iter().any(|it| it.setting() == Setting::Rollout || it.is_never());
         let update = candidate.update;
         let overlaps = !is_known
@@ -71,8 +75,7 @@ impl Check for SharedVolume {
                 .users(claim)
                 .into_iter()
                 .partition(|user| update.is_some_and(|it| is_leaving(it, *user)));
-            let leaving_pods =
-                update.map(|it| it.own.filtered(|group| is_leaving(it, group))).unwrap_or_default();
+            let leaving_pods = update.map(Update::leaving).unwrap_or_default();
             let [leaving, staying] = [leaving, staying].map(|users| hosts(cx, &users));
             let today = Today::with_volumes(
                 cx,
@@ -188,9 +191,7 @@ impl Violation for Shared<'_> {
                 ),
                 [],
             ),
-            Clash::Replicas => {
-                Fix::one("Use a ReadWriteMany volume, or give each pod a claim of its own.", [])
-            }
+            Clash::Replicas => Fix::one(words::NOT_SHARED, []),
             Clash::OldPodsNode | Clash::OldPodsClaim { .. } => {
                 Fix::one("Use the Recreate strategy.", [recreate()])
             }

@@ -3,10 +3,13 @@
 use foldhash::HashSet;
 
 use super::prelude::*;
-use crate::cluster::{GroupId, NodeId, State};
+use crate::cluster::{GroupId, NodeId, NodeSet, State};
 use crate::model::label_keys::REVISION_HASH;
 use crate::model::map::Labelled;
+use crate::schedule::OwnPods;
+use crate::schedule::neighbours::Neighbours;
 use crate::schedule::one_by_one::{Sequence, Turn};
+use crate::schedule::today::Today;
 use crate::schedule::volumes::PodVolumes;
 
 /// Later ones are left to the replica bound.
@@ -37,10 +40,32 @@ impl<'a> Update<'a> {
         pod.filter(|(group, _, state)| !state.terminating && self.own.get(*group).is_some())
     }
 
+    /// A DaemonSet's pods, on the nodes that would take one if it came first.
+    pub fn daemon_sequence(
+        &self,
+        cx: &Context,
+        pod: &PodInfo,
+        eligible: &Eligible,
+    ) -> Budgeted<Sequence<'a>> {
+        let leaving = self.leaving();
+        let served: NodeSet =
+            self.kept.groups().flat_map(|(_, placed)| placed).map(|it| it.node).collect();
+        let today = Today::of(cx, pod, eligible, Neighbours::AllBut(&leaving))?;
+        let nodes = today.feasible_nodes(eligible).filter(|node| !served.contains(*node));
+        let turns =
+            nodes.map(|node| Turn { ordinal: node.into(), node: Some(node), replaces: None });
+        Ok(Sequence { turns: turns.take(MOST_TURNS).collect(), leaving, set: None })
+    }
+
+    /// The pods of an older template.
+    pub fn leaving(&self) -> OwnPods {
+        self.own.filtered(|group| self.kept.get(group).is_none())
+    }
+
     pub fn sequence(&self, cx: &Context, namespace: &str) -> Budgeted<Sequence<'a>> {
         if self.kind != Kind::StatefulSet {
-            let turns = (0..self.missing()).map(|ordinal| Turn { ordinal, replaces: None });
-            let leaving = self.own.filtered(|group| self.kept.get(group).is_none());
+            let turns = (0..self.missing()).map(|ordinal| Turn { ordinal, ..Turn::default() });
+            let leaving = self.leaving();
             return Ok(Sequence { turns: turns.take(MOST_TURNS).collect(), leaving, set: None });
         }
         // Without a new template, the last rollout may still be going, or a lower partition resume it.
@@ -60,13 +85,13 @@ impl<'a> Update<'a> {
             let is_updated = ordinal >= self.new.first_updated_ordinal();
             match self.replica(cx, namespace, ordinal) {
                 Some((group, Some(node), _)) if is_updated && is_outdated(group) => {
-                    replaced.push(Turn { ordinal, replaces: Some((group, node)) })
+                    replaced.push(Turn { ordinal, node: None, replaces: Some((group, node)) })
                 }
                 Some((group, Some(_), _)) => drop(staying.insert(group)),
                 _ if created.len() == MOST_TURNS => break,
                 // Below the partition it gets an older template, which is not known.
                 _ if !is_updated && self.starts_anew && self.old.is_some() => {}
-                _ if self.missing() > 0 => created.push(Turn { ordinal, replaces: None }),
+                _ if self.missing() > 0 => created.push(Turn { ordinal, ..Turn::default() }),
                 _ => {}
             }
         }
@@ -83,7 +108,10 @@ impl<'a> Update<'a> {
 impl<'a> Candidate<'a> {
     /// Whether any such pod has yet to find a node.
     pub fn needs_a_node(&self) -> bool {
-        self.update.is_none_or(|update| update.missing() > 0 || self.is_daemon())
+        let daemons = || self.route.eligible().map_or(0, |eligible| eligible.nodes.len() as u64);
+        self.update.is_none_or(|update| {
+            update.kept.placed() < if self.is_daemon() { daemons() } else { update.replicas() }
+        })
     }
 
     /// The volumes of the next pod that the controller will create.

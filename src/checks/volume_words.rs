@@ -15,6 +15,8 @@ pub const VOLUME_KINDS: Kinds = Kinds::of(&[
     Kind::CSINode,
 ]);
 
+pub const NOT_SHARED: &str = "Use a ReadWriteMany volume, or give each pod a claim of its own.";
+
 pub fn claim(name: ClaimName) -> String {
     match name {
         ClaimName::Ephemeral(volume) => format!("the claim of ephemeral volume {volume}"),
@@ -66,6 +68,9 @@ pub fn name(hindrance: Hindrance) -> String {
         Hindrance::MadeElsewhere(name, node) => {
             format!("the volume being made for {} on node {node}", claim(name))
         }
+        Hindrance::WithFirstPod(name) => {
+            format!("the volume that {} gets with the first pod", claim(name))
+        }
         Hindrance::OutsideTopologies(class) => format!(
             "allowedTopologies of StorageClass {} ({})",
             class.metadata.name,
@@ -93,6 +98,7 @@ pub fn cure(hindrance: Hindrance) -> Option<String> {
             };
             format!("{first}, or move the data of {} to a new volume.", claim(name))
         }
+        Hindrance::WithFirstPod(_) => NOT_SHARED.into(),
         Hindrance::MadeElsewhere(_, node) => format!("Make node {node} take the pod."),
         Hindrance::OutsideTopologies(class) => format!(
             "Add a node where StorageClass {} makes volumes, or use another class.",

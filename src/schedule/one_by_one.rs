@@ -21,13 +21,24 @@ use crate::model::map::Labelled;
 /// The scheduler's choices are tried out in up to this many walks, within this many turns in all.
 const MOST_WALKS: usize = 24;
 const MOST_TURNS: usize = 240;
+/// Among this many nodes, the scheduler is unlikely to pick the one that a later pod needs.
+const AMPLE_NODES: usize = 64;
 
 /// One pod that the controller will create.
 #[derive(Clone, Copy, Default)]
 pub struct Turn {
     pub ordinal: u64,
+    /// The node of a DaemonSet's pod.
+    pub node: Option<NodeId>,
     /// The pod that it deletes first.
     pub replaces: Option<(GroupId, NodeId)>,
+}
+
+impl Turn {
+    /// The nodes that the pod could ever have.
+    pub fn nodes(self, eligible: &Eligible) -> NodeSet {
+        self.node.map_or_else(|| eligible.nodes.clone(), |node| NodeSet::from_iter([node]))
+    }
 }
 
 pub struct Sequence<'a> {
@@ -44,7 +55,7 @@ pub struct Stop<'a> {
     /// How many turns went well before it.
     pub done: usize,
     pub obstacles: Obstacles<'a>,
-    /// Whether other choices of nodes lead to the end.
+    /// Whether other choices of nodes may lead to the end.
     pub is_by_luck: bool,
 }
 
@@ -64,7 +75,7 @@ impl<'a> Sequence<'a> {
             )?;
             let mut walk = start.clone();
             let stop = walk.run(self, eligible, seed)?;
-            let is_settled = !walk.replicas_differ || self.turns.len() == 1;
+            let is_settled = !(walk.replicas_differ && walk.was_narrow) || self.turns.len() == 1;
             match stop {
                 Some((turn, done)) if furthest.as_ref().is_none_or(|known| known.2 < done) => {
                     furthest = Some((walk, turn, done))
@@ -79,8 +90,11 @@ impl<'a> Sequence<'a> {
         Ok(furthest.map(|(walk, turn, done)| Stop {
             turn,
             done,
-            obstacles: walk.today.all_obstacles(&eligible.nodes),
-            is_by_luck: can_end,
+            obstacles: walk.today.all_obstacles(&turn.nodes(eligible)),
+            is_by_luck: can_end
+                || walk.today.volumes.claims.iter().any(|claim| {
+                    matches!(claim.supply, Supply::WithFirstPod { is_assumed: true, .. })
+                }),
         }))
     }
 }
@@ -126,8 +140,10 @@ struct Walk<'a, 's> {
     spreads: Vec<(std::rc::Rc<SpreadCounts<'a>>, Counts)>,
     /// The nodes of the pods so far, with the volume that allows one on each.
     disk: Option<(&'a Text, NodeSet)>,
-    /// Between pods that are alike, no choice of nodes is luckier than another.
+    /// Between pods that are alike and do not mind each other, no choice of nodes is luckier than another.
     replicas_differ: bool,
+    /// Whether some pod had few nodes to choose from.
+    was_narrow: bool,
 }
 
 impl<'a, 's> Walk<'a, 's> {
@@ -161,7 +177,8 @@ impl<'a, 's> Walk<'a, 's> {
             near_own: vec![Occupied::default(); sought],
             repelled: Vec::new(),
             spreads,
-            replicas_differ: false,
+            replicas_differ: spec.has_topology_rules(),
+            was_narrow: false,
         };
         sequence
             .turns
@@ -179,7 +196,7 @@ impl<'a, 's> Walk<'a, 's> {
         seed: usize,
     ) -> Budgeted<Option<(Turn, usize)>> {
         let mut turns = sequence.turns.clone();
-        if seed > 0 && sequence.set.is_some_and(|set| !set.starts_in_order()) {
+        if seed > 0 && !sequence.set.is_some_and(Workload::starts_in_order) {
             let created = turns.partition_point(|turn| turn.replaces.is_none());
             turns[..created].sort_by_key(|turn| scatter(seed, !turn.ordinal));
         }
@@ -194,7 +211,7 @@ impl<'a, 's> Walk<'a, 's> {
                     _ => claim.exists && claim.name.is_of_replica(),
                 });
             self.today.obstacles = self.obstacles()?;
-            match self.choose(eligible, scatter(seed, turn.ordinal))? {
+            match self.choose(&turn.nodes(eligible), scatter(seed, turn.ordinal))? {
                 Some(node) => self.place(node)?,
                 None => return Ok(Some((turn, done))),
             }
@@ -233,9 +250,11 @@ impl<'a, 's> Walk<'a, 's> {
         Ok(obstacles)
     }
 
-    fn choose(&self, eligible: &Eligible, offset: usize) -> Budgeted<Option<NodeId>> {
-        let open = today::clear_of(&self.today.obstacles, &eligible.nodes);
-        let skipped = offset.checked_rem(open.len()).unwrap_or(0);
+    fn choose(&mut self, nodes: &NodeSet, offset: usize) -> Budgeted<Option<NodeId>> {
+        let open = today::clear_of(&self.today.obstacles, nodes);
+        let count = open.len();
+        self.was_narrow |= count < AMPLE_NODES;
+        let skipped = offset.checked_rem(count).unwrap_or(0);
         self.cx.spend(skipped / 8)?;
         for node in open.iter().skip(skipped).chain(open.iter().take(skipped)) {
             self.cx.spend(2)?;
@@ -248,7 +267,7 @@ impl<'a, 's> Walk<'a, 's> {
 
     fn place(&mut self, node: NodeId) -> Budgeted<()> {
         let (pod, spec) = (self.pod, self.pod.spec());
-        self.today.volumes.settle(node);
+        self.today.volumes.settle(self.cx, node)?;
         self.today.load.count(node, &pod.demand, spec.host_ports(), 1);
         self.count(node, pod.labels(), &[], 1)
     }

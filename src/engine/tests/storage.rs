@@ -232,6 +232,11 @@ fn a_read_write_once_pod_claim_is_for_one_pod_at_a_time() {
     let volumes = Kinds::of(&[Kind::PersistentVolumeClaim, Kind::PersistentVolume]);
     assert_eq!(denied.needs_fresh & volumes, Kind::PersistentVolumeClaim.into());
     world.create(&edited(&workload("Job", 1, DATA), "spec: {parallelism: 3}")).assert_silent();
+    let indexed = edited(
+        &workload("Job", 1, DATA),
+        "spec: {parallelism: 3, completions: 3, completionMode: Indexed}",
+    );
+    world.create(&indexed).assert_warned(Waits, "ReadWriteOncePod");
     world.create(&workload("DaemonSet", 1, DATA)).assert_warned(Waits, "ReadWriteOncePod");
     world.create(&workload("StatefulSet", 1, DATA)).assert_silent();
 
@@ -331,6 +336,30 @@ fn replicas_follow_the_local_volume_that_the_first_one_binds() {
     world
         .create(&workload("ReplicaSet", 2, &format!("{DATA}, {APART}")))
         .assert_warned(Waits, "only 1 of 2");
+}
+
+#[test]
+fn a_new_read_write_once_volume_is_taken_to_stay_on_the_first_pods_node() {
+    let world = |modes| {
+        world(&[
+            class("host-path", &format!("{LATE}, provisioner: other.io")),
+            claim("data", &format!("storageClassName: host-path, accessModes: [{modes}]")),
+        ])
+    };
+    world("ReadWriteOnce").create(&workload("ReplicaSet", 2, DATA)).assert_silent();
+    for spread_out in
+        [workload("ReplicaSet", 2, &format!("{DATA}, {APART}")), workload("DaemonSet", 1, DATA)]
+    {
+        world("ReadWriteOnce").create(&spread_out).assert_warned(Waits, "gets with the first pod");
+        world("ReadWriteMany").create(&spread_out).assert_silent();
+    }
+}
+
+#[test]
+fn a_pod_with_a_node_name_never_triggers_a_late_binding() {
+    let pinned = pod(&format!("nodeName: a, {DATA}"));
+    world(&[claim("data", "")]).create(&pinned).assert_warned(Waits, "this one has a nodeName");
+    world(&bound("data", "ZONE", "a")).create(&pinned).assert_silent();
 }
 
 #[test]

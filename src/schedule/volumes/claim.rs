@@ -5,7 +5,7 @@ use std::rc::Rc;
 use smol_str::format_smolstr;
 
 use super::{PodVolumes, Stock};
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Members};
 use crate::kinds::persistent_volume::{Phase, SlimVolume};
 use crate::kinds::persistent_volume_claim::{Claim, PersistentVolumeClaim, Unbound};
 use crate::kinds::storage_class::StorageClass;
@@ -66,6 +66,11 @@ pub enum Supply<'a> {
     /// The scheduler has picked this node for it.
     BeingMade(&'a Text),
     ToBind(Rc<Stock<'a>>),
+    /// An earlier replica has had it bound. Where a new volume reaches can only be assumed.
+    WithFirstPod {
+        nodes: Members,
+        is_assumed: bool,
+    },
 }
 
 /// Why a claim keeps its pod off every node.
@@ -86,6 +91,8 @@ pub enum Trouble<'a> {
     /// Its class, if it has one, makes no volumes.
     NoFreeVolume(&'a str, &'a ClaimSpec),
     NotProvisioned(&'a StorageClass),
+    /// It waits for the scheduler, which its pod goes around.
+    NotScheduled,
 }
 
 impl<'a> PodClaim<'a> {
@@ -93,9 +100,15 @@ impl<'a> PodClaim<'a> {
         let driver = match &supply {
             Supply::Volume(volume) => &volume.driver,
             Supply::ToBind(stock) => stock.driver(),
-            Supply::Unknown | Supply::None(_) | Supply::BeingMade(_) => "",
+            _ => "",
         };
         Self { name, exists, modes, driver, supply }
+    }
+
+    /// Whether its volume will be made for one node, that of the first pod.
+    pub fn follows_first_pod(&self) -> bool {
+        self.modes == AccessModes::ONE_NODE
+            && self.stock().is_some_and(|stock| !stock.binds_at_once())
     }
 
     pub fn stock(&self) -> Option<&Stock<'a>> {

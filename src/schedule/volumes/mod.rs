@@ -14,7 +14,7 @@ pub use self::stock::{Stock, reach};
 use super::neighbours::Neighbours;
 use super::selected::Selected;
 use super::{Budgeted, Context, PodInfo};
-use crate::cluster::{Cluster, GroupId, NodeId, NodeSet};
+use crate::cluster::{Cluster, GroupId, Members, NodeId, NodeSet};
 use crate::kinds::persistent_volume::SlimVolume;
 use crate::kinds::storage_class::StorageClass;
 use crate::kinds::workload::Workload;
@@ -28,6 +28,7 @@ pub enum Hindrance<'a> {
     Unusable(ClaimName<'a>),
     BoundElsewhere(ClaimName<'a>, &'a SlimVolume),
     MadeElsewhere(ClaimName<'a>, &'a Text),
+    WithFirstPod(ClaimName<'a>),
     OutsideTopologies(&'a StorageClass),
     NoFreeVolume(ClaimName<'a>, &'a str),
     ClaimInUse(ClaimName<'a>),
@@ -110,6 +111,9 @@ impl<'a> PodVolumes<'a> {
                     Hindrance::MadeElsewhere(*name, node),
                     nodes.find(node).into_iter().collect(),
                 )),
+                Supply::WithFirstPod { nodes, .. } => {
+                    Some((Hindrance::WithFirstPod(*name), nodes.to_set()))
+                }
                 Supply::ToBind(stock) => Some((stock.hindrance(*name), stock.nodes.clone())),
             });
         }
@@ -181,15 +185,29 @@ impl<'a> PodVolumes<'a> {
     }
 
     /// Takes what the pod would on `node`. A claim that the replicas share stays with its volume.
-    pub fn settle(&mut self, node: NodeId) {
-        for (at, name, volume) in self.bind(node).unwrap_or_default() {
-            self.taken.insert(name);
-            if let ClaimName::Named(_) = self.claims[at].name {
-                self.claims[at].supply = Supply::Volume(volume);
+    pub fn settle(&mut self, cx: &Context, node: NodeId) -> Budgeted<()> {
+        let bound = self.bind(node).unwrap_or_default();
+        self.taken.extend(bound.iter().map(|(_, name, _)| *name));
+        for (at, claim) in self.claims.iter_mut().enumerate() {
+            let volume = bound.iter().find(|it| it.0 == at).map(|it| it.2);
+            claim.driver = volume.map_or(claim.driver, |volume| &volume.driver);
+            match (claim.name, volume) {
+                (ClaimName::Named(_), Some(volume)) => {
+                    claim.supply =
+                        Supply::WithFirstPod { nodes: reach(cx, volume)?, is_assumed: false }
+                }
+                (ClaimName::Named(_), None) if claim.follows_first_pod() => {
+                    claim.supply = Supply::WithFirstPod {
+                        nodes: Members::Few([node].into_iter().collect()),
+                        is_assumed: true,
+                    }
+                }
+                _ => {}
             }
         }
         let wanted: Vec<_> = self.wanted().collect();
         self.attachments.add(node, wanted);
+        Ok(())
     }
 
     /// Counts the volumes of a pod that is not among the neighbours, or stops counting them.

@@ -119,8 +119,14 @@ impl<'a> Stock<'a> {
             .take_while(move |it| Some(capacity(it)) == least)
     }
 
+    /// The scheduler knows a static volume's driver only once the claim is bound.
     pub(super) fn driver(&self) -> &'a str {
-        let of_volumes = || self.volumes.first().map_or("", |(_, volume)| &volume.driver);
+        let of_volumes = || {
+            self.volumes
+                .first()
+                .filter(|_| self.binds_at_once())
+                .map_or("", |(_, volume)| &volume.driver)
+        };
         self.provisioner().map_or_else(of_volumes, StorageClass::driver)
     }
 
