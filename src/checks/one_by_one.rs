@@ -48,16 +48,28 @@ impl Check for OneByOne {
         if !is_explained
             && let Some(sequence) = sequence(cx, candidate, update, eligible, vague.is_some())?
             && !sequence.turns.is_empty()
-            && let Some(stop) = sequence.stop(cx, pod, eligible)?
         {
-            let is_advice = stop.turn.replaces.is_some() && update.new.updates_on_delete();
-            let mut finding = Finding::waits(Stopped { update, eligible, stop });
-            if is_advice {
-                finding.amend(Verdict::Fits, Remark::Before("once its pods are deleted"));
-            }
-            match vague.filter(|_| !is_advice) {
-                Some(at) => found[at] = finding,
-                None => found.push(finding),
+            match (sequence.stop(cx, pod, eligible)?, vague) {
+                (Some(stop), _)
+                    if stop.turn.replaces.is_some() && update.new.updates_on_delete() =>
+                {
+                    let mut advice = Finding::advice(Stopped { update, eligible, stop });
+                    advice.remarks.push(Remark::Before("once its pods are deleted"));
+                    found.push(advice);
+                }
+                (Some(stop), Some(at)) => {
+                    found[at] = Finding::waits(Stopped { update, eligible, stop })
+                }
+                (Some(stop), None) => {
+                    found.push(Finding::waits(Stopped { update, eligible, stop }))
+                }
+                // Of replicas that seek each other, the bound has assumed the worst.
+                (None, Some(at)) if !pod.spec().required_affinity().is_empty() => {
+                    found[at]
+                        .remarks
+                        .push(Remark::Before("if the first pod picks the smallest domain"));
+                }
+                (None, _) => {}
             }
         }
         if update.kind == Kind::StatefulSet {

@@ -35,7 +35,8 @@ pub struct Lab<S> {
 
 impl<S: Scheduler> Lab<S> {
     pub(super) fn start(options: Options, scheduler: impl FnOnce(&Api) -> S) -> Self {
-        let api_server_flags = vec!["--enable-priority-and-fairness=false".to_owned()];
+        let mut api_server_flags = options.api_server_flags.clone();
+        api_server_flags.push("--enable-priority-and-fairness=false".to_owned());
         let cluster = ControlPlane::start_with(Options {
             api_server_flags,
             single_threaded: true,
