@@ -210,6 +210,7 @@ impl<'a, 's> Walk<'a, 's> {
                     Supply::ToBind(stock) => stock.has_volumes(),
                     _ => claim.exists && claim.name.is_of_replica(),
                 });
+            self.today.volumes.chance = scatter(!seed, turn.ordinal);
             self.today.obstacles = self.obstacles()?;
             match self.choose(&turn.nodes(eligible), scatter(seed, turn.ordinal))? {
                 Some(node) => self.place(node)?,

@@ -339,6 +339,20 @@ fn replicas_follow_the_local_volume_that_the_first_one_binds() {
 }
 
 #[test]
+fn the_first_pod_may_bind_either_of_two_equal_volumes() {
+    let shared = [
+        node("a2", "ZONE: a", ""),
+        claim("data", "storageClassName: local"),
+        volume("a-zone", "ZONE", "a"),
+    ];
+    let daemons = workload("DaemonSet", 1, &format!("nodeSelector: {{ZONE: a}}, {DATA}"));
+    let mut world = world(&shared);
+    world.create(&daemons).assert_silent();
+    world.add(&volume("one-node", "HOST", "a"));
+    world.create(&daemons).assert_warned(Waits, "are sure to be scheduled");
+}
+
+#[test]
 fn a_new_read_write_once_volume_is_taken_to_stay_on_the_first_pods_node() {
     let world = |modes| {
         world(&[

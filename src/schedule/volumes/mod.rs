@@ -51,13 +51,16 @@ pub struct PodVolumes<'a> {
     /// The names of free volumes.
     taken: HashSet<&'a Text>,
     attachments: Attachments<'a>,
+    /// Stands for the scheduler's choice among equal volumes.
+    pub chance: usize,
 }
 
 impl<'a> PodVolumes<'a> {
     pub fn of(cx: &Context<'a>, pod: &'a PodInfo) -> Budgeted<Self> {
-        let (claims, disks, stocks, taken, attachments) = Default::default();
+        let (claims, disks, stocks, taken, attachments, chance) = Default::default();
         let (cluster, namespace) = (cx.cluster, pod.namespace());
-        let mut all = Self { cluster, namespace, claims, disks, stocks, taken, attachments };
+        let mut all =
+            Self { cluster, namespace, claims, disks, stocks, taken, attachments, chance };
         for volume in &pod.spec().volumes {
             let claim = match (volume.claim_name(), volume.claim_template()) {
                 (Some(name), _) => {
@@ -166,7 +169,7 @@ impl<'a> PodVolumes<'a> {
         for (at, stock) in stocks {
             let is_free =
                 |name: &Text| !self.taken.contains(name) && bound.iter().all(|it| it.1 != name);
-            match stock.pick(node, is_free) {
+            match stock.pick(node, self.chance, is_free) {
                 Some((name, volume)) => bound.push((at, name, volume)),
                 None if stock.is_provisioned_on(node) => {}
                 None => {

@@ -139,10 +139,11 @@ impl<'a> Stock<'a> {
         self.provisioned.contains(node)
     }
 
-    /// The smallest free volume that `node` can use.
+    /// The smallest free volume that `node` can use. Among equal ones, `chance` decides.
     pub(super) fn pick(
         &self,
         node: NodeId,
+        chance: usize,
         is_free: impl Fn(&Text) -> bool,
     ) -> Option<(&'a Text, &'a SlimVolume)> {
         let remote = self.remote.iter().filter(|(nodes, _)| nodes.contains(node));
@@ -150,10 +151,13 @@ impl<'a> Stock<'a> {
             .map(|(_, list)| list.as_slice())
             .chain(self.local.get(&node).map(SmallVec::as_slice));
         let firsts = lists.filter_map(|list| list.iter().find(|at| is_free(self.volumes[**at].0)));
-        let picked = self.volumes[*firsts.min()?];
+        let mut firsts: SmallVec<[_; 4]> = firsts.map(|at| self.volumes[*at]).collect();
+        let least = firsts.iter().map(|(_, volume)| capacity(volume)).min()?;
+        firsts.retain(|(_, volume)| capacity(volume) == least);
+        let picked = *firsts.get(chance.checked_rem(firsts.len())?)?;
         // The volume controller takes the smallest of all, wherever that is.
         let smallest =
             || self.volumes.iter().find(|(name, _)| is_free(name)).map(|it| capacity(it.1));
-        (!self.binds_at_once() || smallest() == Some(capacity(picked.1))).then_some(picked)
+        (!self.binds_at_once() || smallest() == Some(least)).then_some(picked)
     }
 }

@@ -5,6 +5,7 @@ pub mod pods;
 pub mod policies;
 pub mod rules;
 pub mod sizes;
+pub mod storage;
 pub mod workloads;
 
 use std::ops::RangeInclusive;

@@ -4,6 +4,7 @@ mod extender;
 pub mod lab;
 pub mod rollout;
 pub mod scheduler;
+pub mod storage;
 mod targets;
 pub mod verdicts;
 
@@ -21,3 +22,5 @@ pub fn create_with_status(api: &Api, object: &Value) -> Value {
         }
     }
 }
+#[path = "../storage.rs"]
+mod storage_test;
