@@ -29,6 +29,13 @@ impl<'a> Update<'a> {
         self.new.first_ordinal()..self.new.first_ordinal() + self.replicas()
     }
 
+    /// Whether a StatefulSet's new template is for none of its pods yet.
+    pub fn is_staged(&self) -> bool {
+        self.old.is_some()
+            && self.starts_anew
+            && self.new.first_updated_ordinal() >= self.ordinals().end
+    }
+
     /// The StatefulSet's pod of this ordinal, unless it is on its way out.
     pub fn replica(
         &self,
@@ -89,8 +96,7 @@ impl<'a> Update<'a> {
                 }
                 Some((group, Some(_), _)) => drop(staying.insert(group)),
                 _ if created.len() == MOST_TURNS => break,
-                // Below the partition it gets an older template, which is not known.
-                _ if !is_updated && self.starts_anew && self.old.is_some() => {}
+                // Below the partition it gets an older template, for which this one stands in.
                 _ if self.missing() > 0 => created.push(Turn { ordinal, ..Turn::default() }),
                 _ => {}
             }

@@ -47,6 +47,11 @@ pub const WAIVERS: &[Waiver] = &[
         applies: |facts, _| facts.update(|update| update.new.is_suspended()),
     },
     Waiver {
+        name: "staged",
+        because: "the partition keeps every pod on the old template",
+        applies: |facts, _| facts.update(|update| update.is_staged()),
+    },
+    Waiver {
         name: "pods-present",
         because: "its pods are already there",
         applies: |facts, _| facts.update(|update| has_its_pods(facts.scope.cx, update)),

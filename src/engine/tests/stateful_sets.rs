@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::storage::{bound, claim, volume, world};
 use super::{APART, NEW_IMAGE};
-use crate::diagnostic::Verdict::{Fits, Waits};
+use crate::diagnostic::Verdict::{Fits, Never, Waits};
 use crate::testing::*;
 
 fn set(replicas: i32, class: &str, pod_spec: &str) -> Value {
@@ -87,6 +87,30 @@ fn a_rollout_stops_at_the_replica_that_its_volume_strands() {
     world.add(&node("b", "ZONE: b", "spec: {unschedulable: true}"));
     world.update(&old, &edited(&old, "metadata: {labels: {team: shop}}")).assert_silent();
     world.update(&old, &edited(&old, NEW_IMAGE)).assert_warned(Waits, "stop at web-1");
+}
+
+#[test]
+fn a_template_that_the_partition_gives_to_no_pod_is_not_denied() {
+    let (world, old) = running_set("");
+    let huge = with_pod(&old, &requesting("cpu: 9"));
+    let behind = |partition| {
+        merged(
+            huge.clone(),
+            json!({"spec": {"updateStrategy": {"rollingUpdate": {"partition": partition}}}}),
+        )
+    };
+    world.update(&old, &behind(2)).assert_warned(Never, "partition keeps every pod");
+    world.update(&old, &behind(1)).assert_denied("cpu=9");
+}
+
+#[test]
+fn a_replica_below_the_partition_still_needs_a_node() {
+    let (mut world, old) = running_set("");
+    world.add(&replica(&old, 0, ""));
+    world.add(&node("a", "ZONE: a", "spec: {unschedulable: true}"));
+    let staged =
+        edited(&edited(&old, NEW_IMAGE), "spec: {updateStrategy: {rollingUpdate: {partition: 1}}}");
+    world.update(&old, &staged).assert_warned(Waits, "web-0 would stay Pending");
 }
 
 #[test]
