@@ -146,12 +146,12 @@ impl<'a> Stock<'a> {
         chance: usize,
         is_free: impl Fn(&Text) -> bool,
     ) -> Option<(&'a Text, &'a SlimVolume)> {
+        let is_left = |at: &&usize| is_free(self.volumes[**at].0);
         let remote = self.remote.iter().filter(|(nodes, _)| nodes.contains(node));
-        let lists = remote
-            .map(|(_, list)| list.as_slice())
-            .chain(self.local.get(&node).map(SmallVec::as_slice));
-        let firsts = lists.filter_map(|list| list.iter().find(|at| is_free(self.volumes[**at].0)));
-        let mut firsts: SmallVec<[_; 4]> = firsts.map(|at| self.volumes[*at]).collect();
+        let remote = remote.filter_map(|(_, alike)| alike.iter().find(is_left));
+        let local = self.local.get(&node).into_iter().flatten().filter(is_left);
+        let mut firsts: SmallVec<[_; 4]> =
+            remote.chain(local).map(|at| self.volumes[*at]).collect();
         let least = firsts.iter().map(|(_, volume)| capacity(volume)).min()?;
         firsts.retain(|(_, volume)| capacity(volume) == least);
         let picked = *firsts.get(chance.checked_rem(firsts.len())?)?;

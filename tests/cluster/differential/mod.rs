@@ -9,6 +9,7 @@ mod pods;
 mod replicas;
 mod rollouts;
 mod run;
+mod storage;
 mod what_ifs;
 
 /// podfit adds nothing of its own and expects no new nodes, so it judges what Kubernetes judges.

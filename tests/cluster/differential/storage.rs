@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::differential::PLAIN;
-use crate::differential::generate::storage::{self, Case};
-use crate::differential::oracle::scheduler::refusal;
-use crate::differential::oracle::storage::{StorageLab, is_complete};
-use crate::differential::run::{Disagreement, Fault, Plan, Round};
+use super::PLAIN;
+use super::generate::storage::{self, Case};
+use super::oracle::scheduler::refusal;
+use super::oracle::storage::{StorageLab, is_complete};
+use super::run::{Disagreement, Fault, Plan, Round};
 use crate::support::{Answer, Podfit, Review, object_path};
 
 const CASES_PER_CLUSTER: u64 = 80;

@@ -22,5 +22,3 @@ pub fn create_with_status(api: &Api, object: &Value) -> Value {
         }
     }
 }
-#[path = "../storage.rs"]
-mod storage_test;
