@@ -25,6 +25,12 @@ pub fn pick<T: Clone>(rng: &mut fastrand::Rng, options: &[T]) -> T {
     options[rng.usize(..options.len())].clone()
 }
 
+/// For a property test that gives the same cases every time.
+pub fn seeded(cases: u32) -> proptest::test_runner::Config {
+ let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+ proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+}
+
 /// The seeds of a property test. `PODFIT_SEEDS` asks for a longer run.
 pub fn seeds(quick: u64) -> std::ops::Range<u64> {
     0..std::env::var("PODFIT_SEEDS").map_or(quick, |count| count.parse().expect("a number"))

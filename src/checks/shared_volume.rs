@@ -128,9 +128,9 @@ fn is_for_one_node(cx: &Context, claim: &PodClaim) -> bool {
 
 /// Whether there are several pods, and no rule keeps them on one node.
 fn may_scatter(cx: &Context, candidate: &Candidate) -> bool {
-    let mut near = candidate.pod.spec().required_affinity().iter();
+    let mut affinity = candidate.pod.spec().required_affinity().iter();
     (candidate.replicas() > 1 || candidate.is_daemon() && candidate.update.is_some())
-        && !near.any(|term| {
+        && !affinity.any(|term| {
             term.topology_key == HOSTNAME && pod_affinity::selects_itself(cx, candidate.pod, term)
         })
 }

@@ -136,7 +136,7 @@ mod tests {
     use proptest::collection::vec;
     use proptest::sample::Index;
     use proptest::strategy::Strategy;
-    use proptest::test_runner::{Config, RngSeed, TestRunner};
+    use proptest::test_runner::TestRunner;
 
     use super::{TARGETS, Target, edit};
 
@@ -145,12 +145,7 @@ mod tests {
         assert!(seeds.iter().all(|seed| (target.run)(seed).is_some()), "a seed is turned down");
         let donors: Vec<_> = seeds.iter().flat_map(|seed| edit::fields(seed)).collect();
         let cases = crate::testing::seeds(rounds).end.try_into().unwrap();
-        let config = Config {
-            cases,
-            rng_seed: RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..Config::default()
-        };
+        let config = crate::testing::seeded(cases);
         let inputs = (proptest::arbitrary::any::<Index>(), vec(edit::any_edit(), 1..4));
         let inputs = inputs.prop_map(|(seed, edits)| {
             edits.iter().fold(seed.get(&seeds).clone(), |input, edit| edit.apply(&input, &donors))

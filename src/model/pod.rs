@@ -272,8 +272,8 @@ impl PodSpec {
 
     /// The labels without which a node fails pod affinity or spread.
     pub fn needed_keys(&self) -> impl Iterator<Item = &Text> {
-        let near = self.required_affinity().iter().map(|term| &term.topology_key);
-        near.chain(self.hard_spreads().map(|spread| &spread.topology_key))
+        let sought = self.required_affinity().iter().map(|term| &term.topology_key);
+        sought.chain(self.hard_spreads().map(|spread| &spread.topology_key))
     }
 
     pub fn claim_names(&self) -> impl Iterator<Item = &Text> {

@@ -308,13 +308,13 @@ mod tests {
         assert_eq!(read, [q("1500m"), q("2"), q("129M"), q("100m")]);
     }
 
-    #[test]
-    fn every_quantity_survives_a_round_trip() {
-        let mut rng = fastrand::Rng::with_seed(1);
-        for _ in 0..20_000 {
-            let unit = [1, MILLI, UNIT, UNIT * 1024, UNIT << 30, UNIT * UNIT][rng.usize(..6)];
-            let quantity = Quantity((rng.i128(..) >> rng.u32(1..127)).saturating_mul(unit));
-            let quantity = quantity - Quantity::ZERO;
+    proptest::proptest! {
+        #![proptest_config(crate::testing::seeded(20_000))]
+
+        #[test]
+        fn every_quantity_survives_a_round_trip(bits: i128, shift in 1..127u32, unit in 0..6usize) {
+            let unit = [1, MILLI, UNIT, UNIT * 1024, UNIT << 30, UNIT * UNIT][unit];
+            let quantity = Quantity((bits >> shift).saturating_mul(unit)) - Quantity::ZERO;
             assert_eq!(q(&quantity.to_string()), quantity);
         }
     }

@@ -138,6 +138,10 @@ pub fn contradiction<'a>(
 
 #[cfg(test)]
 mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::sample::select;
+
     use super::*;
 
     /// Enough labels to tell apart any sets that the generated requirements can make.
@@ -157,27 +161,28 @@ mod tests {
         Some("-1"),
     ];
 
-    fn random(rng: &mut fastrand::Rng) -> Requirement {
+    fn requirement() -> impl Strategy<Value = Requirement> {
         use Operator::*;
-        let operator = rng.choice([In, NotIn, Exists, DoesNotExist, Gt, Lt, Gte, Lte]).unwrap();
-        let count = if matches!(operator, In | NotIn) { rng.usize(1..4) } else { 1 };
-        let values = (0..count).map(|_| rng.choice(["a", "b", "1", "3"]).unwrap().into());
-        Requirement::new("k", operator, values)
+        let operators = select(&[In, NotIn, Exists, DoesNotExist, Gt, Lt, Gte, Lte][..]);
+        (operators, vec(select(&["a", "b", "1", "3"][..]), 1..4)).prop_map(|(operator, values)| {
+            let count = if matches!(operator, In | NotIn) { values.len() } else { 1 };
+            Requirement::new("k", operator, values.into_iter().take(count).map(Into::into))
+        })
     }
 
-    #[test]
-    fn the_algebra_agrees_with_trying_every_label() {
-        let mut rng = fastrand::Rng::with_seed(2);
-        for _ in 0..5_000 {
-            let all: Vec<_> = (0..rng.usize(1..4)).map(|_| random(&mut rng)).collect();
+    proptest! {
+        #![proptest_config(crate::testing::seeded(5_000))]
+
+        #[test]
+        fn the_algebra_agrees_with_trying_every_label(
+            all in vec(requirement(), 1..4),
+            other in requirement(),
+        ) {
             let set = ValueSet::meeting(&all);
             let possible: Vec<_> =
                 STATES.into_iter().filter(|state| all.iter().all(|r| r.admits(*state))).collect();
-            assert_eq!(set.is_impossible(), possible.is_empty(), "{all:?}");
-            let other = random(&mut rng);
-            if set.implies(&other) {
-                assert!(possible.iter().all(|state| other.admits(*state)), "{all:?} {other}");
-            }
+            prop_assert_eq!(set.is_impossible(), possible.is_empty());
+            prop_assert!(!set.implies(&other) || possible.iter().all(|state| other.admits(*state)));
         }
     }
 }

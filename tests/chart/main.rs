@@ -6,5 +6,6 @@ mod support;
 
 mod helm;
 mod installed;
+mod released;
 mod render;
 mod webhooks;
