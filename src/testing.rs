@@ -27,8 +27,13 @@ pub fn pick<T: Clone>(rng: &mut fastrand::Rng, options: &[T]) -> T {
 
 /// For a property test that gives the same cases every time.
 pub fn seeded(cases: u32) -> proptest::test_runner::Config {
- let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
- proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config {
+        cases,
+        rng_seed,
+        failure_persistence: None,
+        ..Default::default()
+    }
 }
 
 /// The seeds of a property test. `PODFIT_SEEDS` asks for a longer run.

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
 use slab::Slab;
 
 use super::{Members, NodeId, NodeSet};
@@ -10,12 +9,17 @@ use crate::model::Text;
 
 pub type DomainId = u32;
 
+const PAGE: usize = 64;
+const NO_DOMAIN: DomainId = DomainId::MAX;
+
 #[derive(Clone, Default)]
 pub struct Topology {
     labelled: Members,
     domains: Slab<(Text, Members)>,
     by_value: BTreeMap<Text, DomainId>,
-    by_node: HashMap<NodeId, DomainId>,
+    /// In pages, since a label may be on only one node.
+    by_node: Vec<Option<Box<[DomainId; PAGE]>>>,
+    node_count: usize,
 }
 
 impl Topology {
@@ -23,18 +27,28 @@ impl Topology {
         let new = || self.domains.insert((value.clone(), Members::default())) as DomainId;
         let domain = *self.by_value.entry(value.clone()).or_insert_with(new);
         self.domains[domain as usize].1.insert(node);
-        self.by_node.insert(node, domain);
+        *self.slot(node) = domain;
+        self.node_count += 1;
         self.labelled.insert(node);
     }
 
     pub(super) fn remove(&mut self, node: NodeId) {
-        let Some(domain) = self.by_node.remove(&node) else { return };
+        let Some(domain) = self.domain_of(node) else { return };
+        *self.slot(node) = NO_DOMAIN;
+        self.node_count -= 1;
         self.labelled.remove(node);
         let members = &mut self.domains[domain as usize].1;
         members.remove(node);
         if members.is_empty() {
             self.by_value.remove(&self.domains.remove(domain as usize).0);
         }
+    }
+
+    fn slot(&mut self, node: NodeId) -> &mut DomainId {
+        let page = node as usize / PAGE;
+        self.by_node.resize(self.by_node.len().max(page + 1), None);
+        &mut self.by_node[page].get_or_insert_with(|| Box::new([NO_DOMAIN; PAGE]))
+            [node as usize % PAGE]
     }
 
     /// The nodes that have the label.
@@ -48,11 +62,12 @@ impl Topology {
 
     /// Whether no two nodes share a value, as with hostnames. Then a node stands for its domain.
     pub fn is_per_node(&self) -> bool {
-        self.domains.len() == self.by_node.len()
+        self.domains.len() == self.node_count
     }
 
     pub fn domain_of(&self, node: NodeId) -> Option<DomainId> {
-        self.by_node.get(&node).copied()
+        let page = self.by_node.get(node as usize / PAGE)?.as_ref()?;
+        Some(page[node as usize % PAGE]).filter(|domain| *domain != NO_DOMAIN)
     }
 
     pub fn find(&self, value: &str) -> Option<DomainId> {

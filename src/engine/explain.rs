@@ -180,7 +180,7 @@ fn placement(
     for spread in pod.spec().hard_spreads() {
         let tally = SpreadCounts::of(cx, pod, &eligible, spread)?;
         let counts = tally.counts(cx, Neighbours::ALL, &tally.counted)?;
-        let figure = |id| (tally.topology.value(id).clone(), counts.get(&id).copied().unwrap_or(0));
+        let figure = |id| (tally.topology.value(id).clone(), counts.of(id));
         let domains = tally.topology.domains_in(&tally.counted).map(figure).collect();
         figures.spreads.push(SpreadFigures {
             key: spread.topology_key.clone(),
@@ -231,7 +231,7 @@ fn scores(
     }
     for spread in pod.spec().topology_spread_constraints.iter().filter(|spread| !spread.is_hard()) {
         let tally = SpreadCounts::of(cx, pod, eligible, spread)?;
-        for (domain, count) in tally.counts(cx, neighbours, &tally.counted)? {
+        for (domain, count) in tally.counts(cx, neighbours, &tally.counted)?.iter() {
             add(tally.topology.members(domain).to_set(), -(count as i64));
         }
     }

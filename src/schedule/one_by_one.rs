@@ -71,7 +71,7 @@ impl<'a> Sequence<'a> {
         let (mut furthest, mut can_end) = (None::<(Walk, Turn, usize)>, false);
         for seed in 0..(MOST_TURNS / self.turns.len().max(1)).clamp(1, MOST_WALKS) {
             cx.spend_on_sets(
-                8 + self.turns.len() + start.spreads.iter().map(|it| it.1.len()).sum::<usize>(),
+                8 + self.turns.len() + start.spreads.iter().map(|it| it.1.weight()).sum::<usize>(),
             )?;
             let mut walk = start.clone();
             let stop = walk.run(self, eligible, seed)?;
@@ -244,7 +244,7 @@ impl<'a, 's> Walk<'a, 's> {
             ));
         }
         for (tally, counts) in &self.spreads {
-            cx.spend(counts.len())?;
+            cx.spend(counts.weight())?;
             obstacles.push((Obstacle::Skew(tally.spread), tally.passing_with(cx, counts)?));
         }
         cx.spend_on_sets(2 * obstacles.len())?;
@@ -316,10 +316,7 @@ impl<'a, 's> Walk<'a, 's> {
             let counts_here = tally.counted.contains(node)
                 && tally.spread.counted().is_some_and(|selector| selector.matches(labels));
             if let Some(domain) = tally.topology.domain_of(node).filter(|_| counts_here) {
-                match counts.get(&domain).unwrap_or(&0).saturating_add_signed(step) {
-                    0 => counts.remove(&domain),
-                    count => counts.insert(domain, count),
-                };
+                counts.add(domain, step);
             }
         }
         if let Some((_, hosts)) = &mut self.disk {

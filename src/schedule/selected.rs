@@ -69,7 +69,11 @@ impl Selected {
         let mut visit = |placed: &[Placed], less: &HashMap<NodeId, (u32, u32)>| {
             cx.spend(1 + 2 * placed.len())?;
             for placed in placed {
-                let (count, staying) = less.get(&placed.node).copied().unwrap_or_default();
+                let (count, staying) = if less.is_empty() {
+                    (0, 0)
+                } else {
+                    less.get(&placed.node).copied().unwrap_or_default()
+                };
                 if placed.count > count {
                     each(placed.node, placed.staying() - staying);
                 }

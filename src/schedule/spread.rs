@@ -1,6 +1,6 @@
 //! Topology spread: which nodes count, and how many matching pods each domain holds.
 
-use foldhash::HashMap;
+use std::collections::BTreeMap;
 
 use super::eligibility::Eligible;
 use super::neighbours::Neighbours;
@@ -9,7 +9,33 @@ use super::{Budgeted, Context, PodInfo};
 use crate::cluster::{DomainId, NodeSet, Topology};
 use crate::model::affinity::Spread;
 
-pub type Counts = HashMap<DomainId, u64>;
+/// The matching pods of each domain.
+#[derive(Clone, Default)]
+pub struct Counts(Vec<u64>);
+
+impl Counts {
+    pub fn of(&self, domain: DomainId) -> u64 {
+        self.0.get(domain as usize).copied().unwrap_or(0)
+    }
+
+    pub fn add(&mut self, domain: DomainId, pods: i64) {
+        let at = domain as usize;
+        if at >= self.0.len() {
+            self.0.resize(at + 1, 0);
+        }
+        self.0[at] = self.0[at].saturating_add_signed(pods);
+    }
+
+    /// The domains that have any.
+    pub fn iter(&self) -> impl Iterator<Item = (DomainId, u64)> {
+        (0..).zip(self.0.iter().copied()).filter(|(_, count)| *count > 0)
+    }
+
+    /// The work of one pass, for the budget.
+    pub fn weight(&self) -> usize {
+        self.0.len() / 4
+    }
+}
 
 /// One constraint, on the nodes as they are.
 pub struct SpreadCounts<'a> {
@@ -55,7 +81,7 @@ impl<'a> SpreadCounts<'a> {
         Ok(Self { spread, topology, counted, counted_later, selected, counts_itself })
     }
 
-    /// The matching neighbours on `nodes`. A domain without any has no entry.
+    /// The matching neighbours on `nodes`.
     pub fn counts(
         &self,
         cx: &Context,
@@ -68,10 +94,21 @@ impl<'a> SpreadCounts<'a> {
                 && nodes.contains(node)
                 && let Some(domain) = self.topology.domain_of(node)
             {
-                *counts.entry(domain).or_default() += u64::from(staying);
+                counts.add(domain, staying.into());
             }
         })?;
         Ok(counts)
+    }
+
+    /// The nodes, by the number of pods in their domain. There are few such numbers.
+    pub fn nodes_by_count(&self, counts: &Counts) -> BTreeMap<u64, NodeSet> {
+        let mut nodes = BTreeMap::new();
+        for (domain, count) in counts.iter() {
+            self.topology
+                .members(domain)
+                .add_to(nodes.entry(count).or_insert_with(|| self.counted.emptied()));
+        }
+        nodes
     }
 
     pub fn domains_among(&self, cx: &Context, nodes: &NodeSet) -> Budgeted<usize> {
@@ -89,12 +126,15 @@ impl<'a> SpreadCounts<'a> {
 
     pub fn passing_with(&self, cx: &Context, counts: &Counts) -> Budgeted<NodeSet> {
         let mut passing = self.topology.labelled().to_set();
-        let is_level = counts.len() >= self.spread.domains_wanted()
-            && counts.len() == self.domains_among(cx, &self.counted)?;
-        let least = counts.values().copied().min().filter(|_| is_level).unwrap_or(0);
-        for (domain, count) in counts {
+        let (filled, least) = counts
+            .iter()
+            .fold((0, u64::MAX), |(filled, least), (_, count)| (filled + 1, least.min(count)));
+        let is_level = filled >= self.spread.domains_wanted().max(1)
+            && filled == self.domains_among(cx, &self.counted)?;
+        let least = if is_level { least } else { 0 };
+        for (domain, count) in counts.iter() {
             if count + u64::from(self.counts_itself) > least + self.spread.skew() {
-                self.topology.members(*domain).remove_from(&mut passing);
+                self.topology.members(domain).remove_from(&mut passing);
             }
         }
         Ok(passing)

@@ -234,21 +234,21 @@ impl<'a: 's, 's> Solver<'a, 's> {
     ) -> Budgeted<()> {
         let Spreading { tally, helping, hindering, pending } = hosts;
         let (spread, room) = (tally.spread, &self.supply.room);
-        self.cx.spend((8 + helping.len() + hindering.len()) * room.weight())?;
-        let node_of = |domain: &DomainId| tally.topology.members(*domain).any();
-
-        let helped = helping.iter().filter_map(|(domain, count)| Some((node_of(domain)?, *count)));
-        let helped: Vec<_> = helped.filter(|(node, _)| tally.counted.contains(*node)).collect();
-        let unhelped = tally.counted.clone() - &helped.iter().map(|(node, _)| *node).collect();
-        let present = helped
-            .iter()
-            .map(|(_, count)| *count)
-            .min()
-            .filter(|_| unhelped.is_empty())
-            .unwrap_or(0);
-        let reachable = helped.iter().map(|(node, count)| (count + room.of(*node), *node));
+        let (mut helped, hindered) =
+            (tally.nodes_by_count(helping), tally.nodes_by_count(hindering));
+        self.cx.spend(2 * (helping.weight() + hindering.weight()))?;
+        self.cx.spend_on_sets((1 + helped.len() + hindered.len()) * room.weight())?;
+        helped.retain(|_, nodes| {
+            *nodes &= &tally.counted;
+            !nodes.is_empty()
+        });
+        let unhelped = helped.values().fold(tally.counted.clone(), |left, nodes| left - nodes);
+        let present = helped.keys().next().copied().filter(|_| unhelped.is_empty()).unwrap_or(0);
+        let reachable = helped.iter().chain([(&0, &unhelped)]);
         let emptiest = reachable
-            .chain(room.fullest(&unhelped).map(|node| (room.least(&unhelped), node)))
+            .filter_map(|(count, nodes)| {
+                room.fullest(nodes).map(|node| (count + room.least(nodes), node))
+            })
             .min();
 
         let domains = tally.counted_later.len();
@@ -279,11 +279,9 @@ impl<'a: 's, 's> Solver<'a, 's> {
 
         let cap = minimum + spread.skew();
         self.supply.limit_each(self.cx.cluster.nodes().all(), cap);
-        for (domain, count) in hindering {
-            node_of(domain)
-                .into_iter()
-                .for_each(|node| self.supply.room.limit_node(node, cap.saturating_sub(*count)));
-        }
+        hindered
+            .iter()
+            .for_each(|(count, nodes)| self.supply.room.limit(nodes, cap.saturating_sub(*count)));
         self.note(Limit::Spread(spread, holder))
     }
 
@@ -331,8 +329,9 @@ impl<'a: 's, 's> Solver<'a, 's> {
         let (s, t, gap) =
             (hosts.tally.spread.skew(), zones.tally.spread.skew(), most.saturating_sub(fewest));
 
-        let is_alone =
-            [hosts, zones].iter().all(|rule| rule.helping.is_empty() && rule.pending == 0);
+        let is_alone = [hosts, zones]
+            .iter()
+            .all(|rule| rule.helping.iter().next().is_none() && rule.pending == 0);
         Ok(match self.scenario.order {
             _ if self.supply.new_nodes() > 0 => ENDLESS,
             Order::Luckiest if is_alone => (fewest * s + t).checked_div(gap).unwrap_or(ENDLESS),
@@ -353,9 +352,7 @@ impl<'a: 's, 's> Solver<'a, 's> {
         let spread = tally.spread;
         let at = self.supply.caps_for(&spread.topology_key)?;
         let caps = &self.supply.topologies[at];
-        let count = |counts: &Counts, id: Option<DomainId>| {
-            id.and_then(|id| counts.get(&id)).copied().unwrap_or(0)
-        };
+        let count = |counts: &Counts, id: Option<DomainId>| id.map_or(0, |id| counts.of(id));
         let may_level = is_coarsest || self.scenario.order == Order::Luckiest;
 
         let (mut minimum, mut holder) = (ENDLESS, Holder::TooFewDomains(0));

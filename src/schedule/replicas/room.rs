@@ -92,10 +92,6 @@ impl Room {
         nodes
     }
 
-    pub fn of(&self, node: NodeId) -> u64 {
-        self.tiers.iter().find(|(_, tier)| tier.contains(node)).map_or(0, |(count, _)| *count)
-    }
-
     /// The room on the fullest of `nodes`.
     pub fn least(&self, nodes: &NodeSet) -> u64 {
         if !nodes.is_within(&self.nodes()) {
@@ -131,14 +127,6 @@ impl Room {
         self.tiers.retain(|_, tier| !tier.is_empty());
         if most > 0 && !lowered.is_empty() {
             *self.tier(most, nodes) |= &lowered;
-        }
-    }
-
-    pub fn limit_node(&mut self, node: NodeId, most: u64) {
-        let above = self.tiers.range_mut(most.saturating_add(1)..);
-        if let Some((_, tier)) = above.into_iter().find(|(_, tier)| tier.contains(node)) {
-            tier.remove(node);
-            self.place(node, most, &NodeSet::default());
         }
     }
 }
