@@ -118,7 +118,7 @@ impl Cluster {
             Slim::Pod(pod) => self.pods.already_has(key, pod, &self.nodes),
             Slim::Volume(volume) => self.volumes.get(&key.name) == Some(volume),
             Slim::Other(Entry::Workload(packed)) => {
-                self.packed(key.kind, &key.namespace, &key.name) == Some(packed)
+                self.packed(key.kind, &key.namespace, &key.name) == Some(&**packed)
             }
             Slim::Other(Entry::Other(_)) | Slim::Irrelevant | Slim::Unreadable => false,
         }

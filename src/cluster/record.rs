@@ -66,7 +66,7 @@ pub(super) enum Slim {
 /// What is kept of an object that is not a node, a pod or a volume.
 #[derive(Clone)]
 pub(super) enum Entry {
-    Workload(PackedWorkload),
+    Workload(Arc<PackedWorkload>),
     /// Its kind's [`crate::kinds::Stored::Kept`].
     Other(Arc<dyn Any + Send + Sync>),
 }
@@ -106,7 +106,7 @@ impl From<Object> for Record {
             Kept::Pod(pod) => Slim::Pod(SlimPod::of(*pod)),
             Kept::PersistentVolume(volume) => Slim::Volume(SlimVolume::of(&volume).into()),
             Kept::Workload(workload) => {
-                Slim::Other(Entry::Workload(PackedWorkload::of(kind, *workload)))
+                Slim::Other(Entry::Workload(PackedWorkload::of(kind, *workload).into()))
             }
             Kept::Other(kept) => Slim::Other(Entry::Other(kept)),
         };
@@ -121,13 +121,14 @@ pub enum PackedWorkload {
         json: Arc<[u8]>,
         replicas: u64,
     },
-    /// Judged through its owner, or finished.
+    /// Judged through its owner, or a Job.
     Owned(Option<Digest>),
 }
 
 impl PackedWorkload {
     fn of(kind: Kind, mut workload: Workload) -> Self {
-        if workload.is_judged_through_owner(kind) || (kind == Kind::Job && workload.is_finished()) {
+        // Nothing scales a Job, and there may be one for each pod.
+        if workload.is_judged_through_owner(kind) || kind == Kind::Job {
             return Self::Owned(workload.revision());
         }
         (workload.metadata.labels, workload.status) = Default::default();

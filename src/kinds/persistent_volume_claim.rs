@@ -29,7 +29,7 @@ pub struct ClaimStatus {
 /// What the index keeps. Nearly every claim is bound, and then needs few fields.
 pub struct Claim {
     pub class: Option<Text>,
-    pub volume_name: Text,
+    pub volume_name: Box<str>,
     pub modes: AccessModes,
     pub is_lost: bool,
     pub is_being_deleted: bool,
@@ -112,7 +112,7 @@ impl Stored for PersistentVolumeClaim {
         };
         Claim {
             class: spec.class(metadata).cloned(),
-            volume_name: spec.volume_name.clone(),
+            volume_name: spec.volume_name.as_str().into(),
             modes: spec.modes(),
             is_lost: status.phase == "Lost",
             is_being_deleted: metadata.is_being_deleted(),

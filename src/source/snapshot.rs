@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::manifest::{self, Document, Error, Location};
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Record};
 use crate::kinds::Kind;
 use crate::kinds::object::{Json, Object};
 use crate::model::Text;
@@ -82,8 +82,13 @@ fn expect_foreign(document: &Document) -> Result<(), Error> {
 
 pub fn load(path: &Path) -> Result<Cluster, Error> {
     let mut cluster = Cluster::default();
-    read(path, &mut |object| cluster.apply(object.into()))?;
-    cluster.count_missing_quota_usage();
+    // The server does not watch Jobs, and needs only their number, for a quota without a status.
+    let mut jobs = BTreeMap::<Text, u64>::new();
+    read(path, &mut |object| match Record::from(object) {
+        Record { key, .. } if key.kind == Kind::Job => *jobs.entry(key.namespace).or_default() += 1,
+        record => cluster.apply(record),
+    })?;
+    cluster.count_missing_quota_usage_with(&jobs);
     cluster.take_empty_kinds_as_unlisted();
     Ok(cluster)
 }
