@@ -48,10 +48,9 @@ impl Check for BesideDaemons {
             {
                 let [wanted, most] =
                     [wanted, most.max(0)].map(|it| Amounts::to_quantity(resource, it));
-                found.retain(|finding| !is_waiting(finding));
-                found.push(
-                    Finding::waits(TooLarge { pod, resource, wanted, most }).on_known_nodes(),
-                );
+                for finding in found.iter_mut().filter(|finding| is_waiting(finding)) {
+                    finding.violation = Box::new(TooLarge { pod, resource, wanted, most });
+                }
                 break;
             }
         }

@@ -183,13 +183,6 @@ impl Members {
         }
     }
 
-    pub fn any(&self) -> Option<NodeId> {
-        match self {
-            Self::Few(nodes) => nodes.first().copied(),
-            Self::Many(nodes) => nodes.iter().next(),
-        }
-    }
-
     pub fn to_set(&self) -> NodeSet {
         let mut set = NodeSet::default();
         self.add_to(&mut set);
