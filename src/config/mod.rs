@@ -46,11 +46,6 @@ impl Config {
         all.find(|described| described.kind == kind && described.group == group)
     }
 
-    /// Whether signs of cluster-autoscaler count in this namespace. Elsewhere a tenant could forge them.
-    pub fn trusts(&self, namespace: &Text) -> bool {
-        namespace == "kube-system" || self.autoscaler_namespaces.contains(namespace)
-    }
-
     /// Whether `podfit.io/placement: skip` counts in this namespace.
     pub fn allows_skip(&self, namespace: &Text) -> bool {
         self.placement_skip_namespaces.as_ref().is_none_or(|allowed| allowed.contains(namespace))

@@ -86,7 +86,7 @@ pub fn allow_for_other_pods(
         && passes(lean)?
     {
         // As the nodes or a quota fill up podfit leaves its defaults out, so later pods slip in.
-        let keeps = mutate::keeps_defaults(scope);
+        let keeps = mutate::keeps_defaults(scope, &pod.pod);
         found.retain(|f| {
             !f.refuses(cx) || (keeps && (f.assumes_known_nodes || f.problem == SHORTFALL))
         });

@@ -122,15 +122,9 @@ pub fn may_add_requests(scope: &Scope, pod: &Pod) -> bool {
     Rules::of(scope, pod).resources().into_iter().any(lacks)
 }
 
-/// Whether default requests stay also where they make pods wait, whichever rules a pod here meets.
-pub fn keeps_defaults(scope: &Scope) -> bool {
-    for rule in rules::in_namespace(scope) {
-        let is_last = rule.pod_selector.is_empty() && rule.container_names.is_empty();
-        if is_last || rule.when_full != WhenFull::Keep {
-            return rule.when_full == WhenFull::Keep;
-        }
-    }
-    rules::in_namespace(scope).next().is_some()
+/// Whether the default requests of `pod` stay also where they make it wait.
+pub fn keeps_defaults(scope: &Scope, pod: &Pod) -> bool {
+    rules::Rules::of(scope, pod).when_full() == WhenFull::Keep
 }
 
 /// A default that is missing from a container that LimitRanger has seen to was taken out by another

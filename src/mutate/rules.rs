@@ -11,7 +11,7 @@ use crate::model::quantity::Quantity;
 /// The first rule that matches each container, in the order of `PodSpec::all_containers`.
 pub struct Rules<'a>(SmallVec<[Option<&'a DefaultsRule>; 4]>);
 
-pub fn in_namespace<'a>(scope: &Scope<'a>) -> impl Iterator<Item = &'a DefaultsRule> + use<'a> {
+fn in_namespace<'a>(scope: &Scope<'a>) -> impl Iterator<Item = &'a DefaultsRule> + use<'a> {
     let (rules, labels) = (&scope.cx.config.defaults, &scope.namespace.labels);
     rules.iter().filter(move |rule| rule.namespace_selector.matches(labels))
 }

@@ -83,7 +83,7 @@ fn ignored_namespace(cx: &Context) -> Option<Text> {
     };
     let holding = machines::KINDS.iter().flat_map(|kind| cx.cluster.namespaces_holding(kind));
     let mut signs = cx.cluster.autoscaler_namespaces().cloned().chain(holding.filter(is_ignored));
-    signs.find(|namespace| !cx.config.trusts(namespace))
+    signs.find(|namespace| !groups::trusted_namespaces(cx).any(|it| namespace == it))
 }
 
 fn notes_on_groups(cx: &Context) -> Vec<(&'static str, Text, Option<String>)> {

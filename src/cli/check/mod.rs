@@ -19,6 +19,7 @@ use crate::config::Config;
 use crate::diagnostic::Verdict;
 use crate::engine::Diagnostic;
 use crate::kinds::object::Object;
+use crate::kinds::storage_class::StorageClass;
 use crate::kinds::{Body, Kind};
 use crate::model::Text;
 use crate::report::{Entry, Report, github, json, sarif, text};
@@ -235,6 +236,10 @@ fn note_unlisted_kinds(cluster: &Cluster, is_live: bool, release: &Release) {
             "skipping the checks that need {}, which these credentials may not list",
             kinds.join(", ")
         ));
+    } else if cluster.all::<StorageClass>("").any(StorageClass::is_partly_known) {
+        terminal::note(
+            "this snapshot is from an earlier podfit, so storage, accounts and autoscalers are only partly checked",
+        );
     } else if unlisted.contains(Kind::ServiceAccount) && release.objects().any(names_an_account) {
         terminal::note(
             "the snapshot has no ServiceAccounts, so those that pods name are not checked",

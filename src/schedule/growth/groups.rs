@@ -13,6 +13,7 @@ use crate::kinds::machines::Machines;
 use crate::model::label_keys::{KARPENTER_POOL, KOPS_POOL};
 use crate::model::pool::NodeGroup;
 use crate::schedule::Context;
+use crate::schedule::eligibility::starting_nodes;
 
 #[derive(Default)]
 pub struct Groups<'a> {
@@ -36,7 +37,10 @@ pub struct Seen<'a> {
 /// Where a tenant cannot forge an autoscaler's objects.
 pub fn trusted_namespaces<'a>(cx: &Context<'a>) -> impl Iterator<Item = &'a str> + use<'a> {
     let listed = cx.config.autoscaler_namespaces.iter().map(|name| name.as_str());
-    ["kube-system"].into_iter().chain(listed.filter(|name| *name != "kube-system"))
+    // Only on OpenShift is that name reserved.
+    let is_openshift = cx.cluster.nodes().topology("node.openshift.io/os_id").is_some();
+    let built_in = &["kube-system", "openshift-machine-api"][..1 + usize::from(is_openshift)];
+    built_in.iter().copied().chain(listed.filter(|name| !built_in.contains(name)))
 }
 
 pub fn statuses<'a>(cx: &Context<'a>) -> impl Iterator<Item = &'a Status> + use<'a> {
@@ -69,6 +73,7 @@ impl<'a> Groups<'a> {
 
         let mut unclaimed = nodes.all().clone() - &nodes.with_key(KARPENTER_POOL);
         let mut unlabelled = Vec::new();
+        let no_models = not_copied(cx);
         for (group, ready) in all {
             let Some((key, value)) = label_of(cx, group) else {
                 unlabelled.push((group, ready));
@@ -78,7 +83,7 @@ impl<'a> Groups<'a> {
             members.into_iter().for_each(|members| members.remove_from(&mut unclaimed));
             let has_model = |members: &&Members| {
                 let present = members.count_in(nodes.all()) as u64;
-                ready.min(present) > members.count_in(nodes.cordoned()) as u64
+                ready.min(present) > members.count_in(&no_models) as u64
             };
             match members.filter(has_model) {
                 Some(members) => {
@@ -94,7 +99,7 @@ impl<'a> Groups<'a> {
         groups.gone = (counted.saturating_sub(nodes.all().len() as u64))
             .max(claimed.saturating_sub(unclaimed.len() as u64));
         groups.unclaimed = Members::Many(unclaimed);
-        let unsure = groups.gone.saturating_add(groups.unclaimed.count_in(nodes.cordoned()) as u64);
+        let unsure = groups.gone.saturating_add(groups.unclaimed.count_in(&no_models) as u64);
         for (group, ready) in unlabelled {
             match ready > unsure {
                 true => groups.seen.push(Seen { group, label: None }),
@@ -116,6 +121,18 @@ impl<'a> Groups<'a> {
         let staying = staying.min(seen.group.nodes.saturating_sub(gone));
         seen.group.pool.max_nodes.map_or(u64::MAX, |most| most.saturating_sub(staying))
     }
+}
+
+/// The autoscaler copies no cordoned node, and none that has been Ready for less than a minute.
+/// Such a node may also lack labels still.  In a cluster that is all new, age tells no node apart.
+fn not_copied(cx: &Context) -> NodeSet {
+    let nodes = cx.cluster.nodes();
+    let mut not_copied = starting_nodes(cx);
+    if nodes.all().is_within(&not_copied) {
+        not_copied = nodes.none();
+    }
+    not_copied |= nodes.cordoned();
+    not_copied
 }
 
 /// The label that only the group's nodes have, if the cluster's nodes have such labels.

@@ -50,7 +50,7 @@ fn unbounded(cx: &Context) -> Option<HiddenGrowth> {
 
 /// What the cluster shows of growth that could serve any pod, whatever the configuration says.
 pub fn detected(cx: &Context) -> Option<HiddenGrowth> {
-    let Context { cluster, config, now, .. } = cx;
+    let Context { cluster, now, .. } = cx;
     let flaw = |namespace| {
         let holds = |kind, name| cluster.holds(&Key::new(kind, namespace, name));
         match cluster.get::<ConfigMap>(namespace, config_map::NAME) {
@@ -61,7 +61,9 @@ pub fn detected(cx: &Context) -> Option<HiddenGrowth> {
     };
     let is_unread = |kind: &Kind| {
         cluster.unlisted().contains(*kind)
-            || cluster.unreadable(*kind).any(|key| config.trusts(&key.namespace))
+            || cluster
+                .unreadable(*kind)
+                .any(|key| trusted_namespaces(cx).any(|it| key.namespace == it))
     };
     (cluster.growth_sign(*now).map(HiddenGrowth::Detected))
         .or_else(|| trusted_namespaces(cx).find_map(flaw).map(HiddenGrowth::Status))

@@ -156,7 +156,10 @@ pub fn suitable_pools<'a>(
         }
         // One pool can be known in two ways, and must count once.
         match fits.iter_mut().find(|known| known.pool.name == new.pool.name) {
-            Some(known) if known.promise.is_none() => {
+            Some(known)
+                if known.promise.is_none()
+                    && !matches!(promise.source, promise::Source::Karpenter(_)) =>
+            {
                 new.models |= &known.models;
                 *known = PoolFit { room_in_group: known.room_in_group, ..new };
             }

@@ -157,7 +157,7 @@ impl<'a> PodVolumes<'a> {
         let name = ClaimName::OfReplica { template: &template.metadata.name, set, ordinal };
         match self.named(cx, name)? {
             claim if claim.exists => Ok(claim),
-            _ => self.to_make(cx, name, &template.spec, template.spec.class(&template.metadata)),
+            _ => self.unmade(cx, name, &template.spec, template.spec.class(&template.metadata)),
         }
     }
 
@@ -177,11 +177,11 @@ impl<'a> PodVolumes<'a> {
                 Ok(PodClaim::new(name, true, claim.modes, Supply::None(Trouble::NameTaken)))
             }
             Some(claim) if is_stored => self.existing(cx, name, claim),
-            _ => self.to_make(cx, name, spec, spec.class(metadata)),
+            _ => self.unmade(cx, name, spec, spec.class(metadata)),
         }
     }
 
-    fn to_make(
+    fn unmade(
         &mut self,
         cx: &Context<'a>,
         name: ClaimName<'a>,

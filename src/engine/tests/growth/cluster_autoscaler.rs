@@ -71,6 +71,30 @@ fn plain_mistakes_are_denied_when_every_group_has_a_node() {
 }
 
 #[test]
+fn a_group_whose_only_node_has_just_joined_may_add_anything() {
+    let young = format!("metadata: {{creationTimestamp: '{NOW}'}}");
+    let groups = [SEEN[0], SEEN[1], ("eks-gpu-UUID", 1, 3)];
+    let create = |entries: &str| {
+        eks(&[status("", &groups), node("new", &format!("{EKS}: gpu"), entries)])
+            .create(&pod("nodeSelector: {product: a100}"))
+    };
+    create("").assert_denied("product=a100");
+    create(&young).assert_warned(Unknown, "gpu");
+}
+
+#[test]
+fn only_openshift_has_its_autoscaler_in_its_own_namespace() {
+    let status =
+        edited(&status("", &[("gpu", 0, 3)]), "metadata: {namespace: openshift-machine-api}");
+    let create = |labels| {
+        World::of(&[node("n", labels, ""), status.clone()])
+            .create(&pod("nodeSelector: {pool: gpu}"))
+    };
+    create("").assert_denied("pool=gpu");
+    create("node.openshift.io/os_id: rhcos").assert_warned(Unknown, "gpu");
+}
+
+#[test]
 fn a_copy_has_a_new_name() {
     let world = eks(&[status("", &SEEN)]);
     let avoiding = expression("key: HOST, operator: NotIn, values: [g1, g2]");
