@@ -133,10 +133,9 @@ impl Check for WorkloadKind {
             self.group.contains('.') && !self.group.contains('/'),
             "group must be an API group without its version, such as example.com",
         )?;
-        require(
-            !self.kind.is_empty() && !self.pod_sets.is_empty(),
-            "a workload kind needs a kind and podSets",
-        )?;
+        let is_name = !self.kind.is_empty() && self.kind.chars().all(|c| c.is_ascii_alphanumeric());
+        require(is_name, format!("{:?} is not the name of a kind", self.kind))?;
+        require(!self.pod_sets.is_empty(), "a workload kind needs podSets")?;
         Ok(self)
     }
 }

@@ -43,7 +43,7 @@ impl Config {
     /// The user's description of a kind comes before the shipped one.
     pub fn workload_kind(&self, group: &str, kind: &str) -> Option<&WorkloadKind> {
         let mut all = self.workload_kinds.iter().chain(WorkloadKind::shipped());
-        all.find(|described| described.kind == kind && described.group == group)
+        all.find(|described| described.kind.eq_ignore_ascii_case(kind) && described.group == group)
     }
 
     /// Whether `podfit.io/placement: skip` counts in this namespace.

@@ -161,4 +161,8 @@ fn a_users_kind_denies_only_if_its_template_is_used_as_written() {
     let denial = review(&described("usesTemplateAsWritten: true"), &farm, None);
     denial.assert_denied("5 replicas");
     assert_eq!(denial.diagnostics[0].path.0, "/spec/pools/a~1b/size");
+    assert!(described("").config.workload_kind("example.com", "farm").is_some());
+    let mistyped =
+        yaml("workloadKinds: [{group: example.com, kind: Farm., podSets: [{template: /a}]}]");
+    assert!(serde_json::from_value::<crate::config::Config>(mistyped).is_err());
 }
