@@ -120,11 +120,11 @@ log:
   # text or json.
   format: json
 
-# The memory request holds the index of 5,000 nodes through a relist (docs/performance.md), and the
+# The memory request holds the worst of the clusters in docs/performance.md through a relist, and the
 # limit adds room for the largest reviews.
 # There is no CPU limit, because throttling would delay other people's requests.
 resources:
-  requests: {cpu: 50m, memory: 128Mi}
+  requests: {cpu: 50m, memory: 192Mi}
   limits: {memory: 512Mi}
 
 metrics:
