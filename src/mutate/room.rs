@@ -42,6 +42,10 @@ struct Need {
     displaced: u64,
     /// Those of other workloads that cannot go just anywhere.
     particular: u64,
+    /// Whether some that are on their way are larger than this one, and so fit in fewer places.
+    has_larger: bool,
+    /// Whether other pods like it may come, of which nothing is known.
+    is_ownerless: bool,
 }
 
 impl Need {
@@ -49,6 +53,7 @@ impl Need {
         let (pods, index) = (cx.cluster.pods(), cx.cluster.nodes());
         let (mut need, mut placed) = (Self::default(), 0);
         need.particular = pods.queued_for_particular_nodes;
+        need.is_ownerless = siblings.owner.is_none();
         // An Indexed Job has a group for each pod. Siblings that are left out here count as strangers.
         let own =
             siblings.owner.iter().flat_map(|owner| pods.owned_by(pod.namespace(), Some(owner)));
@@ -74,6 +79,7 @@ impl Need {
             if each <= 1 || sizes().any(|(size, _)| demand.fits(&size.allocatable, &Amounts::NONE))
             {
                 need.displaced = need.displaced.saturating_add(each.saturating_mul(count));
+                need.has_larger |= !demand.fits(&pod.demand, &Amounts::NONE);
             }
         };
         cx.spend_on_sets(pods.queued().len() * (1 + index.sizes().len()))?;
@@ -144,9 +150,12 @@ fn is_enough_today(
         found >= need.total()
     });
     // This pod could overtake one that needs a particular node, and take that node's last room.
-    if has_room && need.particular > 0 {
+    // And one like it could close a node to it by a topology rule, and leave it only the full ones.
+    let may_be_shut_out =
+        pod.spec().has_topology_rules() && (need.is_ownerless || need.particular > 0);
+    if has_room && (need.particular > 0 || need.has_larger || may_be_shut_out) {
         has_room = rooms().filter(|room| *room >= need.total()).nth(ROOMY_NODES).is_some()
-            || rooms().all(|room| room == 0 || room >= need.total());
+            || rooms().all(|room| room >= need.total() || (room == 0 && !may_be_shut_out));
     }
     let missing = need.uncreated + need.queued;
     if !has_room || missing == 1 || !pod.spec().has_topology_rules() {
