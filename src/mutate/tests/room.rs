@@ -65,6 +65,19 @@ fn pods_on_their_way_take_room_and_stuck_ones_do_not() {
 }
 
 #[test]
+fn a_pod_of_the_same_burst_must_not_take_the_last_place() {
+    let small = node("m", "", "status: {allocatable: {cpu: 200m}}");
+    let queued = |cpu| edited(&pod(&requesting(cpu)), "metadata: {name: queued}");
+    let beside = |cpu| has_cpu(&busy(&[small.clone(), queued(cpu)]), &pod(""));
+    assert_eq!(["cpu: 100m", "cpu: 200m"].map(beside), [true, false]);
+
+    // Another bare pod may take the only node with room, and repel this one.
+    let apart = pod("affinity: {podAntiAffinity: {REQUIRED: [{WEB, topologyKey: HOST}]}}");
+    let full = node("m", "", "status: {allocatable: {cpu: 50m}}");
+    assert_eq!([small, full].map(|other| has_cpu(&busy(&[other]), &apart)), [true, false]);
+}
+
+#[test]
 fn a_burst_that_the_watch_has_not_shown_gets_only_the_room_that_there_is() {
     let mut world = busy(&[]);
     let gets_cpu = |world: &World, later| {
