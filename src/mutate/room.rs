@@ -7,7 +7,8 @@ use crate::model::amounts::Amounts;
 use crate::model::label_keys::{REVISION_HASH, TEMPLATE_HASH};
 use crate::model::map::Labelled;
 use crate::model::pod::Pod;
-use crate::schedule::eligibility::Eligible;
+use crate::model::resources;
+use crate::schedule::eligibility::{Eligible, Filter};
 use crate::schedule::neighbours::Neighbours;
 use crate::schedule::replicas;
 use crate::schedule::today::Today;
@@ -99,6 +100,11 @@ impl Need {
     fn total(&self) -> u64 {
         self.uncreated.saturating_add(self.displaced)
     }
+
+    /// A pod like it could close a node to it by a topology rule, and leave it only the full ones.
+    fn may_be_shut_out(&self, pod: &PodInfo) -> bool {
+        pod.spec().has_topology_rules() && (self.is_ownerless || self.particular > 0)
+    }
 }
 
 fn copies(cx: &Context, pod: &PodInfo, node: NodeId) -> u64 {
@@ -132,8 +138,19 @@ pub fn is_enough(
         .then(|| pod.edited(cx, |spec| spec.volumes.clear()));
     let pod = unclaimed.as_ref().unwrap_or(pod);
     // If every node could take them all, then whatever they may wait for, it is not room.
-    let is_everywhere = || eligible.nodes.iter().all(|node| copies(cx, pod, node) >= need.total());
+    let is_everywhere = || {
+        eligible.nodes.iter().all(|node| copies(cx, pod, node) >= need.total())
+            && !(need.may_be_shut_out(pod) && outgrows_a_node(eligible))
+    };
     Ok(is_enough_today(cx, pod, eligible, &need)? || is_everywhere())
+}
+
+/// Such a node is not eligible, though it may be without the default.
+fn outgrows_a_node(eligible: &Eligible) -> bool {
+    eligible.filters.iter().any(|(filter, passing)| {
+        matches!(filter, Filter::Size(name, _) if !resources::is_extended(name))
+            && !eligible.selected.is_within(passing)
+    })
 }
 
 fn is_enough_today(
@@ -149,13 +166,12 @@ fn is_enough_today(
         found = found.saturating_add(room);
         found >= need.total()
     });
+    let may_be_shut_out = need.may_be_shut_out(pod);
     // This pod could overtake one that needs a particular node, and take that node's last room.
-    // And one like it could close a node to it by a topology rule, and leave it only the full ones.
-    let may_be_shut_out =
-        pod.spec().has_topology_rules() && (need.is_ownerless || need.particular > 0);
     if has_room && (need.particular > 0 || need.has_larger || may_be_shut_out) {
         has_room = rooms().filter(|room| *room >= need.total()).nth(ROOMY_NODES).is_some()
-            || rooms().all(|room| room >= need.total() || (room == 0 && !may_be_shut_out));
+            || (rooms().all(|room| room >= need.total() || (room == 0 && !may_be_shut_out))
+                && !(may_be_shut_out && outgrows_a_node(eligible)));
     }
     let missing = need.uncreated + need.queued;
     if !has_room || missing == 1 || !pod.spec().has_topology_rules() {

@@ -73,8 +73,13 @@ fn a_pod_of_the_same_burst_must_not_take_the_last_place() {
 
     // Another bare pod may take the only node with room, and repel this one.
     let apart = pod("affinity: {podAntiAffinity: {REQUIRED: [{WEB, topologyKey: HOST}]}}");
-    let full = node("m", "", "status: {allocatable: {cpu: 50m}}");
-    assert_eq!([small, full].map(|other| has_cpu(&busy(&[other]), &apart)), [true, false]);
+    let too_small = node("m", "", "status: {allocatable: {cpu: 50m}}");
+    let filler = edited(
+        &pod(&format!("nodeName: m, {}", requesting("cpu: 200m"))),
+        "metadata: {name: filler, labels: {app: filler}}",
+    );
+    let others = [vec![small.clone()], vec![small, filler], vec![too_small]];
+    assert_eq!(others.map(|other| has_cpu(&busy(&other), &apart)), [true, false, false]);
 }
 
 #[test]
