@@ -130,6 +130,15 @@ fn replicas_that_seek_each_other_may_follow_the_first_into_the_zone_with_least_r
 }
 
 #[test]
+fn replicas_that_seek_each_other_may_follow_the_first_to_where_they_repel_each_other() {
+    let nodes = [node("a", "", ""), node("b", "rack: r", "")];
+    let spec = "affinity: {podAffinity: {REQUIRED: [{WEB, topologyKey: HOST}]}, \
+                podAntiAffinity: {REQUIRED: [{WEB, topologyKey: rack}]}}";
+    replicas(&nodes, 1, spec).assert_silent();
+    replicas(&nodes, 3, spec).assert_warned(Waits, "only 1 of 3 replicas");
+}
+
+#[test]
 fn a_host_that_anti_affinity_leaves_empty_holds_back_a_host_spread() {
     let nodes = [zones("aa"), vec![node("bare", "", "")]].concat();
     let spec = format!("{}, {}", apart("ZONE"), spread(&["HOST"]));

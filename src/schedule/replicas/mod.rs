@@ -11,6 +11,9 @@ use super::neighbours::{Load, Neighbours};
 use super::{Budgeted, Context, OwnPods, PodInfo, pod_affinity, today};
 use crate::cluster::{NodeId, NodeSet};
 
+/// How many domains are tried, beside the smallest, for replicas that seek each other.
+const FEW_DOMAINS: usize = 8;
+
 /// Whether `missing` more copies of `pod` are sure of a place on the nodes that `may_use` allows.
 pub fn are_sure_today(
     cx: &Context,
@@ -113,7 +116,19 @@ pub fn open_today(
             domains().min_by_key(|members| members.count_in(&with_room)),
         ]
         .map(|members| members.map(|members| members.to_set()).unwrap_or_default() & &open);
-        open = if sure_on(&tightest)? <= sure_on(&narrowest)? { tightest } else { narrowest };
+        let (mut least, mut worst) =
+            [(sure_on(&tightest)?, tightest), (sure_on(&narrowest)?, narrowest)]
+                .into_iter()
+                .min_by_key(|(sure, _)| *sure)
+                .unwrap_or_default();
+        // A rule on another topology can hold back any domain in which the first replica can start.
+        for nodes in domains().take(FEW_DOMAINS).map(|members| members.to_set() & &open) {
+            let sure = sure_on(&nodes)?;
+            if (1..least).contains(&sure) {
+                (least, worst) = (sure, nodes);
+            }
+        }
+        open = worst;
     }
     Ok(open)
 }
