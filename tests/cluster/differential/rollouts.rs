@@ -44,10 +44,13 @@ fn play(lab: &Lab<Binding>, round: &mut Round) {
 
     lab.api.put(&path, &next).ok();
     let mut after = run_to_rest(lab, STILLNESS);
-    if fault(after.end_since(&before), &answer).is_some() {
-        // On a busy machine, a slow rollout can pass for a stuck one. So can one whose pod the scheduler
-        // will not try again for five minutes, which it does after deleting a pod that matched only some
-        // anti-affinity terms. A new pod is tried at once.
+    // On a busy machine, a slow rollout can pass for a stuck one. So can one whose pod the scheduler
+    // will not try again for five minutes, which it does after deleting a pod that matched only some
+    // anti-affinity terms. A new pod is tried at once, and each replica may need that.
+    for _ in 0..MOST_REPLICAS {
+        if after.is_complete() || fault(after.end_since(&before), &answer).is_none() {
+            break;
+        }
         lab.api.delete_now("/api/v1/namespaces/shop/pods?fieldSelector=status.phase%3DPending");
         after = run_to_rest(lab, 10 * STILLNESS);
     }
