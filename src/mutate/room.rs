@@ -137,12 +137,11 @@ pub fn is_enough(
         .any(is_unseen)
         .then(|| pod.edited(cx, |spec| spec.volumes.clear()));
     let pod = unclaimed.as_ref().unwrap_or(pod);
+    let loses_a_way_out = need.may_be_shut_out(pod) && outgrows_a_node(eligible);
     // If every node could take them all, then whatever they may wait for, it is not room.
-    let is_everywhere = || {
-        eligible.nodes.iter().all(|node| copies(cx, pod, node) >= need.total())
-            && !(need.may_be_shut_out(pod) && outgrows_a_node(eligible))
-    };
-    Ok(is_enough_today(cx, pod, eligible, &need)? || is_everywhere())
+    let is_everywhere = || eligible.nodes.iter().all(|node| copies(cx, pod, node) >= need.total());
+    Ok(is_enough_today(cx, pod, eligible, &need, loses_a_way_out)?
+        || (!loses_a_way_out && is_everywhere()))
 }
 
 /// Such a node is not eligible, though it may be without the default.
@@ -158,6 +157,7 @@ fn is_enough_today(
     pod: &PodInfo,
     eligible: &Eligible,
     need: &Need,
+    loses_a_way_out: bool,
 ) -> Budgeted<bool> {
     let today = Today::of(cx, pod, eligible, Neighbours::ALL)?;
     let rooms = || today.open_nodes(eligible).map(|node| copies(cx, pod, node));
@@ -170,8 +170,8 @@ fn is_enough_today(
     // This pod could overtake one that needs a particular node, and take that node's last room.
     if has_room && (need.particular > 0 || need.has_larger || may_be_shut_out) {
         has_room = rooms().filter(|room| *room >= need.total()).nth(ROOMY_NODES).is_some()
-            || (rooms().all(|room| room >= need.total() || (room == 0 && !may_be_shut_out))
-                && !(may_be_shut_out && outgrows_a_node(eligible)));
+            || (!loses_a_way_out
+                && rooms().all(|room| room >= need.total() || (room == 0 && !may_be_shut_out)));
     }
     let missing = need.uncreated + need.queued;
     if !has_room || missing == 1 || !pod.spec().has_topology_rules() {
