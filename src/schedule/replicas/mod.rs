@@ -116,19 +116,16 @@ pub fn open_today(
             domains().min_by_key(|members| members.count_in(&with_room)),
         ]
         .map(|members| members.map(|members| members.to_set()).unwrap_or_default() & &open);
-        let (mut least, mut worst) =
-            [(sure_on(&tightest)?, tightest), (sure_on(&narrowest)?, narrowest)]
-                .into_iter()
-                .min_by_key(|(sure, _)| *sure)
-                .unwrap_or_default();
+        let mut tried = vec![(sure_on(&tightest)?, tightest), (sure_on(&narrowest)?, narrowest)];
         // A rule on another topology can hold back any domain in which the first replica can start.
         for nodes in domains().take(FEW_DOMAINS).map(|members| members.to_set() & &open) {
-            let sure = sure_on(&nodes)?;
-            if (1..least).contains(&sure) {
-                (least, worst) = (sure, nodes);
+            if !tried.iter().any(|(_, known)| nodes.is_within(known))
+                && let sure @ 1.. = sure_on(&nodes)?
+            {
+                tried.push((sure, nodes));
             }
         }
-        open = worst;
+        open = tried.into_iter().min_by_key(|(sure, _)| *sure).unwrap_or_default().1;
     }
     Ok(open)
 }
