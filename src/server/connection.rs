@@ -107,13 +107,19 @@ pub async fn accept(
     }
 }
 
-/// Closes the connection that has been idle longest, if `most` are open.
+/// If `most` connections are open, closes the one that has been idle longest in the larger of two
+/// groups: those that have had a request, and those that have not. So a flood of silent connections
+/// cannot close the API server's, and old ones cannot leave new ones no time for a handshake.
 async fn make_room(connections: &mut Vec<(Arc<Activity>, JoinHandle<()>)>, most: usize) {
     connections.retain(|(_, task)| !task.is_finished());
-    if connections.len() >= most
-        && let Some(at) =
-            (0..connections.len()).min_by_key(|at| *connections[*at].0.idle_since.lock())
-    {
+    if connections.len() < most {
+        return;
+    }
+    let (used, silent): (Vec<_>, Vec<_>) = (connections.iter().enumerate())
+        .map(|(at, (activity, _))| (at, activity))
+        .partition(|(_, activity)| activity.has_had_request.load(Ordering::Relaxed));
+    let larger = if used.len() > silent.len() { used } else { silent };
+    if let Some(&(at, _)) = larger.iter().min_by_key(|(_, activity)| *activity.idle_since.lock()) {
         let (_, task) = connections.swap_remove(at);
         task.abort();
         // Its file descriptor is free once the task has ended.

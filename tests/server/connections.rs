@@ -100,16 +100,20 @@ fn probe(mut stream: Tls) -> Tls {
     stream
 }
 
-/// Opens `count` idle connections while another stays in use, then asks on new ones.
-fn survives_idle_connections(podfit: &Podfit, count: usize, open: fn(&Podfit) -> TcpStream) {
+/// Opens `count` idle connections in each of `rounds`. One that was open before them is used only
+/// between rounds and must last; then new ones must be served.
+fn survives_idle_connections(
+    podfit: &Podfit,
+    (rounds, count): (usize, usize),
+    open: fn(&Podfit) -> TcpStream,
+) {
     let (mut idle, mut in_use) = (Vec::new(), probe(sending(podfit, b"")));
-    for opened in 0..count {
-        idle.push(open(podfit));
-        if opened % 50 == 0 {
-            in_use = probe(in_use);
-        }
+    for _ in 0..rounds {
+        idle.extend((0..count).map(|_| open(podfit)));
+        // Connections are accepted in order, so this answer shows that the server has them all.
+        probe(sending(podfit, b""));
+        in_use = probe(in_use);
     }
-    probe(sending(podfit, b""));
     let review = bytes(&needing("tape"));
     let reply = until_closed(sending(podfit, &[promising(review.len()), review].concat()));
     assert_mentions(&reply, &["disk=tape"]);
@@ -119,18 +123,34 @@ fn survives_idle_connections(podfit: &Podfit, count: usize, open: fn(&Podfit) ->
 #[test]
 fn more_idle_connections_than_the_server_holds_block_no_one() {
     assert!(rlimit::increase_nofile_limit(8192).unwrap() >= 8192, "this needs 8192 open files");
-    survives_idle_connections(&serve(), 4500, tcp);
+    survives_idle_connections(&serve(), (1, 4500), tcp);
 }
 
-#[test]
-fn idle_connections_of_any_sort_cannot_use_up_the_open_files() {
-    let podfit = Podfit::on_snapshot(&cluster(), "{}").restarted(|command| {
+fn with_256_open_files() -> Podfit {
+    Podfit::on_snapshot(&cluster(), "{}").restarted(|command| {
         let mut limited = Command::new("sh");
         limited.env_clear().args(["-c", r#"ulimit -n 256 && exec "$0" "$@" 2>/dev/null"#]);
         limited.arg(command.get_program()).args(command.get_args());
         *command = limited;
-    });
-    survives_idle_connections(&podfit, 300, |podfit| probe(sending(podfit, b"")).sock);
-    survives_idle_connections(&podfit, 300, |podfit| sending(podfit, b"").sock);
-    survives_idle_connections(&podfit, 300, tcp);
+    })
+}
+
+#[test]
+fn idle_connections_of_any_sort_cannot_use_up_the_open_files() {
+    let podfit = with_256_open_files();
+    // The server holds 128. Among those that have asked, the ones used lately are kept.
+    survives_idle_connections(&podfit, (6, 50), |podfit| probe(sending(podfit, b"")).sock);
+    // No number of silent ones closes it.
+    survives_idle_connections(&podfit, (1, 300), |podfit| sending(podfit, b"").sock);
+    survives_idle_connections(&podfit, (1, 300), tcp);
+}
+
+#[test]
+fn connections_that_open_together_at_a_full_server_do_not_close_each_other() {
+    let podfit = with_256_open_files();
+    let _used: Vec<_> = (0..128).map(|_| probe(sending(&podfit, b""))).collect();
+    let new: Vec<_> = (0..20).map(|_| sending(&podfit, b"")).collect();
+    for stream in new {
+        probe(stream);
+    }
 }
