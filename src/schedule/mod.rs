@@ -15,10 +15,12 @@ pub mod one_by_one;
 pub mod pod_affinity;
 mod pod_info;
 pub mod replicas;
+pub mod rolling;
 pub mod selected;
 pub mod spread;
 pub mod today;
 pub mod volumes;
+mod walk;
 
 pub use self::context::{BUDGET, Budgeted, Context, Exhausted};
 use self::contradiction::Contradiction;

@@ -1,28 +1,13 @@
 //! Replicas placed one after the other, where the replica bound is blind: each may have its own
 //! volumes, and a StatefulSet's old pods leave one at a time.
 
-use std::hash::BuildHasher;
-
-use foldhash::HashMap;
-
 use super::eligibility::Eligible;
-use super::neighbours::Neighbours;
-use super::replicas::bound::varies_by_replica;
-use super::spread::{Counts, SpreadCounts};
-use super::today::{self, Obstacle, Obstacles, Today};
-use super::volumes::{Hindrance, PodVolumes, Supply};
-use super::{Budgeted, Context, OwnPods, PodInfo, pod_affinity};
-use crate::cluster::{DomainId, GroupId, NodeId, NodeSet};
+use super::today::Obstacles;
+use super::volumes::Supply;
+use super::walk::{self, Walk, scatter};
+use super::{Budgeted, Context, OwnPods, PodInfo};
+use crate::cluster::{GroupId, NodeId, NodeSet};
 use crate::kinds::workload::Workload;
-use crate::model::Text;
-use crate::model::affinity::PodAffinityTerm;
-use crate::model::map::Labelled;
-
-/// The scheduler's choices are tried out in up to this many walks, within this many turns in all.
-const MOST_WALKS: usize = 24;
-const MOST_TURNS: usize = 240;
-/// Among this many nodes, the scheduler is unlikely to pick the one that a later pod needs.
-const AMPLE_NODES: usize = 64;
 
 /// One pod that the controller will create.
 #[derive(Clone, Copy, Default)]
@@ -67,14 +52,12 @@ impl<'a> Sequence<'a> {
         pod: &'a PodInfo,
         eligible: &Eligible,
     ) -> Budgeted<Option<Stop<'a>>> {
-        let start = Walk::start(cx, pod, eligible, self)?;
+        let olds = self.turns.iter().filter_map(|turn| turn.replaces);
+        let start = Walk::start(cx, pod, eligible, &self.leaving, olds)?;
         let (mut furthest, mut can_end) = (None::<(Walk, Turn, usize)>, false);
-        for seed in 0..(MOST_TURNS / self.turns.len().max(1)).clamp(1, MOST_WALKS) {
-            cx.spend_on_sets(
-                8 + self.turns.len() + start.spreads.iter().map(|it| it.1.weight()).sum::<usize>(),
-            )?;
-            let mut walk = start.clone();
-            let stop = walk.run(self, eligible, seed)?;
+        for seed in walk::seeds(self.turns.len()) {
+            let mut walk = start.fork(self.turns.len())?;
+            let stop = self.run(cx, &mut walk, eligible, seed)?;
             let is_settled = !(walk.replicas_differ && walk.was_narrow) || self.turns.len() == 1;
             match stop {
                 Some((turn, done)) if furthest.as_ref().is_none_or(|known| known.2 < done) => {
@@ -97,231 +80,33 @@ impl<'a> Sequence<'a> {
                 }),
         }))
     }
-}
-
-/// The same for the same input, so that an answer does not change when it is asked again.
-fn scatter(seed: usize, turn: u64) -> usize {
-    foldhash::quality::FixedState::default().hash_one((seed, turn)) as usize
-}
-
-/// The domains of one key that hold some of the workload's pods.
-#[derive(Clone, Default)]
-struct Occupied {
-    pods: HashMap<DomainId, i64>,
-    nodes: NodeSet,
-}
-
-impl Occupied {
-    fn count(&mut self, cx: &Context, key: &str, node: NodeId, step: i64) {
-        let Some(topology) = cx.cluster.nodes().topology(key) else { return };
-        let Some(domain) = topology.domain_of(node) else { return };
-        let pods = self.pods.entry(domain).or_default();
-        *pods += step;
-        match *pods > 0 {
-            true => topology.members(domain).add_to(&mut self.nodes),
-            false => topology.members(domain).remove_from(&mut self.nodes),
-        }
-    }
-}
-
-/// The nodes as they are after some turns.
-#[derive(Clone)]
-struct Walk<'a, 's> {
-    cx: &'a Context<'a>,
-    pod: &'a PodInfo,
-    neighbours: Neighbours<'s>,
-    today: Today<'a>,
-    /// What no turn changes.
-    fixed: Obstacles<'a>,
-    near_others: Option<NodeSet>,
-    /// For each affinity term, if the replicas seek each other.
-    near_own: Vec<Occupied>,
-    repelled: Vec<(&'a Text, Occupied)>,
-    spreads: Vec<(std::rc::Rc<SpreadCounts<'a>>, Counts)>,
-    /// The nodes of the pods so far, with the volume that allows one on each.
-    disk: Option<(&'a Text, NodeSet)>,
-    /// Between pods that are alike and do not mind each other, no choice of nodes is luckier than another.
-    replicas_differ: bool,
-    /// Whether some pod had few nodes to choose from.
-    was_narrow: bool,
-}
-
-impl<'a, 's> Walk<'a, 's> {
-    fn start(
-        cx: &'a Context,
-        pod: &'a PodInfo,
-        eligible: &Eligible,
-        sequence: &'s Sequence,
-    ) -> Budgeted<Self> {
-        let (neighbours, spec) = (Neighbours::AllBut(&sequence.leaving), pod.spec());
-        let today = Today::bare(cx, pod, PodVolumes::of(cx, pod)?, neighbours)?;
-        let mut fixed = today::conditions(cx, pod, eligible)?;
-        fixed.extend(today::repulsions(cx, pod, neighbours)?);
-        let mut spreads = Vec::new();
-        for spread in spec.hard_spreads().filter(|it| !varies_by_replica(&it.label_selector)) {
-            let tally = SpreadCounts::of(cx, pod, eligible, spread)?;
-            let counts = tally.counts(cx, neighbours, &tally.counted)?;
-            spreads.push((tally.into(), counts));
-        }
-        let sought =
-            if pod_affinity::may_be_first(cx, pod) { spec.required_affinity().len() } else { 0 };
-        let disk = today.volumes.disks.iter().find(|(_, disk)| disk.clashes_with(disk));
-        let mut walk = Self {
-            cx,
-            pod,
-            neighbours,
-            disk: disk.map(|(name, _)| (*name, NodeSet::default())),
-            today,
-            fixed,
-            near_others: pod_affinity::satisfying(cx, pod, neighbours)?,
-            near_own: vec![Occupied::default(); sought],
-            repelled: Vec::new(),
-            spreads,
-            replicas_differ: spec.has_topology_rules(),
-            was_narrow: false,
-        };
-        sequence
-            .turns
-            .iter()
-            .filter_map(|turn| turn.replaces)
-            .try_for_each(|old| walk.count_old(old, 1))?;
-        Ok(walk)
-    }
 
     /// The turn that finds no node, with its place.
     fn run(
-        &mut self,
-        sequence: &Sequence<'a>,
+        &self,
+        cx: &'a Context,
+        walk: &mut Walk<'a, '_>,
         eligible: &Eligible,
         seed: usize,
     ) -> Budgeted<Option<(Turn, usize)>> {
-        let mut turns = sequence.turns.clone();
-        if seed > 0 && !sequence.set.is_some_and(Workload::starts_in_order) {
+        let mut turns = self.turns.clone();
+        if seed > 0 && !self.set.is_some_and(Workload::starts_in_order) {
             let created = turns.partition_point(|turn| turn.replaces.is_none());
             turns[..created].sort_by_key(|turn| scatter(seed, !turn.ordinal));
         }
         for (done, turn) in turns.into_iter().enumerate() {
-            turn.replaces.map_or(Ok(()), |old| self.count_old(old, -1))?;
-            sequence
-                .set
-                .map_or(Ok(()), |set| self.today.volumes.set_replica(self.cx, set, turn.ordinal))?;
-            self.replicas_differ |=
-                self.today.volumes.claims.iter().any(|claim| match &claim.supply {
+            turn.replaces.map_or(Ok(()), |old| walk.delete(old))?;
+            self.set.map_or(Ok(()), |set| walk.today.volumes.set_replica(cx, set, turn.ordinal))?;
+            walk.replicas_differ |=
+                walk.today.volumes.claims.iter().any(|claim| match &claim.supply {
                     Supply::ToBind(stock) => stock.has_volumes(),
                     _ => claim.exists && claim.name.is_of_replica(),
                 });
-            self.today.volumes.chance = scatter(!seed, turn.ordinal);
-            self.today.obstacles = self.obstacles()?;
-            match self.choose(&turn.nodes(eligible), scatter(seed, turn.ordinal))? {
-                Some(node) => self.place(node)?,
-                None => return Ok(Some((turn, done))),
+            walk.today.volumes.chance = scatter(!seed, turn.ordinal);
+            if walk.add(&turn.nodes(eligible), scatter(seed, turn.ordinal))?.is_none() {
+                return Ok(Some((turn, done)));
             }
         }
         Ok(None)
-    }
-
-    fn obstacles(&self) -> Budgeted<Obstacles<'a>> {
-        let (cx, volumes, all) = (self.cx, &self.today.volumes, self.cx.cluster.nodes().all());
-        let mut hindrances = volumes.by_topology(cx)?;
-        hindrances.extend(volumes.by_users(cx, self.neighbours)?);
-        hindrances.extend(
-            self.disk.iter().map(|(name, hosts)| (Hindrance::DiskInUse(name), all.clone() - hosts)),
-        );
-        let mut obstacles: Obstacles =
-            today::of_volumes(hindrances).chain(self.fixed.clone()).collect();
-
-        let near_own =
-            self.near_own.iter().map(|it| it.nodes.clone()).reduce(|near, it| near & &it);
-        let mut near = self.near_others.clone();
-        if let Some(own) = near_own.filter(|own| !own.is_empty()) {
-            *near.get_or_insert_default() |= &own;
-        }
-        obstacles.extend(near.map(|near| (Obstacle::Affinity, near)));
-        for (key, occupied) in &self.repelled {
-            obstacles.push((
-                Obstacle::Repelled { key, by_own_rule: true },
-                all.clone() - &occupied.nodes,
-            ));
-        }
-        for (tally, counts) in &self.spreads {
-            cx.spend(counts.weight())?;
-            obstacles.push((Obstacle::Skew(tally.spread), tally.passing_with(cx, counts)?));
-        }
-        cx.spend_on_sets(2 * obstacles.len())?;
-        Ok(obstacles)
-    }
-
-    fn choose(&mut self, nodes: &NodeSet, offset: usize) -> Budgeted<Option<NodeId>> {
-        let open = today::clear_of(&self.today.obstacles, nodes);
-        let count = open.len();
-        self.was_narrow |= count < AMPLE_NODES;
-        let skipped = offset.checked_rem(count).unwrap_or(0);
-        self.cx.spend(skipped / 8)?;
-        for node in open.iter().skip(skipped).chain(open.iter().take(skipped)) {
-            self.cx.spend(2)?;
-            if self.today.takes(node) {
-                return Ok(Some(node));
-            }
-        }
-        Ok(None)
-    }
-
-    fn place(&mut self, node: NodeId) -> Budgeted<()> {
-        let (pod, spec) = (self.pod, self.pod.spec());
-        self.today.volumes.settle(self.cx, node)?;
-        self.today.load.count(node, &pod.demand, spec.host_ports(), 1);
-        self.count(node, pod.labels(), &[], 1)
-    }
-
-    fn count_old(&mut self, (group, node): (GroupId, NodeId), step: i64) -> Budgeted<()> {
-        let shape = &*self.cx.cluster.pods().group(group).shape;
-        self.replicas_differ |=
-            shape.traits.demand != self.pod.demand || self.pod.spec().needs_particular_nodes();
-        self.today.volumes.count_pod(group, node, step > 0);
-        self.today.load.count(node, &shape.traits.demand, shape.traits.host_ports.iter(), step);
-        self.count(node, &shape.labels, &shape.traits.anti_affinity, step)
-    }
-
-    /// Counts one of the workload's pods in or out of the rules between pods.
-    fn count(
-        &mut self,
-        node: NodeId,
-        labels: &impl Labelled,
-        repels: &'a [PodAffinityTerm],
-        step: i64,
-    ) -> Budgeted<()> {
-        let (cx, pod, namespace) = (self.cx, self.pod, self.pod.namespace());
-        let own = pod.spec().required_anti_affinity();
-        cx.spend_on_sets(4 + own.len() + repels.len() + self.near_own.len() + self.spreads.len())?;
-        let own =
-            own.iter().filter(|term| pod_affinity::selects(cx, term, namespace, namespace, labels));
-        let theirs = repels.iter().filter(|term| pod_affinity::selects_itself(cx, pod, term));
-        for PodAffinityTerm { topology_key: key, .. } in
-            own.chain(theirs).filter(|term| !varies_by_replica(&term.label_selector))
-        {
-            let at =
-                self.repelled.iter().position(|(known, _)| *known == key).unwrap_or_else(|| {
-                    self.repelled.push((key, Occupied::default()));
-                    self.repelled.len() - 1
-                });
-            self.repelled[at].1.count(cx, key, node, step);
-        }
-        let sought = pod.spec().required_affinity();
-        if sought.iter().all(|term| term.selects(labels)) {
-            for (term, near) in sought.iter().zip(&mut self.near_own) {
-                near.count(cx, &term.topology_key, node, step);
-            }
-        }
-        for (tally, counts) in &mut self.spreads {
-            let counts_here = tally.counted.contains(node)
-                && tally.spread.counted().is_some_and(|selector| selector.matches(labels));
-            if let Some(domain) = tally.topology.domain_of(node).filter(|_| counts_here) {
-                counts.add(domain, step);
-            }
-        }
-        if let Some((_, hosts)) = &mut self.disk {
-            if step > 0 { hosts.insert(node) } else { hosts.remove(node) }
-        }
-        Ok(())
     }
 }

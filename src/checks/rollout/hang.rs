@@ -11,6 +11,7 @@ use crate::kinds::deployment::RollingBounds;
 use crate::kinds::resource_quota::Consumer;
 use crate::schedule::replicas;
 use crate::schedule::replicas::bound::Limit;
+use crate::schedule::rolling::{self, Deadlock, Pace};
 
 /// The choices of old pods that are tried for one step. With more than this there is no proof.
 const MOST_CHOICES: usize = 64;
@@ -66,12 +67,29 @@ impl<'a> Rollout<'a> {
 
     /// The surest hang if `unavailable` pods may be down.
     pub fn hang(&self, unavailable: u64) -> Budgeted<Option<Hang<'a>>> {
-        let stay = self.bounds.replicas.saturating_sub(unavailable).min(self.update.own.placed());
+        let stay = self.staying(unavailable);
         if stay == 0 {
             return Ok(None);
         }
         let hangs = self.hangs_on_quota(stay).into_iter().chain(self.hangs_on_nodes(stay)?);
         Ok(hangs.max_by_key(|hang| (hang.verdict, matches!(hang.lack, Lack::Quota(..)))))
+    }
+
+    /// Where the order of old and new pods may lead if `unavailable` pods may be down.
+    pub fn deadlock(&self, unavailable: u64) -> Budgeted<Option<Deadlock<'a>>> {
+        let Some(eligible) = self.eligible else { return Ok(None) };
+        let RollingBounds { replicas, surge, .. } = self.bounds;
+        let pace = Pace { fewest: self.staying(unavailable), replicas, most: replicas + surge };
+        rolling::deadlock(self.scope.cx, self.pod, eligible, &self.update.own, pace)
+    }
+
+    /// Whether nothing is known to stop it if `unavailable` pods may be down.
+    pub fn ends(&self, unavailable: u64) -> bool {
+        matches!(self.hang(unavailable), Ok(None)) && matches!(self.deadlock(unavailable), Ok(None))
+    }
+
+    fn staying(&self, unavailable: u64) -> u64 {
+        self.bounds.replicas.saturating_sub(unavailable).min(self.update.own.placed())
     }
 
     fn hangs_on_quota(&self, stay: u64) -> Option<Hang<'a>> {

@@ -1,12 +1,13 @@
 //! Whether a Deployment's rolling update can finish.
 
+mod fix;
 mod hang;
 
 use self::hang::{Hang, Lack, Rollout};
 use super::pending;
 use super::prelude::*;
 use super::quota::Charge;
-use super::replicas::reason;
+use super::replicas::{Replicas, reason};
 use crate::cluster::NodeSet;
 use crate::kinds::deployment::RollingBounds;
 use crate::kinds::workload::IntOrPercent;
@@ -16,6 +17,7 @@ use crate::model::selector::LabelSelector;
 use crate::schedule::neighbours::Neighbours;
 use crate::schedule::replicas;
 use crate::schedule::replicas::bound::{Limit, Order};
+use crate::schedule::rolling::Deadlock;
 use crate::schedule::today::Today;
 
 const HANGS: Rule =
@@ -24,6 +26,8 @@ const WILL_HANG: Rule = Setting::Rollout
     .rule("next-rollout-hangs", "The replicas fit exactly, so the next rollout will hang");
 const CRAWLS: Rule =
     Setting::Rollout.rule("rollout-crawls", "A quota has no room for the whole surge");
+
+const STRATEGY: &str = "/spec/strategy";
 
 pub struct Rollouts;
 
@@ -60,9 +64,7 @@ impl Check for Rollouts {
                     Some((hang.verdict, Trouble::Hang(hang)))
                 }
                 Some(hang) => Some((Verdict::Waits, Trouble::Hang(hang))),
-                None => cannot_start_today(&rollout)?
-                    .or_else(|| crawl(&rollout))
-                    .map(|trouble| (Verdict::Waits, trouble)),
+                None => doubt(&rollout, found)?.map(|trouble| (Verdict::Waits, trouble)),
             },
         };
         if let Some((verdict, trouble)) = trouble {
@@ -84,10 +86,16 @@ impl Check for Rollouts {
 enum Trouble<'a> {
     Hang(Hang<'a>),
     NoFirstNode(Today<'a>, &'a NodeSet),
+    Deadlock(Deadlock<'a>, &'a NodeSet),
     Crawl(Charge),
     ExactQuota(Charge),
     /// The pod without the rules that hold only within one revision, and what its bound rests on.
     ExactNodes(Box<PodInfo>, &'a Eligible<'a>),
+}
+
+/// Rules on the revision's hash do not hold between old pods and new.
+fn spans_revisions(selector: &Option<LabelSelector>) -> bool {
+    !selector.as_ref().is_some_and(|it| it.mentions(label_keys::TEMPLATE_HASH))
 }
 
 /// A Deployment that fits exactly has no room for the pod that a rollout adds.
@@ -102,18 +110,30 @@ fn foresee<'a>(rollout: &Rollout<'a>) -> Budgeted<Option<Trouble<'a>>> {
         return Ok(Some(Trouble::ExactQuota(charge)));
     }
     let Some(eligible) = eligible else { return Ok(None) };
-    // Rules on the revision's hash do not hold between old pods and new.
-    let spans = |s: &Option<LabelSelector>| {
-        !s.as_ref().is_some_and(|s| s.mentions(label_keys::TEMPLATE_HASH))
-    };
     let across = pod.edited(scope.cx, |spec| {
-        spec.affinity.pod_anti_affinity.required.retain(|term| spans(&term.label_selector));
-        spec.topology_spread_constraints.retain(|spread| spans(&spread.label_selector));
+        spec.affinity.pod_anti_affinity.required.retain(|term| spans_revisions(&term.label_selector));
+        spec.topology_spread_constraints.retain(|spread| spans_revisions(&spread.label_selector));
     });
     let most =
         replicas::ever(scope.cx, &update.own, &update.kept, &across, eligible, Order::Luckiest)?
             .pods;
     Ok((most == bounds.replicas).then(|| Trouble::ExactNodes(across.into(), eligible)))
+}
+
+/// What may still go wrong when every step has room.
+fn doubt<'a>(rollout: &Rollout<'a>, found: &Findings) -> Budgeted<Option<Trouble<'a>>> {
+    if let Some(trouble) = cannot_start_today(rollout)? {
+        return Ok(Some(trouble));
+    }
+    // Replicas that have no room even alone would stop any order, and that has been said.
+    let lacks_room = found.iter().any(|it| Replicas.rules().contains(&it.violation.rule()));
+    if let Some(eligible) = rollout.eligible.filter(|_| !lacks_room)
+        && let Some(deadlock) = rollout.deadlock(rollout.bounds.unavailable)?
+        && !deadlock.is_rare
+    {
+        return Ok(Some(Trouble::Deadlock(deadlock, &eligible.nodes)));
+    }
+    Ok(crawl(rollout))
 }
 
 /// No proof: others' pods, a cordon or affinity to the old pods leave the first new one no node.
@@ -154,14 +174,14 @@ struct Stall<'a> {
 impl Violation for Stall<'_> {
     fn rule(&self) -> &'static Rule {
         match self.trouble {
-            Trouble::Hang(_) | Trouble::NoFirstNode(..) => &HANGS,
+            Trouble::Hang(_) | Trouble::NoFirstNode(..) | Trouble::Deadlock(..) => &HANGS,
             Trouble::ExactQuota(_) | Trouble::ExactNodes(..) => &WILL_HANG,
             Trouble::Crawl(_) => &CRAWLS,
         }
     }
 
     fn path(&self) -> Path {
-        Path::new("/spec/strategy")
+        Path::new(STRATEGY)
     }
 
     fn reason(&self, cx: &Context) -> String {
@@ -190,6 +210,11 @@ impl Violation for Stall<'_> {
             Trouble::NoFirstNode(today, nodes) => format!(
                 "no node can take a new pod beside the old ones ({})",
                 pending::describe(today, nodes)
+            ),
+            Trouble::Deadlock(Deadlock { olds, news, obstacles, .. }, nodes) => format!(
+                "{olds} old and {} can leave the next one no node ({})",
+                counted(*news, "new pod"),
+                pending::describe_obstacles(obstacles, nodes)
             ),
             Trouble::Hang(Hang { olds, news, lack: Lack::Nodes(eligible, limit), .. }) => {
                 lack_of_nodes(cx, pod, eligible, limit, *olds, *news)
@@ -224,28 +249,7 @@ impl Violation for Stall<'_> {
     }
 
     fn fixes(&self, _: &Context) -> Vec<Fix> {
-        let RollingBounds { unavailable, replicas, .. } = self.rollout.bounds;
-        let set = |field, count: u64| self.path().join("rollingUpdate").join(field).set(count);
-        let enough = match self.trouble {
-            Trouble::Crawl(_) => {
-                return Fix::one(
-                    "Set maxSurge: 0 and maxUnavailable: 1.",
-                    [set("maxSurge", 0), set("maxUnavailable", 1)],
-                );
-            }
-            Trouble::Hang(_) => (unavailable + 1..=replicas.min(unavailable + 3))
-                .find(|more| matches!(self.rollout.hang(*more), Ok(None))),
-            Trouble::NoFirstNode(..) | Trouble::ExactQuota(_) | Trouble::ExactNodes(..) => Some(1),
-        };
-        match enough {
-            Some(more) => {
-                Fix::one(format!("Set maxUnavailable: {more}."), [set("maxUnavailable", more)])
-            }
-            None => Fix::one(
-                "Use the Recreate strategy.",
-                [self.path().set(serde_json::json!({"type": "Recreate"}))],
-            ),
-        }
+        fix::of(&self.rollout, &self.trouble)
     }
 }
 

@@ -3,6 +3,7 @@ use serde_json::{Value, json};
 use super::APART;
 use crate::diagnostic::Verdict::{Fits, Never, Waits};
 use crate::engine::Decision;
+use crate::model::label_keys::TEMPLATE_HASH;
 use crate::testing::*;
 
 const RESTART: &str =
@@ -166,4 +167,50 @@ fn a_first_new_pod_that_has_no_node_today_is_warned_about() {
     let together = "affinity: {podAffinity: {REQUIRED: [{WEB, topologyKey: HOST}]}}";
     let old = workload("Deployment", 1, &format!("{together}, {}", requesting("cpu: 3")));
     restart(&old, &[node("spare", "", "")]).assert_warned(Waits, "may hang");
+}
+
+/// Spread by zone and by host, each with the given `matchLabelKeys`.
+fn spread_twice(replicas: usize, [zone, host]: [&str; 2], unavailable: u64) -> Value {
+    let hard = "WEB, maxSkew: 1, whenUnsatisfiable: DoNotSchedule";
+    let spec = format!(
+        "topologySpreadConstraints: [{{{hard}, topologyKey: ZONE, matchLabelKeys: [{zone}]}}, {{{hard}, topologyKey: HOST, matchLabelKeys: [{host}]}}]"
+    );
+    let strategy =
+        format!("spec: {{strategy: {{rollingUpdate: {{maxUnavailable: {unavailable}}}}}}}");
+    edited(&workload("Deployment", replicas as i32, &spec), &strategy)
+}
+
+/// The first letter of a node is its zone.
+fn restart_on(nodes: &[&str], hosts: &[&str], old: &Value) -> Decision {
+    let nodes = nodes.iter().map(|name| node(name, &format!("ZONE: {}", &name[..1]), "")).collect();
+    World::of(&[nodes, running(old, hosts)].concat()).update(old, &edited(old, RESTART))
+}
+
+#[test]
+fn old_pods_can_fill_the_zone_of_the_only_host_that_the_new_revision_may_use() {
+    let restart = |keys| {
+        let old = spread_twice(5, keys, 1);
+        restart_on(&["a1", "a2", "b1", "c1"], &["a1", "a2", "b1", "b1", "c1"], &old)
+    };
+    let mixed = restart(["", TEMPLATE_HASH]);
+    mixed.assert_warned(Waits, "new pods can leave the next one no node (of 4 suitable nodes");
+    mixed.assert_warned(
+        Waits,
+        "Add pod-template-hash to matchLabelKeys of the spread on topology.kubernetes.io/zone.",
+    );
+    restart([TEMPLATE_HASH; 2]).assert_silent();
+}
+
+#[test]
+fn spreads_that_count_the_same_pods_roll_through_even_zones_without_a_warning() {
+    let all = ["a1", "b1", "c1", "a2", "b2", "c2", "a3", "b3", "c3"];
+    for nodes in [&all[..3], &all[..6], &all] {
+        for replicas in 1..=24 {
+            let hosts: Vec<_> = nodes.iter().copied().cycle().take(replicas).collect();
+            for (key, unavailable) in [("", 0), ("", 1), (TEMPLATE_HASH, 0), (TEMPLATE_HASH, 1)] {
+                let old = spread_twice(replicas, [key; 2], unavailable);
+                restart_on(nodes, &hosts, &old).assert_silent();
+            }
+        }
+    }
 }

@@ -56,6 +56,9 @@ fn play(lab: &Lab<Binding>, round: &mut Round) {
     }
     let end = after.end_since(&before);
     round.count(match (answer.allowed, end) {
+        (true, End::Complete) if answer.warnings.iter().any(|it| it.contains("may hang")) => {
+            "warned about and complete"
+        }
         (true, End::Complete) => "admitted and complete",
         (true, _) if answer.warnings.is_empty() => "admitted and stuck",
         (true, _) => "warned about and stuck",
