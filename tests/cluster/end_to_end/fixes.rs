@@ -235,3 +235,39 @@ fn fixes_for_rollouts_work() {
         stage.clear(&workload);
     }
 }
+
+/// The first new pod must go to zone b. The second may not share its host, and zone a stays full.
+#[test]
+#[ignore = "needs K8S_BIN"]
+fn counting_by_revision_frees_a_rollout_that_two_spreads_stop() {
+    let stage = &Stage::start();
+    let spreads = [
+        spread(HOSTNAME, json!({"matchLabelKeys": ["pod-template-hash"]})),
+        spread(ZONE, json!({})),
+    ]
+    .map(|mut spec| spec["topologySpreadConstraints"][0].take());
+    let mut workload = web(3, json!({"topologySpreadConstraints": spreads}));
+    let path = object_path(&workload);
+    stage.api.create(&workload).ok();
+    stage.rolled_out(&workload);
+
+    workload["spec"]["template"]["spec"]["containers"][0]["image"] = json!("app:2");
+    let mut mended = workload.clone();
+    patch(stage, "rollout-hangs", &mut mended);
+    eventually("podfit knows that the pods run", || {
+        !stage.api.put(&format!("{path}?dryRun=All"), &workload).warnings.is_empty()
+    });
+    stage.api.put(&path, &workload).warned(&["may hang", "2 old and 1 new pod", "matchLabelKeys"]);
+    eventually("the second new pod finds no node", || {
+        let pods = stage.api.list("/api/v1/namespaces/default/pods");
+        let on_nodes = |image| {
+            let is_it = |pod: &&Value| pod["spec"]["containers"][0]["image"] == image;
+            pods.iter().filter(is_it).filter(|pod| pod["spec"]["nodeName"].is_string()).count()
+        };
+        (pods.len(), on_nodes("app:2")) == (4, 1)
+            && pods.iter().any(|pod| pod["status"]["conditions"][0]["reason"] == "Unschedulable")
+    });
+
+    stage.api.put(&path, &mended).ok();
+    stage.rolled_out(&mended);
+}
