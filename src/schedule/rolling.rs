@@ -11,8 +11,9 @@ use super::walk::{self, Walk, scatter};
 use super::{Budgeted, Context, OwnPods, PodInfo};
 use crate::cluster::{GroupId, NodeId, NodeSet};
 
-/// Even sound spreads have a few unlucky orders. One in this many, or fewer, is rare.
-const RARE: usize = 8;
+/// Even sound spreads have unlucky orders, which the scheduler's liking for empty nodes mostly
+/// avoids. One in this many, or fewer, is rare.
+const RARE: usize = 4;
 
 /// The numbers of pods, old and new together, that the controller keeps to.
 #[derive(Clone, Copy)]
@@ -39,68 +40,100 @@ pub fn deadlock<'a>(
     pace: Pace,
 ) -> Budgeted<Option<Deadlock<'a>>> {
     let turns = own.placed() as usize;
+    let seeds = walk::seeds(turns);
     let is_narrow = eligible.nodes.len() < walk::AMPLE_NODES && !eligible.may_grow(cx);
-    if !is_narrow || turns > walk::MOST_TURNS || pod.spec().hard_spreads().next().is_none() {
+    // Too few orders could not tell a rare end from a likely one.
+    if !is_narrow || seeds.len() < RARE || pod.spec().hard_spreads().next().is_none() {
         return Ok(None);
     }
-    let olds: Vec<(GroupId, NodeId)> = own
+    let mut olds: Vec<(GroupId, NodeId)> = own
         .groups()
         .flat_map(|(group, placed)| {
             placed.iter().flat_map(move |it| (0..it.count).map(move |_| (group, it.node)))
         })
         .collect();
+    olds.sort_by_key(|(_, node)| cx.cluster.nodes().name(*node));
     let start = Walk::start(cx, pod, eligible, own, olds.iter().copied())?;
-    let (seeds, mut stuck) = (walk::seeds(turns), Vec::new());
+    let mut stuck = Vec::new();
     for seed in seeds.clone() {
-        let mut walk = start.fork(turns)?;
-        if let Some(step) = run(cx, &mut walk, &eligible.nodes, olds.clone(), pace, seed)?
-            && is_held_by_spread(&walk, &eligible.nodes)
-        {
-            stuck.push((step, walk));
+        let walk = start.fork(turns)?;
+        let mut play = Play { cx, walk, pace, seed, olds: olds.clone(), news: Vec::new() };
+        if play.gets_stuck(&eligible.nodes)? && is_held_by_spread(&play.walk, &eligible.nodes) {
+            stuck.push(play);
         }
     }
-    Ok(stuck.first().map(|&((olds, news), ref walk)| Deadlock {
-        olds,
-        news,
-        obstacles: walk.today.all_obstacles(&eligible.nodes),
+    Ok(stuck.first().map(|play| Deadlock {
+        olds: play.olds.len() as u64,
+        news: play.news.len() as u64,
+        obstacles: play.walk.today.all_obstacles(&eligible.nodes),
         is_rare: stuck.len() * RARE <= seeds.len(),
     }))
 }
 
-/// How many old and new pods there are when the next finds no node. Once the last old pod is gone,
-/// the rest is a question of replicas.
-fn run(
-    cx: &Context,
-    walk: &mut Walk,
-    nodes: &NodeSet,
-    mut olds: Vec<(GroupId, NodeId)>,
+/// One order of events. Its choices go by the nodes' names, so that they do not depend on the
+/// order in which the nodes were read.
+struct Play<'a, 's> {
+    cx: &'a Context<'a>,
+    walk: Walk<'a, 's>,
     pace: Pace,
     seed: usize,
-) -> Budgeted<Option<(u64, u64)>> {
-    let mut crowd = HashMap::<NodeId, u32>::default();
-    olds.iter().for_each(|(_, node)| *crowd.entry(*node).or_default() += 1);
-    let mut news = 0;
-    loop {
-        cx.spend(olds.len())?;
-        let count = olds.len() as u64 + news;
-        let chance = scatter(seed, news << 32 | count);
-        // First goes a pod on the node that has most of the Deployment's pods, old and new.
-        let rank = |at: &usize| (crowd.get(&olds[*at].1), scatter(chance, *at as u64));
-        let Some(next) = (0..olds.len()).max_by_key(rank) else { return Ok(None) };
-        // Where the scheduler and the controller can both act, either may be first.
-        let may_delete = count > pace.fewest;
-        let adds =
-            !may_delete || (count < pace.most && news < pace.replicas && chance.is_multiple_of(2));
-        if adds && let Some(node) = walk.add(nodes, chance / 2)? {
-            *crowd.entry(node).or_default() += 1;
-            news += 1;
-        } else if may_delete {
-            let old = olds.swap_remove(next);
-            crowd.entry(old.1).and_modify(|pods| *pods -= 1);
-            walk.delete(old)?;
-        } else {
-            return Ok(Some((olds.len() as u64, news)));
+    olds: Vec<(GroupId, NodeId)>,
+    news: Vec<NodeId>,
+}
+
+impl Play<'_, '_> {
+    /// Whether it stops while old pods are left. After that, it is a question of replicas.
+    fn gets_stuck(&mut self, nodes: &NodeSet) -> Budgeted<bool> {
+        // The first deletions wait for no new pod, so they race the scheduler.
+        if self.seed.is_multiple_of(2) {
+            self.scale_down(0)?;
         }
+        let mut ready = 0;
+        while !self.olds.is_empty() {
+            self.scale_up(nodes)?;
+            if self.scale_down(ready)? > 0 {
+                continue;
+            }
+            match scatter(self.seed, ready).checked_rem(self.news.len() - ready) {
+                Some(more) => ready += 1 + more,
+                None => return Ok(true),
+            }
+        }
+        Ok(false)
+    }
+
+    /// A pod is bound long before it is ready, so all that may exist are placed at once.
+    fn scale_up(&mut self, nodes: &NodeSet) -> Budgeted<()> {
+        let wanted = self.pace.most.saturating_sub(self.olds.len() as u64).min(self.pace.replicas);
+        for turn in self.news.len() as u64..wanted {
+            let chance =
+                |node: &NodeId| scatter(self.seed, (turn, self.cx.cluster.nodes().name(*node)));
+            let Some(node) = self.walk.feasible(nodes)?.iter().max_by_key(chance) else { break };
+            self.walk.place(node)?;
+            self.news.push(node);
+        }
+        Ok(())
+    }
+
+    /// Deletes the old pods that `ready` new ones make spare, and says how many. The ReplicaSet
+    /// ranks them once, by how many of the Deployment's pods share their node.
+    fn scale_down(&mut self, ready: usize) -> Budgeted<usize> {
+        let kept = (self.pace.fewest as usize).saturating_sub(ready);
+        let spare = self.olds.len().saturating_sub(kept);
+        if spare == 0 {
+            return Ok(0);
+        }
+        self.cx.spend(4 * (self.olds.len() + self.news.len()))?;
+        let mut crowd = HashMap::<NodeId, u32>::default();
+        let nodes = self.olds.iter().map(|(_, node)| node).chain(&self.news);
+        nodes.for_each(|node| *crowd.entry(*node).or_default() += 1);
+        let mut ranked: Vec<_> = self.olds.iter().copied().enumerate().collect();
+        ranked.sort_by_cached_key(|(at, (_, node))| {
+            (crowd.get(node), scatter(!self.seed, (ready, *at)))
+        });
+        self.olds = ranked.into_iter().map(|(_, old)| old).collect();
+        self.olds.drain(kept..).try_for_each(|old| self.walk.delete(old))?;
+        Ok(spare)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The nodes as a workload's pods come and go, one at a time.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hash};
 use std::ops::Range;
 
 use foldhash::HashMap;
@@ -19,7 +19,7 @@ use crate::model::map::Labelled;
 
 /// The scheduler's choices are tried out in up to this many walks, within this many turns in all.
 const MOST_WALKS: usize = 24;
-pub const MOST_TURNS: usize = 240;
+const MOST_TURNS: usize = 240;
 /// Among this many nodes, the scheduler is unlikely to pick the one that a later pod needs.
 pub const AMPLE_NODES: usize = 64;
 
@@ -29,8 +29,8 @@ pub fn seeds(turns: usize) -> Range<usize> {
 }
 
 /// The same for the same input, so that an answer does not change when it is asked again.
-pub fn scatter(seed: usize, turn: u64) -> usize {
-    foldhash::quality::FixedState::default().hash_one((seed, turn)) as usize
+pub fn scatter(seed: usize, what: impl Hash) -> usize {
+    foldhash::quality::FixedState::default().hash_one((seed, what)) as usize
 }
 
 /// The domains of one key that hold some of the workload's pods.
@@ -130,6 +130,14 @@ impl<'a, 's> Walk<'a, 's> {
         Ok(node)
     }
 
+    /// All of `nodes` that would take one more pod.
+    pub fn feasible(&mut self, nodes: &NodeSet) -> Budgeted<NodeSet> {
+        self.today.obstacles = self.obstacles()?;
+        let open = today::clear_of(&self.today.obstacles, nodes);
+        self.cx.spend(4 * open.len())?;
+        Ok(open.filtered(|node| self.today.takes(node)))
+    }
+
     pub fn delete(&mut self, old: (GroupId, NodeId)) -> Budgeted<()> {
         self.count_old(old, -1)
     }
@@ -180,7 +188,7 @@ impl<'a, 's> Walk<'a, 's> {
         Ok(None)
     }
 
-    fn place(&mut self, node: NodeId) -> Budgeted<()> {
+    pub fn place(&mut self, node: NodeId) -> Budgeted<()> {
         let (pod, spec) = (self.pod, self.pod.spec());
         self.today.volumes.settle(self.cx, node)?;
         self.today.load.count(node, &pod.demand, spec.host_ports(), 1);

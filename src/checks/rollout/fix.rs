@@ -8,7 +8,8 @@ use crate::kinds::deployment::RollingBounds;
 use crate::model::affinity::Spread;
 use crate::model::label_keys::TEMPLATE_HASH;
 use crate::model::selector::Operator;
-use crate::schedule::replicas::{self, bound::Order};
+use crate::schedule::neighbours::Neighbours;
+use crate::schedule::spread::SpreadCounts;
 
 pub(super) fn of(rollout: &Rollout, trouble: &Trouble) -> Vec<Fix> {
     match trouble {
@@ -17,7 +18,9 @@ pub(super) fn of(rollout: &Rollout, trouble: &Trouble) -> Vec<Fix> {
             [set("maxSurge", 0), set("maxUnavailable", 1)],
         ),
         Trouble::Hang(_) => loosen_strategy(rollout),
-        Trouble::Deadlock(..) => spread_by_revision(rollout).unwrap_or_else(|| loosen_strategy(rollout)),
+        Trouble::Deadlock(..) => {
+            spread_by_revision(rollout).unwrap_or_else(|| loosen_strategy(rollout))
+        }
         Trouble::NoFirstNode(..) | Trouble::ExactQuota(_) | Trouble::ExactNodes(..) => {
             allow_unavailable(1)
         }
@@ -34,7 +37,12 @@ fn allow_unavailable(count: u64) -> Vec<Fix> {
 
 fn loosen_strategy(rollout: &Rollout) -> Vec<Fix> {
     let RollingBounds { unavailable, replicas, .. } = rollout.bounds;
-    match (unavailable + 1..=replicas.min(unavailable + 3)).find(|more| rollout.ends(*more)) {
+    let near = unavailable + 1..=replicas.min(unavailable + 3);
+    let far = std::iter::successors(Some(unavailable + 4), |more| Some(more + more / 2));
+    match near
+        .chain(far.take_while(|more| *more < replicas).take(8))
+        .find(|more| rollout.ends(*more))
+    {
         Some(more) => allow_unavailable(more),
         None => Fix::one(
             "Use the Recreate strategy.",
@@ -46,10 +54,17 @@ fn loosen_strategy(rollout: &Rollout) -> Vec<Fix> {
 /// Keeps the old pods out of the spreads' counts, which costs no availability.
 fn spread_by_revision(rollout: &Rollout) -> Option<Vec<Fix>> {
     let &Rollout { scope: Scope { cx, .. }, pod, update, eligible, ref bounds } = rollout;
+    let eligible = eligible?;
+    // One that counts other workloads' pods would stop doing so.
+    let counts_only_own = |spread: &Spread| {
+        let tally = SpreadCounts::of(cx, pod, eligible, spread)?;
+        let others = tally.counts(cx, Neighbours::AllBut(&update.own), &tally.counted)?;
+        Budgeted::Ok(tally.counts_itself && others.iter().next().is_none())
+    };
     let counts_olds = |spread: &Spread| {
         spread.is_hard()
             && spans_revisions(&spread.label_selector)
-            && spread.counted().is_some_and(|selector| selector.matches(pod.labels()))
+            && counts_only_own(spread).unwrap_or(false)
     };
     let mended = pod.edited(cx, |spec| {
         let spreads = spec.topology_spread_constraints.iter_mut().filter(|it| counts_olds(it));
@@ -57,9 +72,7 @@ fn spread_by_revision(rollout: &Rollout) -> Option<Vec<Fix>> {
             selector.merge_label_keys(&[TEMPLATE_HASH.into()], Operator::In, pod.labels());
         }
     });
-    let sure = replicas::ever(cx, &update.own, &update.kept, &mended, eligible?, Order::Unluckiest);
-    let works = sure.is_ok_and(|sure| sure.pods >= bounds.replicas)
-        && Rollout { pod: &mended, ..rollout.clone() }.ends(bounds.unavailable);
+    let works = Rollout { pod: &mended, ..rollout.clone() }.ends(bounds.unavailable);
 
     let spreads = &pod.spec().topology_spread_constraints;
     let edits = places(spreads, counts_olds).into_iter().map(|at| {
@@ -68,5 +81,7 @@ fn spread_by_revision(rollout: &Rollout) -> Option<Vec<Fix>> {
         path.set(keys.chain([TEMPLATE_HASH]).collect::<Vec<_>>())
     });
     let keys = Few::of(spreads.iter().filter(|it| counts_olds(it)).map(|it| &it.topology_key));
-    works.then(|| Fix::one(format!("Add {TEMPLATE_HASH} to matchLabelKeys of the spread on {keys}."), edits))
+    works.then(|| {
+        Fix::one(format!("Add {TEMPLATE_HASH} to matchLabelKeys of the spread on {keys}."), edits)
+    })
 }

@@ -111,7 +111,10 @@ fn foresee<'a>(rollout: &Rollout<'a>) -> Budgeted<Option<Trouble<'a>>> {
     }
     let Some(eligible) = eligible else { return Ok(None) };
     let across = pod.edited(scope.cx, |spec| {
-        spec.affinity.pod_anti_affinity.required.retain(|term| spans_revisions(&term.label_selector));
+        spec.affinity
+            .pod_anti_affinity
+            .required
+            .retain(|term| spans_revisions(&term.label_selector));
         spec.topology_spread_constraints.retain(|spread| spans_revisions(&spread.label_selector));
     });
     let most =

@@ -181,9 +181,17 @@ fn spread_twice(replicas: usize, [zone, host]: [&str; 2], unavailable: u64) -> V
 }
 
 /// The first letter of a node is its zone.
-fn restart_on(nodes: &[&str], hosts: &[&str], old: &Value) -> Decision {
+fn zoned(nodes: &[&str], hosts: &[&str], old: &Value) -> World {
     let nodes = nodes.iter().map(|name| node(name, &format!("ZONE: {}", &name[..1]), "")).collect();
-    World::of(&[nodes, running(old, hosts)].concat()).update(old, &edited(old, RESTART))
+    World::of(&[nodes, running(old, hosts)].concat())
+}
+
+fn restart_on(nodes: &[&str], hosts: &[&str], old: &Value) -> Decision {
+    zoned(nodes, hosts, old).update(old, &edited(old, RESTART))
+}
+
+fn in_turn<'a>(nodes: &[&'a str], replicas: usize) -> Vec<&'a str> {
+    nodes.iter().copied().cycle().take(replicas).collect()
 }
 
 #[test]
@@ -206,11 +214,51 @@ fn spreads_that_count_the_same_pods_roll_through_even_zones_without_a_warning() 
     let all = ["a1", "b1", "c1", "a2", "b2", "c2", "a3", "b3", "c3"];
     for nodes in [&all[..3], &all[..6], &all] {
         for replicas in 1..=24 {
-            let hosts: Vec<_> = nodes.iter().copied().cycle().take(replicas).collect();
+            let hosts = in_turn(nodes, replicas);
             for (key, unavailable) in [("", 0), ("", 1), (TEMPLATE_HASH, 0), (TEMPLATE_HASH, 1)] {
                 let old = spread_twice(replicas, [key; 2], unavailable);
                 restart_on(nodes, &hosts, &old).assert_silent();
             }
         }
     }
+}
+
+#[test]
+fn a_batch_of_old_pods_can_leave_from_one_node() {
+    let nodes = ["a1", "b1", "c1"];
+    restart_on(&nodes, &in_turn(&nodes, 20), &spread_twice(20, ["", TEMPLATE_HASH], 5))
+        .assert_warned(Waits, "may hang");
+}
+
+#[test]
+fn a_stall_does_not_depend_on_the_order_in_which_nodes_are_read() {
+    let mut nodes = ["a1", "b1", "c1", "a2", "b2", "c2"];
+    let (hosts, old) = (in_turn(&nodes, 8), spread_twice(8, ["", TEMPLATE_HASH], 0));
+    let first: Vec<_> = restart_on(&nodes, &hosts, &old).warnings().collect();
+    assert_eq!(first.len(), 1);
+    for _ in 1..nodes.len() {
+        nodes.rotate_left(1);
+        assert_eq!(restart_on(&nodes, &hosts, &old).warnings().collect::<Vec<_>>(), first);
+    }
+}
+
+#[test]
+fn a_spread_that_counts_others_too_is_not_told_to_count_by_revision() {
+    let old = spread_twice(3, ["", TEMPLATE_HASH], 0);
+    let mut world = zoned(&["a1", "a2", "b1"], &["a1", "a2", "b1"], &old);
+    for host in ["a1", "b1"] {
+        let canary = format!("metadata: {{name: canary-{host}, labels: {{app: web}}}}");
+        world.add(&edited(&pod(&format!("nodeName: {host}")), &canary));
+    }
+    world.update(&old, &edited(&old, RESTART)).assert_warned(Waits, "is 0. Set maxUnavailable: 1.");
+}
+
+#[test]
+fn a_large_deployment_is_not_told_to_go_down_where_more_slack_will_do() {
+    let names: Vec<_> = (0..12).map(|at| format!("{}{at}", ["a", "b", "c"][at % 3])).collect();
+    let nodes: Vec<_> = names.iter().map(String::as_str).collect();
+    let by_zone = "topologySpreadConstraints: [{WEB, maxSkew: 1, whenUnsatisfiable: DoNotSchedule, topologyKey: ZONE, matchLabelKeys: [pod-template-hash]}]";
+    let old = workload("Deployment", 12, &format!("{APART}, {by_zone}"));
+    let old = edited(&old, "spec: {strategy: {rollingUpdate: {maxUnavailable: 0}}}");
+    restart_on(&nodes, &nodes, &old).assert_denied("Set maxUnavailable:");
 }
