@@ -6,10 +6,10 @@
 use foldhash::HashMap;
 
 use super::eligibility::Eligible;
-use super::today::{self, Obstacle, Obstacles};
+use super::today::{Obstacle, Obstacles};
 use super::walk::{self, Walk, scatter};
 use super::{Budgeted, Context, OwnPods, PodInfo};
-use crate::cluster::{GroupId, NodeId, NodeSet};
+use crate::cluster::{GroupId, NodeId};
 
 /// Even sound spreads have unlucky orders, which the scheduler's liking for empty nodes mostly
 /// avoids. One in this many, or fewer, is rare.
@@ -58,7 +58,7 @@ pub fn deadlock<'a>(
     for seed in seeds.clone() {
         let walk = start.fork(turns)?;
         let mut play = Play { cx, walk, pace, seed, olds: olds.clone(), news: Vec::new() };
-        if play.gets_stuck(&eligible.nodes)? && is_held_by_spread(&play.walk, &eligible.nodes) {
+        if play.gets_stuck(eligible)? && is_held_by_spread(&play.walk, eligible) {
             stuck.push(play);
         }
     }
@@ -83,14 +83,14 @@ struct Play<'a, 's> {
 
 impl Play<'_, '_> {
     /// Whether it stops while old pods are left. After that, it is a question of replicas.
-    fn gets_stuck(&mut self, nodes: &NodeSet) -> Budgeted<bool> {
+    fn gets_stuck(&mut self, eligible: &Eligible) -> Budgeted<bool> {
         // The first deletions wait for no new pod, so they race the scheduler.
         if self.seed.is_multiple_of(2) {
             self.scale_down(0)?;
         }
         let mut ready = 0;
         while !self.olds.is_empty() {
-            self.scale_up(nodes)?;
+            self.scale_up(eligible)?;
             if self.scale_down(ready)? > 0 {
                 continue;
             }
@@ -103,12 +103,12 @@ impl Play<'_, '_> {
     }
 
     /// A pod is bound long before it is ready, so all that may exist are placed at once.
-    fn scale_up(&mut self, nodes: &NodeSet) -> Budgeted<()> {
+    fn scale_up(&mut self, eligible: &Eligible) -> Budgeted<()> {
         let wanted = self.pace.most.saturating_sub(self.olds.len() as u64).min(self.pace.replicas);
         for turn in self.news.len() as u64..wanted {
             let chance =
                 |node: &NodeId| scatter(self.seed, (turn, self.cx.cluster.nodes().name(*node)));
-            let Some(node) = self.walk.feasible(nodes)?.iter().max_by_key(chance) else { break };
+            let Some(node) = self.walk.feasible_nodes(eligible)?.max_by_key(chance) else { break };
             self.walk.place(node)?;
             self.news.push(node);
         }
@@ -138,8 +138,8 @@ impl Play<'_, '_> {
 }
 
 /// Whether the pod would have a node but for its spread.
-fn is_held_by_spread(walk: &Walk, nodes: &NodeSet) -> bool {
-    let mut others = walk.today.obstacles.clone();
-    others.retain(|(obstacle, _)| !matches!(obstacle, Obstacle::Skew(_)));
-    today::clear_of(&others, nodes).iter().any(|node| walk.today.takes(node))
+fn is_held_by_spread(walk: &Walk, eligible: &Eligible) -> bool {
+    let mut today = walk.today.clone();
+    today.obstacles.retain(|(obstacle, _)| !matches!(obstacle, Obstacle::Skew(_)));
+    today.has_node(eligible)
 }

@@ -130,12 +130,14 @@ impl<'a, 's> Walk<'a, 's> {
         Ok(node)
     }
 
-    /// All of `nodes` that would take one more pod.
-    pub fn feasible(&mut self, nodes: &NodeSet) -> Budgeted<NodeSet> {
+    /// The nodes that would take one more pod.
+    pub fn feasible_nodes(
+        &mut self,
+        eligible: &Eligible,
+    ) -> Budgeted<impl Iterator<Item = NodeId>> {
         self.today.obstacles = self.obstacles()?;
-        let open = today::clear_of(&self.today.obstacles, nodes);
-        self.cx.spend(4 * open.len())?;
-        Ok(open.filtered(|node| self.today.takes(node)))
+        self.cx.spend(4 * eligible.nodes.len())?;
+        Ok(self.today.feasible_nodes(eligible))
     }
 
     pub fn delete(&mut self, old: (GroupId, NodeId)) -> Budgeted<()> {

@@ -61,26 +61,27 @@ fn spread_by_revision(rollout: &Rollout) -> Option<Vec<Fix>> {
         let others = tally.counts(cx, Neighbours::AllBut(&update.own), &tally.counted)?;
         Budgeted::Ok(tally.counts_itself && others.iter().next().is_none())
     };
-    let counts_olds = |spread: &Spread| {
+    let spreads = &pod.spec().topology_spread_constraints;
+    let counting_olds = places(spreads, |spread| {
         spread.is_hard()
             && spans_revisions(&spread.label_selector)
             && counts_only_own(spread).unwrap_or(false)
-    };
+    });
     let mended = pod.edited(cx, |spec| {
-        let spreads = spec.topology_spread_constraints.iter_mut().filter(|it| counts_olds(it));
-        for selector in spreads.filter_map(|it| it.label_selector.as_mut()) {
-            selector.merge_label_keys(&[TEMPLATE_HASH.into()], Operator::In, pod.labels());
+        for &at in &counting_olds {
+            if let Some(selector) = &mut spec.topology_spread_constraints[at].label_selector {
+                selector.merge_label_keys(&[TEMPLATE_HASH.into()], Operator::In, pod.labels());
+            }
         }
     });
     let works = Rollout { pod: &mended, ..rollout.clone() }.ends(bounds.unavailable);
 
-    let spreads = &pod.spec().topology_spread_constraints;
-    let edits = places(spreads, counts_olds).into_iter().map(|at| {
+    let edits = counting_olds.iter().map(|&at| {
         let keys = spreads[at].match_label_keys.iter().map(|key| key.as_str());
         let path = Path::in_spec(pod, SPREADS).join(at).join("matchLabelKeys");
         path.set(keys.chain([TEMPLATE_HASH]).collect::<Vec<_>>())
     });
-    let keys = Few::of(spreads.iter().filter(|it| counts_olds(it)).map(|it| &it.topology_key));
+    let keys = Few::of(counting_olds.iter().rev().map(|&at| &spreads[at].topology_key));
     works.then(|| {
         Fix::one(format!("Add {TEMPLATE_HASH} to matchLabelKeys of the spread on {keys}."), edits)
     })
