@@ -44,7 +44,10 @@ impl Check for SharedVolume {
         else {
             return Ok(());
         };
-        let Some(eligible) = candidate.route.eligible() else { return Ok(()) };
+        let Some(eligible) = candidate.route.eligible() else {
+            found.extend(attached_elsewhere(cx, candidate)?.map(Finding::waits));
+            return Ok(());
+        };
         if found.iter().any(|it| *it.violation.rule() == one_by_one::START) {
             return Ok(());
         }
@@ -107,6 +110,23 @@ impl Check for SharedVolume {
     }
 }
 
+/// For a pod that has its node, as one does that is stuck on the volume.
+fn attached_elsewhere<'a>(
+    cx: &'a Context,
+    candidate: &'a Candidate,
+) -> Budgeted<Option<Shared<'a>>> {
+    let (Route::Assigned(name), None) = (&candidate.route, candidate.update) else {
+        return Ok(None);
+    };
+    let Some(node) = cx.cluster.nodes().find(name) else { return Ok(None) };
+    let volumes = PodVolumes::of(cx, candidate.pod)?;
+    let claim = volumes.claims.iter().filter(|claim| is_for_one_node(cx, claim)).find(|claim| {
+        let hosts = hosts(cx, &volumes.users(claim));
+        !hosts.is_empty() && !hosts.contains(node)
+    });
+    Ok(claim.map(|claim| Shared { candidate, name: claim.name, clash: Clash::OtherNode }))
+}
+
 fn is_leaving(update: &Update, group: GroupId) -> bool {
     update.own.get(group).is_some() && update.kept.get(group).is_none()
 }
@@ -138,6 +158,7 @@ fn may_scatter(cx: &Context, candidate: &Candidate) -> bool {
 #[derive(Clone, Copy)]
 enum Clash {
     OtherPod,
+    OtherNode,
     Replicas,
     OldPodsNode,
     OldPodsClaim { starts: bool },
@@ -151,7 +172,11 @@ struct Shared<'a> {
 
 impl Violation for Shared<'_> {
     fn rule(&self) -> &'static Rule {
-        if matches!(self.clash, Clash::OtherPod | Clash::Replicas) { &ATTACH } else { &ROLLOUT }
+        if matches!(self.clash, Clash::OtherPod | Clash::OtherNode | Clash::Replicas) {
+            &ATTACH
+        } else {
+            &ROLLOUT
+        }
     }
 
     fn path(&self) -> Path {
@@ -167,6 +192,9 @@ impl Violation for Shared<'_> {
         match self.clash {
             Clash::OtherPod => format!(
                 "may not start: {claim} is ReadWriteOnce and attached to another pod's node, and this pod can land elsewhere."
+            ),
+            Clash::OtherNode => format!(
+                "may not start: {claim} is ReadWriteOnce, and a pod on another node uses it."
             ),
             Clash::Replicas => format!(
                 "some pods may not start: {claim} is ReadWriteOnce, so it attaches to one node, and they can land on several."
@@ -185,7 +213,7 @@ impl Violation for Shared<'_> {
 
     fn fixes(&self, _: &Context) -> Vec<Fix> {
         match self.clash {
-            Clash::OtherPod => Fix::one(
+            Clash::OtherPod | Clash::OtherNode => Fix::one(
                 format!(
                     "Add a required podAffinity to that pod on {HOSTNAME}, or use a ReadWriteMany volume."
                 ),

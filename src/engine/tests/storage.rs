@@ -269,6 +269,9 @@ fn a_read_write_once_volume_is_attached_to_one_node() {
     world.update(&single, &changed).assert_warned(Waits, "Use the Recreate strategy");
     world.update(&single, &edited(&changed, "spec: {strategy: {type: Recreate}}")).assert_silent();
     world.create(&pod(DATA)).assert_warned(Waits, "attached to another pod's node");
+    let on = |node: &str| pod(&format!("{DATA}, nodeName: {node}"));
+    world.create(&on("a2")).assert_warned(Waits, "a pod on another node uses it");
+    world.create(&on("a")).assert_silent();
     world.create(&pod(&format!("{DATA}, {together}"))).assert_silent();
     world.add(&named("CSIDriver", "disk.io", "spec: {attachRequired: false}"));
     world.update(&single, &changed).assert_silent();

@@ -12,7 +12,8 @@ use crate::support::{
 pub struct Stage {
     pub api: Api,
     pub kubectl: Kubectl,
-    _kubelet: FakeKubelet,
+    /// Without it, bound pods keep the status that a test writes.
+    pub kubelet: Option<FakeKubelet>,
     pub podfit: Podfit,
     pub cluster: ControlPlane,
 }
@@ -32,7 +33,7 @@ impl Stage {
         register_webhooks(&api, &podfit);
         Self {
             kubectl: cluster.kubectl(),
-            _kubelet: FakeKubelet::start(&api),
+            kubelet: Some(FakeKubelet::start(&api)),
             api,
             podfit,
             cluster,

@@ -1,7 +1,9 @@
 //! One stuck object for each rule: `podfit why` must name the cause, and its fix must work.
 
+mod bound;
 mod never_created;
 mod no_node;
+mod part_way;
 mod tenant;
 mod volumes;
 
@@ -19,6 +21,10 @@ const NS: &str = "default";
 
 /// The webhook is off, so that objects get stuck as they do without it.
 fn start() -> Stage {
+    start_with(Vec::new())
+}
+
+fn start_with(api_server_flags: Vec<String>) -> Stage {
     let controllers = &[
         "deployment",
         "replicaset",
@@ -30,7 +36,7 @@ fn start() -> Stage {
         "garbagecollector",
         "persistentvolume-binder",
     ];
-    Stage::start_with(Options { controllers, ..Options::default() }, "mode: off")
+    Stage::start_with(Options { controllers, api_server_flags, ..Options::default() }, "mode: off")
 }
 
 fn web(replicas: u32, spec: Value) -> Value {
@@ -69,7 +75,9 @@ impl Stage {
         );
         let case = wait_for(&format!("Kubernetes gives up on {rule}"), || {
             let case = self.why(User::Admin, &name)["results"][0].take();
-            (case["quotes"] != json!([]) || rule.starts_with("node-not")).then_some(case)
+            (case["quotes"] != json!([])
+                || ["node-not-available", "node-too-small"].contains(&rule))
+            .then_some(case)
         });
         assert_eq!(case["findings"][0]["rule"], rule, "{case:#}");
         case

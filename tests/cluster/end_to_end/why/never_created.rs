@@ -105,3 +105,32 @@ fn what_is_never_created() {
         }
     });
 }
+
+/// The API server is set up as GKE's is.
+#[test]
+#[ignore = "needs K8S_BIN"]
+fn a_critical_pod_without_a_quota_for_its_class() {
+    let scopes = json!([{"scopeName": "PriorityClass", "operator": "In", "values": ["system-node-critical"]}]);
+    let limited = json!({"apiVersion": "apiserver.config.k8s.io/v1", "kind": "ResourceQuotaConfiguration",
+        "limitedResources": [{"resource": "pods", "matchScopes": scopes}]});
+    let admission = json!({"apiVersion": "apiserver.config.k8s.io/v1", "kind": "AdmissionConfiguration",
+        "plugins": [{"name": "ResourceQuota", "configuration": limited}]});
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, admission.to_string()).unwrap();
+    let stage =
+        &start_with(vec![format!("--admission-control-config-file={}", file.path().display())]);
+
+    let scoped = |namespace, name| {
+        merged(
+            quota(namespace, name, json!({"pods": "9"})),
+            json!({"spec": {"scopeSelector": {"matchExpressions": scopes}}}),
+        )
+    };
+    stage.add(&scoped("kube-system", "gcp-critical-pods"));
+    stage.cured_by(
+        "critical-priority-needs-quota",
+        web(1, json!({"priorityClassName": "system-node-critical"})),
+        &["Add a ResourceQuota", "insufficient quota"],
+        || stage.add(&scoped(NS, "critical")),
+    );
+}
