@@ -114,11 +114,14 @@ fn compare(lab: &StorageLab, round: &mut Round, before: &[Value], reviews: Vec<(
         let pods: Vec<_> = pods
             .map(|pod| json!([pod["metadata"]["name"], pod["spec"]["nodeName"], refusal(pod)]))
             .collect();
+        let claims = after.iter().filter(is_own).filter(|it| it["kind"] == "PersistentVolumeClaim");
+        let claims: Vec<_> =
+            claims.map(|it| json!([it["metadata"]["name"], it["status"]["phase"]])).collect();
         let is_shared =
             |it: &Value| it["kind"] == "StorageClass" && it["provisioner"] == storage::DRIVER;
         let cluster: Vec<_> =
             before.iter().filter(|it| is_own(it) || is_shared(it)).cloned().collect();
-        let kubernetes = format!("{outcome}: {}", json!(pods));
+        let kubernetes = format!("{outcome}: {}, with the claims {}", json!(pods), json!(claims));
         round.report(Disagreement { fault, kubernetes, podfit: answer, cluster: &cluster, review });
     }
 }

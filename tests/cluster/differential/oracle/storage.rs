@@ -10,7 +10,7 @@ use super::scheduler::{Binding, refusal};
 use crate::differential::generate::items;
 use crate::differential::generate::storage::{DRIVER, INSTANT, volume_for, zone_of};
 use crate::support::objects::{ZONE, merged};
-use crate::support::{FakeKubelet, Options, PATIENCE, Watch};
+use crate::support::{FakeKubelet, Options, PATIENCE, Watch, object_path};
 
 const PODS: &str = "/api/v1/namespaces/shop/pods";
 const CLAIMS: &str = "/api/v1/namespaces/shop/persistentvolumeclaims";
@@ -82,8 +82,15 @@ impl StorageLab {
             }
             let objects: Vec<_> =
                 COLLECTIONS.iter().flat_map(|path| self.lab.api.list(path)).collect();
-            if objects.iter().all(is_idle) {
+            let overlooked = overlooked_claims(&objects);
+            if overlooked.is_empty() && objects.iter().all(is_idle) {
                 return objects;
+            }
+            // Any change to its claim gets the pod another try.
+            for claim in overlooked {
+                let touch = json!({"touched": claim["metadata"]["resourceVersion"]});
+                let touch = json!({"metadata": {"annotations": touch}});
+                self.lab.api.patch(&object_path(claim), &touch).ok();
             }
         }
     }
@@ -95,9 +102,8 @@ impl StorageLab {
             .iter()
             .filter(|it| is_replica && it["ephemeral"].is_object())
         {
-            let [pod, volume] =
-                [&pod["metadata"], volume].map(|it| it["name"].as_str().expect("a name"));
-            self.lab.api.delete_now(&format!("{CLAIMS}/{pod}-{volume}"));
+            let claim = claim_name(pod, volume).expect("a claim");
+            self.lab.api.delete_now(&format!("{CLAIMS}/{claim}"));
         }
     }
 
@@ -121,6 +127,35 @@ impl StorageLab {
             self.lab.api.create(&merged(volume, json!({"spec": {"claimRef": owner}})));
         }
     }
+}
+
+/// The claims of pods that are still refused for an unbound claim, though all of theirs are bound.
+/// The scheduler now and then misses a binding, and by itself tries again only after minutes.
+fn overlooked_claims(objects: &[Value]) -> Vec<&Value> {
+    let bound = |pod: &Value, volume: &Value| {
+        let name = claim_name(pod, volume)?;
+        Some(objects.iter().find(|it| {
+            it["kind"] == "PersistentVolumeClaim"
+                && it["metadata"]["name"] == name
+                && it["status"]["phase"] == "Bound"
+        }))
+    };
+    objects
+        .iter()
+        .filter(|it| refusal(it).is_some_and(|why| why.contains("unbound immediate")))
+        .filter_map(|pod| {
+            let volumes = items(&pod["spec"]["volumes"]).iter();
+            volumes.filter_map(|volume| bound(pod, volume)).collect::<Option<Vec<_>>>()
+        })
+        .flatten()
+        .collect()
+}
+
+fn claim_name(pod: &Value, volume: &Value) -> Option<String> {
+    if volume["ephemeral"].is_object() {
+        return Some(format!("{}-{}", pod["metadata"]["name"].as_str()?, volume["name"].as_str()?));
+    }
+    volume["persistentVolumeClaim"]["claimName"].as_str().map(str::to_owned)
 }
 
 fn is_idle(object: &Value) -> bool {
