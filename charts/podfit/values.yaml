@@ -37,10 +37,8 @@ config:
   tolerations:
     guaranteed:
       - {key: podfit.io/qos, value: guaranteed, effect: NoSchedule}
-      - {key: node.kubernetes.io/memory-pressure, operator: Exists, effect: NoSchedule}
     burstable:
       - {key: podfit.io/qos, value: burstable, effect: NoSchedule}
-      - {key: node.kubernetes.io/memory-pressure, operator: Exists, effect: NoSchedule}
     bestEffort:
       - {key: podfit.io/qos, value: best-effort, effect: NoSchedule}
   # Placement is judged only for these schedulers.

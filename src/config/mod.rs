@@ -14,7 +14,7 @@ use crate::model::pool::Pool;
 use crate::model::quantity::Quantity;
 use crate::model::resources::{CPU, MEMORY, Resources};
 use crate::model::selector::LabelSelector;
-use crate::model::taint::{self, Effect, Toleration};
+use crate::model::taint::{Effect, Toleration};
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(from = "file::Settings")]
@@ -159,7 +159,6 @@ impl Default for Config {
             effect: Effect::NoSchedule,
             ..Toleration::default()
         };
-        let memory_pressure = Toleration::exists(taint::MEMORY_PRESSURE, Effect::NoSchedule);
         Self {
             mode: Mode::Enforce,
             checks: Checks {
@@ -181,8 +180,8 @@ impl Default for Config {
             }],
             tolerations: QosTolerations {
                 namespace_selector: LabelSelector::default(),
-                guaranteed: vec![reserved_for("guaranteed"), memory_pressure.clone()],
-                burstable: vec![reserved_for("burstable"), memory_pressure],
+                guaranteed: vec![reserved_for("guaranteed")],
+                burstable: vec![reserved_for("burstable")],
                 best_effort: vec![reserved_for("best-effort")],
             },
             scheduler_names: vec!["default-scheduler".into()],

@@ -117,10 +117,10 @@ fn pod(cluster: &Cluster, variant: &Variant, round: usize) -> Value {
     pod["metadata"]["managedFields"].take();
     pod["spec"]["serviceAccountName"] = json!("default");
     if !variant.is_patched {
-        pod["spec"]["tolerations"].as_array_mut().expect("a list").extend([
-            json!({"key": "podfit.io/qos", "value": "burstable", "effect": "NoSchedule"}),
-            json!({"key": "node.kubernetes.io/memory-pressure", "operator": "Exists", "effect": "NoSchedule"}),
-        ]);
+        pod["spec"]["tolerations"]
+            .as_array_mut()
+            .expect("a list")
+            .push(json!({"key": "podfit.io/qos", "value": "burstable", "effect": "NoSchedule"}));
     }
     pod
 }

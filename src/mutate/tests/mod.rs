@@ -153,8 +153,8 @@ fn a_pod_stays_within_its_namespaces_allow_list_of_tolerations() {
     let pressure =
         yaml("key: node.kubernetes.io/memory-pressure, operator: Exists, effect: NoSchedule");
     let class = yaml("key: podfit.io/qos, operator: Equal, value: burstable, effect: NoSchedule");
-    assert_eq!(allowing(json!([pressure]))["spec"]["tolerations"], json!([pressure]));
-    assert_eq!(allowing(json!([class, pressure]))["spec"]["tolerations"], json!([class, pressure]));
+    assert_eq!(allowing(json!([pressure]))["spec"]["tolerations"], Value::Null);
+    assert_eq!(allowing(json!([class, pressure]))["spec"]["tolerations"], json!([class]));
     // With a request, the plugin would add the toleration for memory pressure, and refuse it.
     assert_eq!(allowing(json!([class]))["spec"], pod("")["spec"]);
 }

@@ -53,6 +53,32 @@ fn defaults_make_nobody_wait_and_evict_nobody_on_busy_nodes() {
 
 #[test]
 #[ignore = "needs K8S_BIN"]
+fn pods_avoid_a_node_that_is_short_of_memory() {
+    let stage = Stage::start();
+    let Stage { api, kubectl, .. } = &stage;
+    api.create(&namespace("shop")).ok();
+    kubectl.run("taint node n1 node.kubernetes.io/memory-pressure:NoSchedule").ok();
+    // The kubelet has evicted its pods, so by requests the sick node is the emptiest.
+    for node in ["n2", "n3"] {
+        let size = requesting(json!({"cpu": "2", "memory": "8Gi"}));
+        stage.running(
+            &api.create(&pod("default", node, merged(size, json!({"nodeName": node})))).ok(),
+        );
+    }
+
+    let web = deployment("shop", "web", 10, json!({}));
+    api.create(&web).ok();
+    stage.rolled_out(&web);
+    let pods = api.list("/api/v1/namespaces/shop/pods");
+    assert_eq!(pods.len(), 10);
+    for pod in pods {
+        assert_eq!(pod["status"]["qosClass"], "Burstable");
+        assert_ne!(pod["spec"]["nodeName"], "n1");
+    }
+}
+
+#[test]
+#[ignore = "needs K8S_BIN"]
 fn a_mutated_pod_can_be_applied_replaced_and_resized_as_before() {
     let stage = Stage::start();
     let Stage { api, kubectl, .. } = &stage;

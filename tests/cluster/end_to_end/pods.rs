@@ -28,7 +28,7 @@ fn pods_get_resources_and_tolerations() {
     );
     assert_eq!(bare["status"]["qosClass"], "Burstable");
     assert!(tolerates(&bare, "podfit.io/qos", Some("burstable")), "{bare}");
-    assert!(tolerates(&bare, "node.kubernetes.io/memory-pressure", None), "{bare}");
+    assert!(!tolerates(&bare, "node.kubernetes.io/memory-pressure", None), "{bare}");
     assert_mentions(
         &bare["metadata"]["annotations"]["podfit.io/injected"].to_string(),
         &["cpu", "memory"],
