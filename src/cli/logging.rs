@@ -8,6 +8,8 @@ use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+use crate::report::Escaped;
+
 /// Lines wait here for a slow reader. Further ones are dropped and counted.
 const QUEUED_LINES: usize = 1024;
 
@@ -30,7 +32,7 @@ enum Format {
 impl LogArgs {
     pub fn install(&self) -> FlushOnDrop {
         let queue = NonBlockingBuilder::default().buffered_lines_limit(QUEUED_LINES);
-        let (writer, guard) = queue.thread_name("log").finish(std::io::stderr());
+        let (writer, guard) = queue.thread_name("log").finish(Escaped::new(std::io::stderr()));
         let _ = crate::server::DROPPED_LOG_LINES.set(writer.error_counter());
         // Only podfit's own lines: libraries log each retry, and at some levels whole bodies.
         let log = tracing_subscriber::registry()

@@ -56,7 +56,16 @@ enum Command {
 pub fn run() -> ExitCode {
     // kube builds its TLS settings on the process-wide provider.
     let _ = std::sync::Arc::unwrap_or_clone(crate::server::tls::provider()).install_default();
-    let result = match parse().command {
+    let command = match parse() {
+        Ok(cli) => cli.command,
+        // It quotes an argument, which may be the name of a file in a pull request.
+        Err(mistake) if mistake.use_stderr() => {
+            terminal::complain(&mistake.render().ansi().to_string());
+            return ExitCode::from(2);
+        }
+        Err(help) => help.exit(),
+    };
+    let result = match command {
         Command::Serve(args) => serve::run(args),
         Command::Check(args) => check::run(&args),
         Command::Pools(args) => pools::run(&args),
@@ -71,17 +80,17 @@ pub fn run() -> ExitCode {
     })
 }
 
-fn parse() -> Cli {
+fn parse() -> Result<Cli, clap::Error> {
     let program = std::path::PathBuf::from(std::env::args_os().next().unwrap_or_default());
     let is_plugin = program.file_stem().is_some_and(|name| name == "kubectl-podfit");
     let command = Cli::command().bin_name(if is_plugin { "kubectl podfit" } else { "podfit" });
-    Cli::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
+    Cli::from_arg_matches(&command.try_get_matches()?)
 }
 
 fn print_completions(shell: clap_complete::Shell) -> Result<ExitCode, Box<dyn Error>> {
     // clap_complete panics if it cannot write, so it gets a buffer.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "podfit", &mut script);
-    terminal::print(|out| out.write_all(&script))?;
+    terminal::print(|out| out.verbatim(&script))?;
     Ok(ExitCode::SUCCESS)
 }

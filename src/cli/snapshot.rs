@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use super::connection::{Connection, ConnectionArgs};
 use crate::kinds::Body;
 use crate::kinds::object::Object;
-use crate::report::text::escape_json;
+use crate::report::Escaped;
 use crate::source::live::Listed;
 use crate::source::origin::Origin;
 
@@ -49,7 +49,7 @@ pub fn run(args: &SnapshotArgs) -> Result<ExitCode, Box<dyn Error>> {
         server: connection.server().to_owned(),
         installed: args.installed.as_deref().map(|name| connection.installed(name)).transpose()?,
     };
-    let metadata = escape_json(&serde_json::to_string(&origin)?);
+    let metadata = serde_json::to_string(&origin)?;
     let start = &format!(r#"{{"apiVersion":"v1","kind":"List","metadata":{metadata},"items":["#);
     match args.output.as_deref().filter(|path| *path != Path::new("-")) {
         Some(path) => save(&connection, start, path)?,
@@ -79,11 +79,11 @@ fn save(connection: &Connection, start: &str, path: &Path) -> Result<(), String>
 
 /// One object to a line, so that two snapshots can be compared with `diff`.
 fn write(connection: &Connection, start: &str, out: impl Write, name: &str) -> Result<(), String> {
-    let mut out = BufWriter::new(out);
+    let mut out = Escaped::new(BufWriter::new(out));
     let (mut written, mut is_first) = (Ok(()), true);
     let mut write_item = |object: &Object| {
         let before = if std::mem::take(&mut is_first) { start } else { "," };
-        write!(out, "{before}\n{}", escape_json(&serde_json::to_string(object)?))
+        write!(out, "{before}\n{}", serde_json::to_string(object)?)
     };
     connection.list(None, |listed| {
         if let (Listed::Object(mut object), Ok(())) = (listed, &written) {

@@ -3,9 +3,9 @@
 use std::io::{self, Write};
 
 use super::text::Line;
-use super::{Level, Report};
+use super::{Level, Output, Report};
 
-pub fn write(report: Report, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(report: Report, out: &mut Output) -> io::Result<()> {
     for entry in report.entries {
         for (finding, place) in entry.findings() {
             let level = match Level::of(finding) {
@@ -16,16 +16,18 @@ pub fn write(report: Report, out: &mut dyn Write) -> io::Result<()> {
             let at = place.map(|it| format!("file={},line={},", property(&it.file), it.line));
             let title = property(&format!("podfit: {}", finding.rule.name));
             let message = data(&entry.sentence(finding));
-            writeln!(out, "::{level} {}title={title}::{message}", at.unwrap_or_default())?;
+            out.verbatim(b"::")?;
+            writeln!(out, "{level} {}title={title}::{message}", at.unwrap_or_default())?;
         }
     }
-    match report.taken.filter(|_| !report.is_quiet) {
-        Some(taken) => writeln!(out, "::notice title=podfit::{}", data(&taken.to_string())),
-        None => Ok(()),
+    if let Some(taken) = report.taken.filter(|_| !report.is_quiet) {
+        out.verbatim(b"::")?;
+        writeln!(out, "notice title=podfit::{}", data(&taken.to_string()))?;
     }
+    Ok(())
 }
 
-/// With no line break left, a manifest's text cannot start a command of its own.
+/// One line, in which the runner decodes nothing.
 fn data(text: &str) -> String {
     Line::new().plain(text).to_string().replace('%', "%25")
 }

@@ -6,7 +6,6 @@ use json_patch::PatchOperation;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::text::escape_json;
 use super::{Entry, Explained, Report};
 use crate::cluster::Key;
 use crate::engine::Decision;
@@ -171,7 +170,7 @@ fn changes(what_if: &WhatIf) -> Value {
 }
 
 fn text(value: &impl Serialize) -> serde_json::Result<String> {
-    serde_json::to_string(value).map(|json| escape_json(&json))
+    serde_json::to_string(value)
 }
 
 fn judged(Entry { outcome, source, .. }: &Entry, has_node_lists: bool) -> Judged<'_> {

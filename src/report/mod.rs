@@ -1,6 +1,7 @@
 //! The ways to show a decision.
 
 pub mod admission;
+mod escaped;
 pub mod github;
 pub mod json;
 pub mod pools;
@@ -12,6 +13,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 
+pub use self::escaped::{Escaped, Output};
 use crate::diagnostic::{Fix, Verdict};
 use crate::engine::Diagnostic;
 use crate::model::prose::{counted, one_line};

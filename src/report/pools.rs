@@ -8,7 +8,6 @@ use crate::model::quantity::Quantity;
 use crate::model::resources::{self, CPU, EPHEMERAL_STORAGE, MEMORY, PODS};
 use crate::model::selector::{Operator, Requirement};
 use crate::model::validation;
-use crate::report::text::escape_json;
 use crate::simulate::pools::{Described, Survey};
 
 pub fn write(survey: &Survey, out: &mut dyn Write) -> io::Result<()> {
@@ -47,7 +46,7 @@ fn scalar(text: &str) -> String {
         && !WORDS.iter().any(|word| text.eq_ignore_ascii_case(word));
     match is_plain {
         true => text.to_owned(),
-        false => escape_json(&serde_json::Value::from(text).to_string()).to_string(),
+        false => serde_json::Value::from(text).to_string(),
     }
 }
 

@@ -4,7 +4,6 @@ use std::io::{self, Write};
 
 use serde_json::{Value, json};
 
-use super::text::escape_json;
 use super::{Level, Place, Report};
 use crate::diagnostic::Rule;
 
@@ -46,7 +45,7 @@ pub fn write(report: Report, out: &mut dyn Write) -> io::Result<()> {
         run["properties"] = json!({"snapshot": taken});
     }
     let log = json!({"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]});
-    writeln!(out, "{}", escape_json(&serde_json::to_string_pretty(&log)?))
+    writeln!(out, "{log:#}")
 }
 
 fn described(rule: &Rule) -> Value {
@@ -58,13 +57,22 @@ fn described(rule: &Rule) -> Value {
     json!({"id": rule.name, "shortDescription": {"text": rule.summary}, "fullDescription": {"text": summary}, "help": {"text": help}})
 }
 
-/// In a message, braces mark a placeholder and `[text](target)` is a link.
+/// In a message, braces mark a placeholder and `[text](target)` is a link. Viewers also take it for
+/// Markdown. Brackets and underscores are common, so they are escaped only where they could act.
 fn literal(text: &str) -> String {
-    let text = text.replace('{', "{{").replace('}', "}}");
-    match text.contains("](") {
-        true => text.replace('\\', r"\\").replace('[', r"\[").replace(']', r"\]"),
-        false => text,
+    let has_link = text.contains("](");
+    let mut literal = String::new();
+    for character in text.chars() {
+        match character {
+            '{' | '}' => literal.push(character),
+            '\\' | '`' | '*' | '~' | '<' | '&' => literal.push('\\'),
+            '[' | ']' if has_link => literal.push('\\'),
+            '_' if !literal.ends_with(char::is_alphanumeric) => literal.push('\\'),
+            _ => {}
+        }
+        literal.push(character);
     }
+    literal
 }
 
 fn uri(file: &str) -> String {

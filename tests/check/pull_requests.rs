@@ -158,6 +158,14 @@ fn a_manifests_text_stays_text() {
 }
 
 #[test]
+fn a_manifests_text_is_no_markup_in_sarif() {
+    let manifest = pod("default", "<img src=x> **a** `b` _c_d &lt;", json!({"nodeName": "gone"}));
+    let sarif = check_file("a.json", &manifest.to_string(), "-o sarif").json();
+    let message = sarif["runs"][0]["results"][0]["message"]["text"].as_str().unwrap();
+    assert_mentions(message, &[r"\<img src=x> \*\*a\*\* \`b\` \_c_d \&lt;"]);
+}
+
+#[test]
 fn helms_output_is_reported_under_its_templates() {
     let pod = |name| {
         format!(

@@ -4,9 +4,9 @@ use std::process::{Command, Stdio};
 
 use serde_json::json;
 
-use crate::command::{podfit, run};
+use crate::command::{list, podfit, run};
 use crate::support::assert_mentions;
-use crate::support::objects::{container, merged, pod};
+use crate::support::objects::{container, merged, node, pod};
 
 const TYPO: &str = "check --snapshot examples/cluster.yaml -f examples/manifests/typo.yaml";
 
@@ -40,6 +40,55 @@ fn text_from_a_manifest_cannot_steer_the_terminal() {
             for raw in ["\x1b]", "\x07", "\r", "\u{9b}", "\u{202e}"] {
                 assert!(!shown.contains(raw), "{raw:?} in {shown:?}");
             }
+        }
+    }
+}
+
+#[test]
+fn no_input_gives_a_command_to_a_ci_runner() {
+    // It is long, so that a line is wrapped just before one of the words.
+    let text = "::error::a ##[error]b ##vso[task.complete]c ".repeat(4) + &"::error::d ".repeat(12);
+    let stuck = pod("default", "stuck", json!({"nodeName": "n"}));
+    let stuck = merged(stuck, json!({"status": {"phase": "Pending"}}));
+    let event = json!({"apiVersion": "v1", "kind": "Event", "type": "Warning", "message": text,
+        "metadata": {"name": "e"},
+        "involvedObject": {"kind": "Pod", "namespace": "default", "name": "stuck"}});
+    let cluster = list(&[node("n", json!({"disk": text})), node(&text, json!({})), stuck, event]);
+    let judged = pod("default", &text, json!({"nodeSelector": {"disk": "tape"}}));
+    let mistaken = pod("default", "p", json!({format!("a\n{text}"): 1}));
+
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::create_dir(folder.path().join("app")).unwrap();
+    for (name, content) in [
+        ("cluster.json", cluster),
+        ("app/a\n::error::b ##[error].json", judged.to_string()),
+        ("mistaken.json", mistaken.to_string()),
+    ] {
+        std::fs::write(folder.path().join(name), content).unwrap();
+    }
+    let unknown_flag = format!("--a\n{text}");
+    for words in [
+        &["check", "-f", "app"][..],
+        &["check", "-f", "app", "-o", "json"],
+        &["check", "-f", "app", "-o", "sarif"],
+        &["check", "-f", "app", "-o", "github"],
+        &["check", "-f", "mistaken.json"],
+        &["check", &unknown_flag],
+        &["why"],
+        &["why", "-o", "json"],
+    ] {
+        let mut command = podfit("");
+        let run = run(command.args(words).arg("--snapshot=cluster.json").current_dir(&folder), "");
+        let shown = run.stdout + &run.stderr;
+        assert_mentions(&shown, &["task.complete"]);
+        let is_own = |line: &str| {
+            words.contains(&"github")
+                && (line.starts_with("::error file=")
+                    || line.starts_with("::notice title=podfit::"))
+        };
+        for line in shown.lines() {
+            let is_command = line.trim_start().starts_with("::") && !is_own(line);
+            assert!(!is_command && !line.contains("##"), "{words:?}: {line}");
         }
     }
 }

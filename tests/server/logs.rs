@@ -61,7 +61,7 @@ fn even_at_debug_nothing_else_of_a_body_is_logged() {
 
 #[test]
 fn hostile_text_stays_on_one_printable_line() {
-    let hostile = "x\nFORGED\r\x1b[2J\u{9b}\u{2028}\u{202e}\"".repeat(100);
+    let hostile = "x\nFORGED ##[error]\r\x1b[2J\u{9b}\u{2028}\u{202e}\"".repeat(100);
     for format in ["text", "json"] {
         let podfit = serve_with(&["--log-format", format]);
         let object = pod(&hostile, &hostile, json!({"nodeSelector": {"disk": hostile}}));
@@ -74,6 +74,7 @@ fn hostile_text_stays_on_one_printable_line() {
         podfit.log_with("cannot be read");
         let lines = log_lines(&podfit, "FORGED");
         assert_eq!(lines.len(), 2, "{lines:?}");
+        assert!(!podfit.log().contains("##["), "{lines:?}");
         for text in lines.iter().chain([&message, &warning]) {
             assert!(text.contains("FORGED") && text.len() < 4096, "{text}");
             assert!(text.chars().all(|c| (' '..='~').contains(&c)), "{text:?}");

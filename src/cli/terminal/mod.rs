@@ -10,6 +10,7 @@ use std::{
 use anstyle::Style;
 
 use crate::report::text::{DIM, Line, RED, YELLOW};
+use crate::report::{Escaped, Output};
 pub use progress::Progress;
 
 /// Prints `error: message` to standard error.
@@ -29,15 +30,20 @@ pub fn note(message: impl Display) {
 
 fn diagnose(style: Style, label: &str, message: impl Display) {
     let line = Line::new().with(style.bold(), label).plain(" ").plain(message);
+    complain(&format!("{line}\n"));
+}
+
+/// Prints text that is styled already to standard error.
+pub fn complain(text: &str) {
     // There is nowhere left to report a failure to.
-    let _ = writeln!(anstream::stderr(), "{line}");
+    let _ = Escaped::new(anstream::stderr()).write_all(text.as_bytes());
 }
 
 /// Writes to standard output, in colour if that is a terminal and `NO_COLOR` is not set.
 /// A reader that leaves early, such as `head`, is no failure.
-pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+pub fn print(write: impl FnOnce(&mut Output) -> io::Result<()>) -> io::Result<()> {
     let mut out = io::BufWriter::new(anstream::stdout().lock());
-    match write(&mut out).and_then(|()| out.flush()) {
+    match write(&mut Output::new(&mut out)).and_then(|()| out.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         outcome => outcome,
     }

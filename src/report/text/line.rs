@@ -5,6 +5,8 @@ use std::fmt::{self, Display, Write};
 use anstyle::Style;
 use textwrap::{Options, WordSplitter};
 
+use crate::report::escaped::is_terminal_control;
+
 /// One line of output. Control characters in the text are escaped as it is added.
 #[derive(Clone, Default)]
 pub struct Line {
@@ -71,26 +73,6 @@ pub fn wrapped(style: Style, text: &str, width: usize) -> Vec<Line> {
     lines.filter(|line| !line.is_empty()).map(|line| Line::new().with(style, line)).collect()
 }
 
-/// Escapes, in JSON text, what JSON allows raw but a terminal would act on.
-pub fn escape_json(json: &str) -> String {
-    let mut escaped = String::with_capacity(json.len());
-    for c in json.chars() {
-        // serde_json has escaped the rest in strings, so a line break here is layout.
-        if c != '\n' && is_terminal_control(c) {
-            let _ = write!(escaped, "\\u{:04x}", u32::from(c));
-        } else {
-            escaped.push(c);
-        }
-    }
-    escaped
-}
-
-/// Control characters, line separators, and the marks that reorder text.
-fn is_terminal_control(c: char) -> bool {
-    c.is_control()
-        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -102,12 +84,5 @@ mod tests {
         let line = Line::new().plain(HOSTILE);
         assert_eq!(line.to_string(), r"é\u{1b}[2J\r\n\u{9b}\u{202e}");
         assert_eq!(line.width(), 28);
-    }
-
-    #[test]
-    fn escaped_json_means_the_same() {
-        let json = escape_json(&serde_json::to_string(HOSTILE).unwrap());
-        assert!(!json.contains(is_terminal_control));
-        assert_eq!(serde_json::from_str::<String>(&json).unwrap(), HOSTILE);
     }
 }

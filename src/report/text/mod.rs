@@ -12,7 +12,7 @@ use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 
-pub use self::line::{Line, escape_json, wrapped};
+pub use self::line::{Line, wrapped};
 
 use super::{Entry, Report};
 use crate::diagnostic::{Fix, Verdict};
