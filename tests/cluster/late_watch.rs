@@ -19,15 +19,16 @@ use crate::support::{
 fn forward(
     mut socket: TcpStream,
     agent: &ureq::Agent,
-    server: &str,
+    (server, token): (&str, &str),
     delay: &Arc<Mutex<Duration>>,
 ) -> io::Result<()> {
     let head = read_head(&mut socket)?;
     let target = head.split(' ').nth(1).unwrap();
-    let mut request = agent.get(format!("{server}{target}"));
-    for name in ["authorization", "accept"] {
-        request = request.header(name, header(&head, name).unwrap_or("application/json"));
-    }
+    // As kubectl does, podfit sends no credentials over plain HTTP.
+    let request = agent
+        .get(format!("{server}{target}"))
+        .header("authorization", format!("Bearer {token}"))
+        .header("accept", header(&head, "accept").unwrap_or("application/json"));
     let response = request.call().map_err(io::Error::other)?;
     write!(socket, "HTTP/1.1 {}\r\nConnection: close\r\n\r\n", response.status())?;
     let mut body = response.into_body().into_reader();
@@ -65,10 +66,11 @@ fn a_late_watch_causes_no_denial_and_a_prompt_one_misses_none() {
     let kubeconfig = fs::read(cluster.kubeconfig(User::Podfit)).unwrap();
     let mut kubeconfig: Value = serde_json::from_slice(&kubeconfig).unwrap();
     let server = kubeconfig["clusters"][0]["cluster"]["server"].as_str().unwrap().to_owned();
+    let token = kubeconfig["users"][0]["user"]["token"].as_str().unwrap().to_owned();
     let agent = agent(&fs::read_to_string(cluster.folder().join("ca.crt")).unwrap());
     let delay = Arc::new(Mutex::new(Duration::ZERO));
     let shared = Arc::clone(&delay);
-    let proxy = Listener::start(move |socket| forward(socket, &agent, &server, &shared));
+    let proxy = Listener::start(move |socket| forward(socket, &agent, (&server, &token), &shared));
     kubeconfig["clusters"][0]["cluster"]["server"] = format!("http://{}", proxy.address).into();
     let path = cluster.folder().join("proxied.kubeconfig");
     fs::write(&path, kubeconfig.to_string()).unwrap();

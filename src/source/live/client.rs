@@ -1,74 +1,93 @@
 //! Building the API client as kubectl does: kubeconfig, proxy, credentials and retries.
 
-use std::error::Error as StdError;
 use std::net::IpAddr;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use http::Uri;
 use kube::client::ClientBuilder;
 use kube::client::retry::RetryPolicy;
-use kube::config::{ExecAuthCluster, Kubeconfig};
+use kube::config::{Cluster, ExecAuthCluster};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 
 use super::api::{Api, Error, explained};
+use super::kubeconfig::{self, Context};
+use super::token::Token;
 
-type Result<T, E = Box<dyn StdError>> = std::result::Result<T, E>;
+pub(super) type Result<T, E = tower::BoxError> = std::result::Result<T, E>;
 
-/// Connects by kubectl's rules, or else as the pod's service account. It needs a Tokio runtime.
+/// Connects by a kubeconfig or, only where there is none, as the pod's service account, which may
+/// be another cluster's. It needs a Tokio runtime.
 pub fn connect(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Api, Error> {
-    let file = kubeconfig.map_or_else(Kubeconfig::read, Kubeconfig::read_from);
-    let config = file.map_err(Box::from).and_then(|file| config_of(file, context));
-    let config = config.or_else(|error| match (kubeconfig, context) {
-        (Some(path), _) => Err(format!("{}: {}", path.display(), explained(&*error)).into()),
-        (None, Some(_)) => Err(error),
-        (None, None) => kube::Config::incluster().map_err(|in_cluster| {
-            format!("{}; and as a service account: {in_cluster}", explained(&*error)).into()
-        }),
+    let api = kubeconfig::load(kubeconfig, context).and_then(|context| match context {
+        Some(context) => by_context(context),
+        None => {
+            let failed = |error| format!("there is no kubeconfig, and this is no pod: {error}");
+            build(kube::Config::incluster().map_err(failed)?, None)
+        }
     });
-    config.and_then(build).map_err(|error| Error::Config(explained(&*error)))
+    api.map_err(|error| match explained(&*error) {
+        // rustls reports this as a fault of the key, by a name that no public type has.
+        text if text.contains("UnsupportedCertVersion") => Error::Config(OLD_CERTIFICATE.into()),
+        text => Error::Config(text),
+    })
 }
 
-fn build(mut config: kube::Config) -> Result<Api> {
+const OLD_CERTIFICATE: &str = "the client certificate is of X.509 version 1, and podfit needs \
+    version 3. Have it signed again through a CertificateSigningRequest, or by openssl x509 with \
+    an -extfile that says extendedKeyUsage=clientAuth";
+
+fn by_context(Context { cluster, namespace, user }: Context) -> Result<Api> {
+    let mut config = config_of(cluster.clone())?;
+    config.default_namespace = namespace.unwrap_or(config.default_namespace);
+    // Like kubectl, send no credentials in the clear.
+    let Some(mut user) = user.filter(|_| config.cluster_url.scheme_str() == Some("https")) else {
+        return build(config, None);
+    };
+    let token = Token::take_from(&mut user)?;
+    if let Some(exec) = user.auth.exec.as_mut().filter(|exec| exec.provide_cluster_info) {
+        exec.cluster = Some(ExecAuthCluster::try_from(&cluster)?);
+    }
+    config.auth_info = user.auth;
+    build(config, token)
+}
+
+fn build(mut config: kube::Config, token: Option<Token>) -> Result<Api> {
     config.connect_timeout = Some(Duration::from_secs(5));
     // kube's default retries can take minutes. These are kubectl's ten, each after `Retry-After`.
     config.default_retry = false;
     let policy = RetryPolicy::new(Duration::from_millis(250), Duration::from_secs(1), 10, true)?;
-    let retry = tower::ServiceBuilder::new().retry(policy).buffer(64);
+    let token = token.map(Arc::new);
+    let authorize = move |mut request| {
+        let token = token.clone();
+        async move {
+            if let Some(token) = token {
+                token.add_to(&mut request).await?;
+            }
+            Result::<_>::Ok(request)
+        }
+    };
+    let layers = tower::ServiceBuilder::new().retry(policy).filter_async(authorize).buffer(64);
     let url = config.cluster_url.clone();
-    Ok(Api { url, client: ClientBuilder::try_from(config)?.with_layer(&retry).build() })
+    Ok(Api { url, client: ClientBuilder::try_from(config)?.with_layer(&layers).build() })
 }
 
-/// kube's own loader is not used because it reads `NO_PROXY` unlike kubectl: it fails on a trailing
-/// comma, does not match subdomains, proxies loopback, and lets the variable override `proxy-url`.
-fn config_of(file: Kubeconfig, context: Option<&str>) -> Result<kube::Config> {
-    let name = context.or(file.current_context.as_deref()).ok_or("no current context is set")?;
-    let context = file.contexts.into_iter().find(|it| it.name == name).and_then(|it| it.context);
-    let context = context.ok_or_else(|| format!("there is no context {name}"))?;
-    let cluster = file.clusters.into_iter().find(|it| it.name == context.cluster);
-    let cluster = cluster.and_then(|it| it.cluster).unwrap_or_default();
-    let server = cluster.server.as_ref().ok_or_else(|| format!("context {name} has no server"))?;
-    let user = file.auth_infos.into_iter().find(|it| Some(&it.name) == context.user.as_ref());
-
-    let mut config = kube::Config::new(server.parse()?);
-    config.default_namespace = context.namespace.unwrap_or(config.default_namespace);
-    config.auth_info = user.and_then(|it| it.auth_info).unwrap_or_default();
-    // This conversion also loads the CA, whether it is inline or in a file.
-    let loaded = ExecAuthCluster::try_from(&cluster)?;
-    if let Some(pem) = &loaded.certificate_authority_data {
-        let roots = CertificateDer::pem_slice_iter(pem).map(|root| root.map(|root| root.to_vec()));
+/// How to reach a server, without credentials.
+pub(super) fn config_of(cluster: Cluster) -> Result<kube::Config> {
+    let server = cluster.server.as_deref().ok_or("the context's cluster has no server")?;
+    let url =
+        if server.contains("://") { server.parse() } else { format!("http://{server}").parse() };
+    let url = url.ok().filter(|url: &Uri| matches!(url.scheme_str(), Some("http" | "https")));
+    let mut config = kube::Config::new(url.ok_or("the server is no http or https URL")?);
+    // This conversion loads the CA, whether it is inline or in a file.
+    if let Some(pem) = ExecAuthCluster::try_from(&cluster)?.certificate_authority_data {
+        let roots = CertificateDer::pem_slice_iter(&pem).map(|root| root.map(|root| root.to_vec()));
         config.root_cert = Some(roots.collect::<Result<_, _>>()?);
     }
-    if let Some(exec) = config.auth_info.exec.as_mut().filter(|exec| exec.provide_cluster_info) {
-        exec.cluster = Some(loaded);
-    }
-    if let Some(provider) = &mut config.auth_info.auth_provider {
-        // A public OIDC client has no secret, but kube refreshes a token only if the key is there.
-        provider.config.entry("client-secret".into()).or_default();
-    }
-    let proxy = cluster.proxy_url.filter(|url| !url.is_empty());
-    let proxy = proxy.or_else(|| proxy_for(&config.cluster_url, |name| std::env::var(name).ok()));
+    let from_environment = || proxy_for(&config.cluster_url, |name| std::env::var(name).ok());
+    let proxy = cluster.proxy_url.or_else(from_environment);
     config.proxy_url = proxy.map(|url| url.parse()).transpose().or(Err("the proxy is no URL"))?;
     config.accept_invalid_certs = cluster.insecure_skip_tls_verify.unwrap_or(false);
     config.tls_server_name = cluster.tls_server_name;

@@ -3,8 +3,11 @@
 mod api;
 mod client;
 mod confirm;
+mod kubeconfig;
+mod oidc;
 mod once;
 pub mod tenant;
+mod token;
 mod watch;
 
 use std::sync::Arc;
