@@ -1,17 +1,17 @@
-//! The cluster and the configuration that `check` and `why` work with.
+//! The cluster and the configuration that `check`, `why` and `pools` work with.
 
 use std::error::Error;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::connection::{Connection, ConnectionArgs};
+use super::settings;
 use super::terminal::Progress;
 use crate::config::Config;
 use crate::model::Text;
-use crate::report::Taken;
+use crate::report::{SettingsSource, SettingsUsed, Taken};
 use crate::simulate::Observed;
 use crate::source::live::Listed;
-use crate::source::origin::Origin;
-use crate::source::{settings, snapshot};
+use crate::source::snapshot::Snapshot;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cluster")]
@@ -21,51 +21,74 @@ pub struct ClusterArgs {
     snapshot: Option<PathBuf>,
     #[command(flatten)]
     connection: ConnectionArgs,
-    /// The webhook's configuration file [default: its built-in defaults]
+    /// The webhook's configuration file [default: that of the installed podfit, if there is one]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// Use the installed webhook's configuration, and exempt the namespaces that it does
+    /// Fail unless podfit is installed, and exempt the namespaces that are not sent to it
     #[arg(long, value_name = "NAME", num_args = 0..=1, require_equals = true, default_missing_value = "")]
     installed: Option<String>,
 }
 
-pub struct Opened<'a> {
-    args: &'a ClusterArgs,
+pub struct Opened {
     pub config: Config,
-    /// `None` for a snapshot.
-    pub connection: Option<Connection>,
-    pub taken: Option<Taken>,
+    pub settings: SettingsUsed,
+    pub source: Source,
+}
+
+pub enum Source {
+    Live(Connection),
+    Snapshot(Snapshot),
 }
 
 impl ClusterArgs {
-    pub fn open(&self) -> Result<Opened<'_>, Box<dyn Error>> {
-        let mut config = settings::load(self.config.as_deref())?;
-        let connection = self.snapshot.is_none().then(|| self.connection.connect()).transpose()?;
-        let origin = self.snapshot.as_deref().and_then(Origin::of);
-        if let Some(name) = &self.installed {
-            let saved = origin.as_ref().and_then(|origin| origin.installed.clone());
-            let installed = match &connection {
-                Some(connection) => connection.installed(name)?,
-                None => saved
-                    .ok_or("--installed: take the snapshot with podfit snapshot --installed")?,
-            };
-            if self.config.is_none() {
-                config = installed.config().map_err(|why| format!("--installed: {why}"))?;
+    pub fn open(&self) -> Result<Opened, Box<dyn Error>> {
+        let from_file = self.config.as_deref().map(|path| {
+            let message = format!("Settings: those of {}.", path.display());
+            let used =
+                SettingsUsed { source: SettingsSource::File, predicts_mutation: true, message };
+            crate::source::settings::load(Some(path)).map(|config| (config, used))
+        });
+        let from_file = from_file.transpose()?;
+        let source = match &self.snapshot {
+            Some(path) => Source::Snapshot(Snapshot::open(path)?),
+            None => Source::Live(self.connection.connect()?),
+        };
+        let find = |name| match &source {
+            Source::Live(connection) => connection.installed(name),
+            Source::Snapshot(snapshot) => Ok(snapshot.installed()),
+        };
+        let (config, settings) = match (from_file, self.installed.as_deref()) {
+            (Some(from_file), None) => from_file,
+            (None, None) => settings::of_cluster(&find("")?),
+            (from_file, Some(name)) => {
+                let installed = settings::require(find(name)?)?;
+                if from_file.is_none() && !installed.is_registered_by_url() {
+                    installed.config().map_err(|why| format!("--installed: {why}"))?;
+                }
+                let reviewed_namespaces = installed.namespace_selector.clone();
+                let (config, used) =
+                    from_file.unwrap_or_else(|| settings::of_cluster(&Ok(installed)));
+                (Config { reviewed_namespaces, ..config }, used)
             }
-            config.reviewed_namespaces = installed.namespace_selector;
-        }
-        let taken = origin.map(|Origin { taken_at, server, .. }| Taken::new(taken_at, server));
-        Ok(Opened { args: self, config, connection, taken })
+        };
+        Ok(Opened { config, settings, source })
     }
 }
 
-impl Opened<'_> {
-    pub fn snapshot(&self) -> Option<&Path> {
-        self.args.snapshot.as_deref()
+impl Opened {
+    pub fn connection(&self) -> Option<&Connection> {
+        if let Source::Live(connection) = &self.source { Some(connection) } else { None }
+    }
+
+    pub fn taken(&self) -> Option<Taken> {
+        let Source::Snapshot(Snapshot { origin: Some(origin), .. }) = &self.source else {
+            return None;
+        };
+        Some(Taken::new(origin.taken_at, origin.server.clone()))
     }
 
     pub fn default_namespace(&self) -> &str {
-        self.connection.as_ref().map_or("default", Connection::namespace)
+        self.connection().map_or("default", Connection::namespace)
     }
 
     /// With `namespaces`, a live cluster's others give only their pods.
@@ -74,15 +97,16 @@ impl Opened<'_> {
         namespaces: Option<&[Text]>,
         observed: &mut Observed,
     ) -> Result<(), Box<dyn Error>> {
-        if let Some(connection) = &self.connection {
-            connection.list(namespaces, |listed| observe(observed, listed))?;
-        } else if let Some(path) = &self.args.snapshot {
-            let progress = Progress::start("reading the snapshot");
-            snapshot::read(path, &mut |object| {
-                progress.advance();
-                observed.observe(object);
-            })?;
-            observed.end_snapshot();
+        match &self.source {
+            Source::Live(connection) => connection.list(namespaces, |it| observe(observed, it))?,
+            Source::Snapshot(snapshot) => {
+                let progress = Progress::start("reading the snapshot");
+                snapshot.read(&mut |object| {
+                    progress.advance();
+                    observed.observe(object);
+                })?;
+                observed.end_snapshot();
+            }
         }
         Ok(())
     }

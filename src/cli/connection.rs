@@ -9,7 +9,7 @@ use tokio::runtime::{Builder, Runtime};
 
 use super::terminal::{self, Progress};
 use crate::model::Text;
-use crate::source::installed::Installed;
+use crate::source::installed::{Found, Installed};
 use crate::source::live::{self, Api, Listed};
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -62,9 +62,9 @@ impl Connection {
         answer.map_err(|why| format!("cluster {}: {why}", self.api.url))
     }
 
-    pub fn installed(&self, name: &str) -> Result<Installed, String> {
-        self.ask(async |api| Installed::fetch(&api.client, name).await)
-            .map_err(|why| format!("--installed: {why}"))
+    /// See [`Installed::find`].
+    pub fn installed(&self, name: &str) -> Result<Found, String> {
+        self.ask(async |api| Installed::find(&api.client, name).await)
     }
 
     /// See [`live::list_once`].

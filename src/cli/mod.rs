@@ -7,6 +7,7 @@ mod logging;
 mod pools;
 mod registered;
 mod serve;
+mod settings;
 mod snapshot;
 mod terminal;
 mod tls;

@@ -1,17 +1,15 @@
 //! `podfit pools`.
 
 use std::error::Error;
-use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::connection::ConnectionArgs;
+use super::cluster::{ClusterArgs, Source};
 use super::terminal;
 use crate::cluster::{Cluster, Record};
 use crate::kinds::Kind;
 use crate::kinds::object::Object;
 use crate::schedule::Context;
 use crate::source::live::Listed;
-use crate::source::{settings, snapshot};
 use crate::{report, simulate};
 
 #[derive(clap::Args)]
@@ -23,34 +21,29 @@ Examples:
   podfit pools > podfit.yaml
   podfit check --all --config podfit.yaml")]
 pub struct PoolsArgs {
-    /// Take the cluster from this file or folder, instead of a live one
-    #[arg(long, value_name = "PATH", conflicts_with_all = ["kubeconfig", "context"])]
-    snapshot: Option<PathBuf>,
     #[command(flatten)]
-    connection: ConnectionArgs,
-    /// The webhook's configuration file [default: its built-in defaults]
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
+    cluster: ClusterArgs,
 }
 
 pub fn run(args: &PoolsArgs) -> Result<ExitCode, Box<dyn Error>> {
-    let config = settings::load(args.config.as_deref())?;
+    let opened = args.cluster.open()?;
     let mut cluster = Cluster::default();
     let keep = |cluster: &mut Cluster, object: Object| {
         if object.kind != Kind::Pod {
             cluster.apply(object.into());
         }
     };
-    match &args.snapshot {
-        Some(path) => snapshot::read(path, &mut |object| keep(&mut cluster, object))?,
-        None => args.connection.connect()?.list(Some(&[]), |listed| match listed {
+    match &opened.source {
+        Source::Snapshot(snapshot) => snapshot.read(&mut |object| keep(&mut cluster, object))?,
+        Source::Live(connection) => connection.list(Some(&[]), |listed| match listed {
             Listed::Object(object) => keep(&mut cluster, object),
             Listed::Unreadable(key, _) => cluster.apply(Record::unreadable(key)),
             Listed::Forbidden(kind) => cluster.set_unlisted(kind, true),
         })?,
     }
-    let cx = Context::new(&cluster, &config, jiff::Timestamp::now().as_second());
-    let survey = simulate::pools::survey(&cx);
+    let cx = Context::new(&cluster, &opened.config, jiff::Timestamp::now().as_second());
+    let mut survey = simulate::pools::survey(&cx);
+    survey.cautions.insert(0, opened.settings.message.clone());
     terminal::print(|out| report::pools::write(&survey, out))?;
     for gap in &survey.gaps {
         terminal::warning(format_args!("otherNodesMayAppear is set to true: {gap}"));

@@ -9,6 +9,7 @@ use std::process::ExitCode;
 use jiff::Timestamp;
 
 use super::connection::{Connection, ConnectionArgs};
+use super::{settings, terminal};
 use crate::kinds::Body;
 use crate::kinds::object::Object;
 use crate::report::Escaped;
@@ -17,7 +18,8 @@ use crate::source::origin::Origin;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-The snapshot is a JSON List. It holds no env values, commands, images or Secrets.
+The snapshot is a JSON List. It holds the settings of an installed podfit, and no env values,
+commands, images or Secrets.
 
 Examples:
   podfit snapshot --context prod -o prod.json
@@ -26,7 +28,7 @@ pub struct SnapshotArgs {
     /// The file to write [default: standard output]
     #[arg(short, long, value_name = "FILE", value_parser = file_name)]
     output: Option<PathBuf>,
-    /// Also save the installed webhook's configuration and exempt namespaces, for check --installed
+    /// Fail unless podfit is installed and its settings can be saved. NAME picks one of several
     #[arg(long, value_name = "NAME", num_args = 0..=1, require_equals = true, default_missing_value = "")]
     installed: Option<String>,
     #[command(flatten)]
@@ -44,10 +46,17 @@ fn file_name(text: &str) -> Result<PathBuf, &'static str> {
 
 pub fn run(args: &SnapshotArgs) -> Result<ExitCode, Box<dyn Error>> {
     let connection = args.connection.connect()?;
+    let found = connection.installed(args.installed.as_deref().unwrap_or_default())?;
+    let installed = match args.installed {
+        Some(_) => Some(settings::require(found)?),
+        None => {
+            found.map_err(|why| terminal::note(format!("no settings are saved, since {why}"))).ok()
+        }
+    };
     let origin = Origin {
         taken_at: Timestamp::from_second(Timestamp::now().as_second())?,
         server: connection.server().to_owned(),
-        installed: args.installed.as_deref().map(|name| connection.installed(name)).transpose()?,
+        installed,
     };
     let metadata = serde_json::to_string(&origin)?;
     let start = &format!(r#"{{"apiVersion":"v1","kind":"List","metadata":{metadata},"items":["#);

@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::process::ExitCode;
 
-use super::cluster::{ClusterArgs, Opened, observe};
+use super::cluster::{ClusterArgs, Opened, Source, observe};
 use super::connection::Connection;
 use super::terminal::{self, Progress};
 use crate::cluster::Key;
@@ -111,7 +111,7 @@ pub fn run(args: &WhyArgs) -> Result<ExitCode, Box<dyn Error>> {
     let mut observed =
         Observed::new(Question { release: named.collect(), why: true, ..Question::default() });
     let mut unseen = Vec::new();
-    let confined = match &cluster.connection {
+    let confined = match cluster.connection() {
         Some(it) if namespace.is_some() && it.ask(tenant::is_confined)? => Some(it),
         _ => None,
     };
@@ -141,12 +141,14 @@ pub fn run(args: &WhyArgs) -> Result<ExitCode, Box<dyn Error>> {
     unseen.extend(quote_events(&cluster, namespace, &mut cases).err());
     drop(progress);
 
+    let taken = cluster.taken();
     let explained = Explained {
         cases: &cases,
         is_named: target.is_some(),
         namespace,
         unseen: &unseen,
-        taken: cluster.taken.as_ref(),
+        taken: taken.as_ref(),
+        settings: confined.is_none().then_some(&cluster.settings),
     };
     terminal::print(|out| match args.output {
         Format::Text => text::why::write(&explained, out),
@@ -267,14 +269,14 @@ fn quote_events(
     if !cases.iter().any(Case::lacks_cause) {
         return Ok(());
     }
-    let events = match (&cluster.connection, cluster.snapshot()) {
-        (Some(connection), _) => connection.ask(async |api| {
+    let events = match &cluster.source {
+        Source::Live(connection) => connection.ask(async |api| {
             Latest::list(&api.client, namespace).await.map_err(|error| match error {
                 kube::Error::Api(status) => status.message,
                 other => other.to_string(),
             })
         }),
-        (None, path) => Ok(path.map(Latest::in_snapshot).unwrap_or_default()),
+        Source::Snapshot(snapshot) => Ok(Latest::in_snapshot(&snapshot.path)),
     };
     let events = events.map_err(|why| format!("The events could not be read: {why}"))?;
     for case in cases.iter_mut().filter(|case| case.lacks_cause()) {

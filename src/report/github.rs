@@ -20,9 +20,10 @@ pub fn write(report: Report, out: &mut Output) -> io::Result<()> {
             writeln!(out, "{level} {}title={title}::{message}", at.unwrap_or_default())?;
         }
     }
-    if let Some(taken) = report.taken.filter(|_| !report.is_quiet) {
+    if !report.is_quiet {
+        let age = report.taken.map(|taken| format!("{taken} ")).unwrap_or_default();
         out.verbatim(b"::")?;
-        writeln!(out, "notice title=podfit::{}", data(&taken.to_string()))?;
+        writeln!(out, "notice title=podfit::{}", data(&(age + &report.settings.message)))?;
     }
     Ok(())
 }

@@ -63,6 +63,7 @@ pub fn write(report: Report, out: &mut dyn Write) -> io::Result<()> {
         )?;
     }
     write!(out, "\n],\"passedOver\":{}", text(&report.passed_over)?)?;
+    write!(out, ",\"settings\":{}", text(report.settings)?)?;
     if let Some(taken) = report.taken {
         write!(out, ",\"snapshot\":{}", text(taken)?)?;
     }
@@ -85,7 +86,7 @@ pub fn write(report: Report, out: &mut dyn Write) -> io::Result<()> {
 }
 
 pub fn write_explained(
-    Explained { cases, unseen, taken, .. }: &Explained,
+    Explained { cases, unseen, taken, settings, .. }: &Explained,
     out: &mut dyn Write,
 ) -> io::Result<()> {
     write!(out, r#"{{"results":["#)?;
@@ -93,6 +94,9 @@ pub fn write_explained(
         write!(out, "{}\n{}", if index == 0 { "" } else { "," }, text(&explained(case))?)?;
     }
     write!(out, "\n],\"unseen\":{}", text(unseen)?)?;
+    if let Some(settings) = settings {
+        write!(out, ",\"settings\":{}", text(settings)?)?;
+    }
     if let Some(taken) = taken {
         write!(out, ",\"snapshot\":{}", text(taken)?)?;
     }

@@ -44,6 +44,7 @@ pub struct Report<'a> {
     /// What is stuck now, in an audit.
     pub stuck: &'a [Case],
     pub taken: Option<&'a Taken>,
+    pub settings: &'a SettingsUsed,
     /// Whether to show nothing but the findings.
     pub is_quiet: bool,
     pub has_node_lists: bool,
@@ -59,6 +60,8 @@ pub struct Explained<'a> {
     /// What podfit could not see, in sentences.
     pub unseen: &'a [String],
     pub taken: Option<&'a Taken>,
+    /// `None` if the cluster's own webhook gave the answers.
+    pub settings: Option<&'a SettingsUsed>,
 }
 
 impl Entry {
@@ -95,6 +98,24 @@ impl Level {
             _ => Self::Warning,
         }
     }
+}
+
+/// The settings that the verdicts rest on.
+#[derive(serde::Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SettingsUsed {
+    pub source: SettingsSource,
+    /// Whether podfit's mutating webhook is expected to see the pods.
+    pub predicts_mutation: bool,
+    pub message: String,
+}
+
+#[derive(serde::Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum SettingsSource {
+    File,
+    Installed,
+    Defaults,
 }
 
 /// When and from where the snapshot was taken.

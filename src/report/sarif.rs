@@ -41,8 +41,9 @@ pub fn write(report: Report, out: &mut dyn Write) -> io::Result<()> {
     }
     let driver = json!({"name": "podfit", "version": env!("CARGO_PKG_VERSION"), "rules": Value::from_iter(rules.into_iter().map(described))});
     let mut run = json!({"tool": {"driver": driver}, "results": results});
+    run["properties"] = json!({"settings": report.settings});
     if let Some(taken) = report.taken {
-        run["properties"] = json!({"snapshot": taken});
+        run["properties"]["snapshot"] = json!(taken);
     }
     let log = json!({"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]});
     writeln!(out, "{log:#}")

@@ -1,12 +1,10 @@
 //! When and from where a snapshot was taken. It is kept in the `metadata` of the snapshot's List.
 
-use std::path::Path;
-
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::installed::Installed;
-use super::manifest;
+use super::manifest::Document;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -18,14 +16,12 @@ pub struct Origin {
 }
 
 impl Origin {
-    /// `None` for a snapshot that kubectl or an earlier podfit made, and for a pipe, which can be
-    /// read only once.
-    pub fn of(snapshot: &Path) -> Option<Self> {
+    /// `None` for a List that kubectl or an earlier podfit made.
+    pub fn of(head: &Document) -> Option<Self> {
         #[derive(Deserialize)]
         struct Head {
             metadata: Origin,
         }
-        let head = manifest::list_head(Some(snapshot).filter(|path| path.is_file())?)?;
         head.parse::<Head>().ok().map(|head| head.metadata)
     }
 }

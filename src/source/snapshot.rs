@@ -1,12 +1,16 @@
 //! Cluster state from files, as `kubectl get -o yaml` or `-o json` prints it.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::io::{Cursor, Read};
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
-use super::manifest::{self, Document, Error, Location};
+use super::installed::Found;
+use super::manifest::{self, Document, Error, Location, files};
+use super::origin::Origin;
 use crate::cluster::{Cluster, Record};
 use crate::kinds::Kind;
 use crate::kinds::object::{Json, Object};
@@ -24,33 +28,77 @@ impl Json for Document {
     }
 }
 
-/// Calls `each` for every object of a kind that podfit knows, one at a time.
-pub fn read(path: &Path, each: &mut dyn FnMut(Object)) -> Result<(), Error> {
-    let mut is_empty = true;
-    manifest::read_path(path, &mut |document| {
-        is_empty = false;
-        let Some(kind) = Kind::of_manifest(document.api_version(), document.kind()) else {
-            return expect_foreign(&document);
-        };
-        let mut object = Object::read(kind, &document)?;
-        if kind == Kind::Node {
-            let labels = &mut object.metadata_mut().labels;
-            labels_without_value(&document).for_each(|key| labels.insert(key, Text::default()));
-        }
-        if object.metadata().name.is_empty() {
-            return Err(Error::at(
-                document.location(),
-                format_args!("the {kind} has no metadata.name"),
-            ));
-        }
-        each(object);
-        Ok(())
-    })?;
-    // An empty List is an empty cluster. An empty file is more likely a command that failed.
-    if is_empty && manifest::is_blank(path) {
-        return Err(Error::at(Location::file(&path.to_string_lossy()), "the snapshot is empty"));
+pub struct Snapshot {
+    pub path: PathBuf,
+    pub origin: Option<Origin>,
+    /// All of a pipe, which cannot be opened again.
+    pipe: Cell<Option<Box<dyn Read>>>,
+}
+
+/// Keeps a copy of what is read.
+struct Tee<R>(R, Vec<u8>);
+
+impl<R: Read> Read for Tee<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        self.0.read(buffer).inspect(|length| self.1.extend_from_slice(&buffer[..*length]))
     }
-    Ok(())
+}
+
+impl Snapshot {
+    /// Reads only what comes before the objects.
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        let mut snapshot = Self { path: path.to_owned(), origin: None, pipe: Cell::new(None) };
+        for file in files::below(path)? {
+            let mut stream = Tee(files::open(&file)?, Vec::new());
+            let head = manifest::list_head(&file.to_string_lossy(), &mut stream);
+            snapshot.origin = snapshot.origin.or(head.as_ref().and_then(Origin::of));
+            if !file.is_file() {
+                let Tee(rest, start) = stream;
+                snapshot.pipe.set(Some(Box::new(Cursor::new(start).chain(rest))));
+            }
+        }
+        Ok(snapshot)
+    }
+
+    pub fn installed(&self) -> Found {
+        let installed = self.origin.as_ref().and_then(|origin| origin.installed.clone());
+        installed.ok_or_else(|| "the snapshot records no installed podfit".into())
+    }
+
+    /// Calls `each` for every object of a kind that podfit knows, one at a time.
+    pub fn read(&self, each: &mut dyn FnMut(Object)) -> Result<(), Error> {
+        let (name, mut is_empty) = (self.path.to_string_lossy(), true);
+        let mut take = |document| {
+            is_empty = false;
+            object_of(&document).map(|object| object.into_iter().for_each(&mut *each))
+        };
+        match self.pipe.take() {
+            Some(pipe) => manifest::read_stream(&name, pipe, &mut take)?,
+            None => manifest::read_path(&self.path, &mut take)?,
+        }
+        // An empty List is an empty cluster. An empty file is more likely a command that failed.
+        if is_empty && self.origin.is_none() && manifest::is_blank(&self.path) {
+            return Err(Error::at(Location::file(&name), "the snapshot is empty"));
+        }
+        Ok(())
+    }
+}
+
+/// `None` for a kind that podfit does not know.
+fn object_of(document: &Document) -> Result<Option<Object>, Error> {
+    let Some(kind) = Kind::of_manifest(document.api_version(), document.kind()) else {
+        return expect_foreign(document).map(|()| None);
+    };
+    let mut object = Object::read(kind, document)?;
+    if kind == Kind::Node {
+        let labels = &mut object.metadata_mut().labels;
+        labels_without_value(document).for_each(|key| labels.insert(key, Text::default()));
+    }
+    if object.metadata().name.is_empty() {
+        let message = format_args!("the {kind} has no metadata.name");
+        return Err(Error::at(document.location(), message));
+    }
+    Ok(Some(object))
 }
 
 /// Elsewhere a null entry is no entry, but `node-role.kubernetes.io/worker:` means an empty value.
@@ -84,7 +132,7 @@ pub fn load(path: &Path) -> Result<Cluster, Error> {
     let mut cluster = Cluster::default();
     // The server does not watch Jobs, and needs only their number, for a quota without a status.
     let mut jobs = BTreeMap::<Text, u64>::new();
-    read(path, &mut |object| match Record::from(object) {
+    Snapshot::open(path)?.read(&mut |object| match Record::from(object) {
         Record { key, .. } if key.kind == Kind::Job => *jobs.entry(key.namespace).or_default() += 1,
         record => cluster.apply(record),
     })?;

@@ -32,7 +32,7 @@ fn check_follows_the_installed_configuration_and_exemptions() {
             .collect()
     };
     let complaint = |line| String::from_utf8(podfit(line).stderr).unwrap();
-    assert_mentions(&complaint("check --all --installed"), &["has no webhook validate.podfit.io"]);
+    assert_mentions(&complaint("check --all --installed"), &["podfit is not installed"]);
 
     let release =
         Release::render("--set config.checks.placement=warn,webhook.excludedNamespaces={lab}");
@@ -46,8 +46,8 @@ fn check_follows_the_installed_configuration_and_exemptions() {
     ] {
         cluster.api.create(object).ok();
     }
-    assert!(podfit("snapshot --installed -o saved.json").status.success());
-    assert_eq!(fates(""), ["never true"; 3]);
+    assert!(podfit("snapshot -o saved.json").status.success());
+    assert_eq!(fates(""), ["never false"; 3]);
     for flags in ["--installed", "--installed=podfit", "--installed --snapshot saved.json"] {
         assert_eq!(fates(flags), ["never false", "unknown false", "unknown false"], "{flags}");
     }

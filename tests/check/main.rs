@@ -11,6 +11,7 @@ mod live;
 mod messages;
 mod pull_requests;
 mod release;
+mod settings;
 mod terminal;
 mod what_if;
 mod whole_release;

@@ -146,7 +146,7 @@ fn sarif_points_at_the_field_in_json() {
 fn a_manifests_text_stays_text() {
     let name = "a\n::error::[click](https://example.com) {0} 100%0A\u{1b}";
     let manifest = pod("default", name, json!({"nodeSelector": {"disk": "tape"}})).to_string();
-    let github = check_file("a,b:c.json", &manifest, "-o github").stdout;
+    let github = check_file("a,b:c.json", &manifest, "-o github -q").stdout;
     let start = r"::error file=a%2Cb%3Ac.json,line=1,title=podfit%3A node-selector::Pod default/a\n::error::";
     assert!(github.starts_with(start) && github.lines().count() == 1, "{github}");
     assert_mentions(&github, &[r"100%250A\u{1b}", "Add a node with disk=tape."]);
@@ -260,5 +260,5 @@ fn the_age_of_a_snapshot_is_shown() {
     };
     assert_mentions(&check("").stdout, &["prod.example.com:443", "3 days old"]);
     assert_eq!(check("-o json").json()["snapshot"]["server"], "prod.example.com:443");
-    check("--installed").refused(&["podfit snapshot --installed"]);
+    check("--installed").refused(&["--installed: the snapshot records no installed podfit"]);
 }

@@ -132,7 +132,7 @@ pub fn run(args: &CheckArgs) -> Result<ExitCode, Box<dyn Error>> {
     let mut simulation = Simulation::new(&cluster.config, &observed);
     simulation.lists_nodes = !args.no_node_lists;
     simulation.prepare(&release.manifests);
-    note_unlisted_kinds(simulation.cluster(), cluster.connection.is_some(), &release);
+    note_unlisted_kinds(simulation.cluster(), cluster.connection().is_some(), &release);
     let named = release.objects().map(|object| object.metadata().namespace.as_str());
     warn_of_missing_namespaces(simulation.cluster(), named.chain(args.namespace.as_deref()));
     nodes::expect_matches(&node_changes, &observed, simulation.cluster())?;
@@ -188,13 +188,15 @@ fn judge_and_print(
     let mut entries = first.into_iter().chain(judged).inspect(|entry| {
         has_failed |= entry.outcome.decision.diagnostics.iter().any(|it| args.fails(it))
     });
+    let taken = cluster.taken();
     let report = Report {
         what_if: &what_if,
         applied: release.applied(),
         passed_over: &release.passed_over,
         entries: &mut entries,
         stuck: &stuck,
-        taken: cluster.taken.as_ref(),
+        taken: taken.as_ref(),
+        settings: &cluster.settings,
         is_quiet: args.quiet,
         has_node_lists: !args.no_node_lists,
     };

@@ -55,6 +55,7 @@ pub fn write(report: Report, out: &mut dyn Write) -> io::Result<()> {
         return Ok(());
     }
     let mut lines = totals(&verdicts, denied, report.applied, report.passed_over);
+    lines.extend(wrapped(DIM, &report.settings.message, MARGIN + WIDTH));
     lines.extend(report.taken.map(|taken| Line::new().with(DIM, taken)));
     lines.iter().try_for_each(|line| writeln!(out, "{line}"))
 }

@@ -40,7 +40,9 @@ pub fn write(explained: &Explained, out: &mut dyn Write) -> io::Result<()> {
             count => Line::new().with(BOLD, format_args!("{count} stuck.")),
         }]);
     }
-    let remarks = explained.unseen.iter().cloned().chain(explained.taken.map(ToString::to_string));
+    let remarks = (explained.unseen.iter().cloned())
+        .chain(explained.settings.map(|settings| settings.message.clone()))
+        .chain(explained.taken.map(ToString::to_string));
     paragraphs.push(remarks.flat_map(|text| wrapped(DIM, &text, MARGIN + WIDTH)).collect());
     paragraphs.retain(|lines| !lines.is_empty());
     paragraphs.join(&Line::new()).iter().try_for_each(|line| writeln!(out, "{line}"))

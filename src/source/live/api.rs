@@ -56,6 +56,16 @@ impl From<serde_json::Error> for Error {
     }
 }
 
+impl From<kube::Error> for Error {
+    fn from(error: kube::Error) -> Self {
+        match error {
+            kube::Error::Api(status) => Self::of_code(status.code, &status.message),
+            kube::Error::SerdeError(error) => error.into(),
+            other => Self::Unreachable(explained(&other)),
+        }
+    }
+}
+
 /// The error followed by its causes, leaving out those that it already quotes.
 pub fn explained(error: &dyn std::error::Error) -> String {
     let mut text = error.to_string();
@@ -78,8 +88,12 @@ impl Error {
             message: String,
         }
         let status: Status = serde_json::from_slice(json).unwrap_or_default();
-        let message = one_line(&status.message, 512);
-        match status.code.unwrap_or(code) {
+        Self::of_code(status.code.unwrap_or(code), &status.message)
+    }
+
+    fn of_code(code: u16, message: &str) -> Self {
+        let message = one_line(message, 512);
+        match code {
             403 => Self::Forbidden(message),
             404 => Self::NotServed,
             410 => Self::Expired,

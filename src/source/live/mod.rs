@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use tokio::runtime::Handle;
 
-pub use self::api::Api;
+pub use self::api::{Api, Error};
 pub use self::client::connect;
 pub use self::once::{Listed, list_once};
 pub use self::watch::Progress;

@@ -12,7 +12,7 @@
 
 mod document;
 mod error;
-mod files;
+pub mod files;
 mod input;
 mod json;
 mod objects;
@@ -121,10 +121,10 @@ pub fn read_settings_from(name: &str, stream: impl Read) -> Result<Option<Docume
     Ok(settings)
 }
 
-/// The fields before the items, if the file starts with a List. The rest is not read.
-pub fn list_head(path: &Path) -> Option<Document> {
+/// The fields before the items, if the stream starts with a List. The rest is not read.
+pub fn list_head(name: &str, stream: impl Read) -> Option<Document> {
     let mut head = None;
-    let _stopped = read(Input::new("", files::open(path).ok()?), &mut |part, document| {
+    let _stopped = read(Input::new(name, stream), &mut |part, document| {
         let stop = Error::at(document.location(), "");
         head = Some(document).filter(|_| part == Part::ListHead);
         Err(stop)
