@@ -57,7 +57,7 @@ impl<'a> Response<'a> {
         Self {
             uid,
             allowed: !decision.is_denied(),
-            status: decision.denial().map(denied),
+            status: decision.denial().map(inert).map(denied),
             audit_annotations: Some(Audit {
                 verdict: decision.verdict.name(),
                 rule: decision.diagnostics.first().map(|worst| worst.rule.name),
@@ -87,10 +87,15 @@ impl<'a> Response<'a> {
     }
 }
 
+/// kubectl prints an answer's text as it is, and CI runners obey `##[error]` anywhere in a line.
+fn inert(text: String) -> String {
+    text.replace("##", r"#\u0023")
+}
+
 /// kubectl does not say whose a warning is.
 fn warnings(decision: &Decision) -> Vec<String> {
     let mut bytes = 0;
-    let named = decision.warnings().map(|warning| format!("podfit: {warning}"));
+    let named = decision.warnings().map(|warning| inert(format!("podfit: {warning}")));
     named
         .take_while(|warning| {
             bytes += warning.len();

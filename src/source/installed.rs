@@ -127,6 +127,7 @@ async fn webhooks(
     };
     match listed.map_err(Error::from) {
         Ok(objects) => Ok(Some(objects.into_iter().filter_map(own).collect())),
+        Err(Error::NotServed) => Ok(Some(Vec::new())),
         Err(Error::Forbidden(_)) => Ok(None),
         Err(error) => Err(error),
     }

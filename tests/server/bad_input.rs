@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::clients::{promising, sending, until_closed};
-use crate::fixture::{cluster, needing, serve};
+use crate::fixture::{cluster, needing, needing_in, serve};
 use crate::support::objects::{HOSTNAME, container, deployment, merged, one_per, pod, requesting};
 use crate::support::{Answer, Podfit, Review, assert_mentions};
 
@@ -162,4 +162,13 @@ fn a_decision_that_needs_too_much_work_is_unknown() {
     };
     selecting(3).denied(&["k0=v"]);
     assert_unknown(&selecting(3000), &too_much);
+}
+
+#[test]
+fn an_answer_that_kubectl_prints_gives_no_command_to_a_ci_runner() {
+    let podfit = serve();
+    for namespace in ["enforce", "warn"] {
+        let answer = format!("{:?}", podfit.validate(&needing_in(namespace, "###[error]")));
+        assert!(answer.contains("[error]") && !answer.contains("##"), "{answer}");
+    }
 }
