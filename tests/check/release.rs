@@ -55,7 +55,7 @@ fn the_verdict_the_message_and_the_patch_are_the_webhooks() {
         let mutation = webhook.mutate(&Review::create(&pod));
         let answer = webhook.validate(&Review::create(&mutation.patched(&pod)));
 
-        let run = check(&nodes(), &[pod], "");
+        let run = check(&nodes(), &[pod], "--config /dev/null");
         run.gives((!answer.allowed).into(), &[&format!("p {}", answer.verdict)]);
         let result = run.result("p");
         assert_eq!(result["findings"][0]["message"].as_str().unwrap_or_default(), answer.message);

@@ -43,7 +43,7 @@ fn with_no_sign_of_the_webhook_nothing_is_added_to_pods() {
 #[test]
 fn every_command_and_format_says_which_settings_it_used() {
     for command in
-        ["check -A", "why", "why -o json", "pools", "check -A -o sarif", "check -A -o github"]
+        ["check -A", "why -A", "why -o json", "pools", "check -A -o sarif", "check -A -o github"]
     {
         let said = |flags| {
             run(&mut podfit(&format!("{command} --snapshot examples/running.yaml {flags}")), "")

@@ -154,7 +154,7 @@ struct Run {
 impl Run {
     fn of(snapshot: &Path, flags: &[&str], input: &str) -> Self {
         let mut command = podfit();
-        command.args(["check", "--snapshot"]).arg(snapshot).args(flags);
+        command.args(["check", "--config=/dev/null", "--snapshot"]).arg(snapshot).args(flags);
         let before = usage::cpu_of_ended_children();
         let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
         let mut child = child.expect("start podfit check");

@@ -41,7 +41,7 @@ pub fn write(explained: &Explained, out: &mut dyn Write) -> io::Result<()> {
         }]);
     }
     let remarks = (explained.unseen.iter().cloned())
-        .chain(explained.settings.map(|settings| settings.message.clone()))
+        .chain(explained.settings.filter(|_| !cases.is_empty()).map(|it| it.message.clone()))
         .chain(explained.taken.map(ToString::to_string));
     paragraphs.push(remarks.flat_map(|text| wrapped(DIM, &text, MARGIN + WIDTH)).collect());
     paragraphs.retain(|lines| !lines.is_empty());
