@@ -59,6 +59,7 @@ checks! {
     beside_daemons::BesideDaemons,
     daemon_set::DaemonSets,
     peak::Peak,
+    utilization::UtilizationTargets,
     rollout::Rollouts,
     shared_volume::SharedVolume,
     disruption::Disruption,

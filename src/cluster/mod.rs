@@ -9,7 +9,6 @@
 //! size ───────────────┘                       label repelled ────┘
 //! ```
 
-mod admitted;
 mod census;
 mod interner;
 mod node_set;
@@ -25,6 +24,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 mod topology;
+mod totals;
 mod usage;
 mod view;
 mod volumes;
@@ -32,7 +32,6 @@ mod volumes;
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use self::admitted::Admitted;
 pub use self::census::Census;
 pub use self::node_set::{Members, NodeId, NodeSet};
 pub use self::nodes::{GrowthSign, Nodes, Size};
@@ -44,6 +43,7 @@ pub use self::shape::{Common, Mount, Owner, Shape, State};
 use self::shared::Shared;
 use self::table::{Keyed, Table};
 pub use self::topology::{DomainId, Topology};
+pub use self::totals::Usage;
 pub use self::view::View;
 use self::volumes::Volumes;
 use crate::kinds::device_class::DeviceClass;
@@ -64,7 +64,6 @@ pub struct Cluster {
     nodes: Nodes,
     pods: Pods,
     volumes: Volumes,
-    admitted: Admitted,
     /// The other kinds, each at its place in [`Kind::ALL`].
     objects: Vec<Table<Entry>>,
     unreadable: Shared<BTreeSet<Key>>,
@@ -74,12 +73,11 @@ pub struct Cluster {
 
 impl Default for Cluster {
     fn default() -> Self {
-        let (nodes, pods, admitted, unreadable, stale, unlisted) = Default::default();
+        let (nodes, pods, unreadable, stale, unlisted) = Default::default();
         Self {
             nodes,
             pods,
             volumes: Volumes::default(),
-            admitted,
             objects: vec![Table::default(); Kind::ALL.len()],
             unreadable,
             stale,
@@ -94,12 +92,7 @@ impl Cluster {
         self.unreadable.remove(&key);
         match slim {
             Slim::Node(node) => self.nodes.apply(&key.name, node),
-            Slim::Pod(pod) => {
-                if !self.pods.keyed().contains(&key) {
-                    self.admitted.mark_seen(&key);
-                }
-                self.pods.apply(&key, pod, &mut self.nodes);
-            }
+            Slim::Pod(pod) => self.pods.apply(&key, pod, &mut self.nodes),
             Slim::Volume(volume) => self.volumes.apply(&key, volume),
             Slim::Other(entry) => self.objects[key.kind as usize].put(&key, entry),
             Slim::Irrelevant => {}
@@ -221,10 +214,6 @@ impl Cluster {
         &self.volumes
     }
 
-    pub fn admitted(&self) -> &Admitted {
-        &self.admitted
-    }
-
     /// A namespace that is not known has only the label that every namespace has.
     pub fn namespace(&self, name: &Text) -> Cow<'_, ObjectMeta> {
         let unknown = || ObjectMeta {
@@ -268,9 +257,12 @@ impl Cluster {
         self.packed(kind, namespace, name)?.unpack()
     }
 
+    /// How many pods a workload runs at once.
     pub fn replicas(&self, namespace: &str, owner: &Owner) -> Option<u64> {
         match self.packed(owner.kind, namespace, &owner.name)? {
-            PackedWorkload::Json { replicas, .. } => Some(*replicas),
+            PackedWorkload::Json { replicas, .. } | PackedWorkload::Job { replicas } => {
+                Some(*replicas)
+            }
             PackedWorkload::Owned(_) => None,
         }
     }
@@ -299,6 +291,13 @@ impl Cluster {
     }
 
     pub fn autoscalers(&self, namespace: &str) -> impl Iterator<Item = &Autoscaler> + use<'_> {
+        self.autoscalers_even_if_paused(namespace).filter(|autoscaler| !autoscaler.is_paused())
+    }
+
+    pub fn autoscalers_even_if_paused(
+        &self,
+        namespace: &str,
+    ) -> impl Iterator<Item = &Autoscaler> + use<'_> {
         self.all::<ScaledObject>(namespace)
             .chain(self.all::<HorizontalPodAutoscaler>(namespace))
             .flatten()

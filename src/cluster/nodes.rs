@@ -11,6 +11,7 @@ use super::interner::{Interner, Label, LabelSet};
 use super::shape::Traits;
 use super::shared::{Pages, Shared};
 use super::table::{Keyed, Table};
+use super::totals::{Totals, Usage};
 use super::{Key, Members, NodeId, NodeSet, Topology};
 use crate::kinds::Kind;
 use crate::kinds::node::{Node, NodeStatus};
@@ -132,6 +133,7 @@ pub struct Nodes {
     by_creation: Shared<BTreeSet<(i64, NodeId)>>,
     by_sign: Shared<BTreeSet<(GrowthSign, NodeId)>>,
     by_kubelet_minor: Shared<BTreeSet<(u16, NodeId)>>,
+    totals: Shared<Totals>,
     labels: Interner<Label>,
 }
 
@@ -157,6 +159,7 @@ impl Nodes {
         self.by_creation.extend(node.created.map(|created| (created, id)));
         self.by_sign.extend(node.sign.map(|sign| (sign, id)));
         self.by_kubelet_minor.extend(node.kubelet_minor.map(|minor| (minor, id)));
+        self.totals.add_node(id, &node.taints, (&node.size.allocatable, &self.slots[id].used));
         self.all.insert(id);
         self.registered.put(&Key::new(Kind::Node, "", name), ());
         self.slots[id].node = Some(node);
@@ -195,6 +198,7 @@ impl Nodes {
         if let Some(minor) = node.kubelet_minor {
             self.by_kubelet_minor.remove(&(minor, id));
         }
+        self.totals.remove_node(id, &node.taints, (&node.size.allocatable, &self.slots[id].used));
         self.cordoned.remove(id);
         self.all.remove(id);
     }
@@ -203,6 +207,9 @@ impl Nodes {
         let id = self.slot_for(node_name);
         let slot = &mut self.slots[id];
         slot.used.add(&pod.demand, 1);
+        if let Some(node) = &slot.node {
+            self.totals.count_pod(&node.taints, &pod.demand, 1);
+        }
         if pod.is_daemon {
             slot.used_by_daemons.add(&pod.demand, 1);
         }
@@ -214,6 +221,9 @@ impl Nodes {
     pub(super) fn remove_pod(&mut self, id: NodeId, pod: &Traits) {
         let slot = &mut self.slots[id];
         slot.used.add(&pod.demand, -1);
+        if let Some(node) = &slot.node {
+            self.totals.count_pod(&node.taints, &pod.demand, -1);
+        }
         if pod.is_daemon {
             slot.used_by_daemons.add(&pod.demand, -1);
         }
@@ -300,6 +310,11 @@ impl Nodes {
 
     pub fn used(&self, id: NodeId) -> &Amounts {
         &self.slot(id).used
+    }
+
+    /// What `nodes` have and use together.
+    pub fn usage(&self, nodes: &NodeSet) -> Usage {
+        self.totals.sum(nodes, |id| (self.allocatable(id), self.used(id)))
     }
 
     pub fn used_by_daemons(&self, id: NodeId) -> &Amounts {

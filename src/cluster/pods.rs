@@ -1,9 +1,8 @@
 //! The pods, in groups of one shape, indexed by label, owner and whom they repel.
 
+use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::sync::Arc;
-
-use foldhash::HashMap;
 
 use smallvec::SmallVec;
 
@@ -17,7 +16,6 @@ use super::shared::{Pages, Shared};
 use super::table::{Keyed, Table};
 use super::{Key, NodeId, Nodes};
 use crate::model::Text;
-use crate::model::amounts::Amounts;
 use crate::model::map::Labels;
 use crate::model::resources;
 use crate::model::selector::LabelSelector;
@@ -36,8 +34,6 @@ pub struct Group {
     pub placed: PlacedList,
     /// Pods without a node.
     pub pending: u32,
-    /// Those of `pending` that the scheduler is about to place.
-    pub queued: u32,
 }
 
 /// The pods that a selector matches.
@@ -93,9 +89,8 @@ pub struct Pods {
     /// By node, the groups that mount something there.
     mounting: Postings,
     censuses: Censuses,
-    /// How many pods of each size the scheduler is about to place.
-    queued: Shared<HashMap<Amounts, u64>>,
-    pub queued_for_particular_nodes: u64,
+    /// How many pods of each priority have a node.
+    bound_by_priority: Shared<BTreeMap<i32, u64>>,
     hasher: foldhash::quality::RandomState,
     labels: Interner<Layout>,
     common: Interner<Common>,
@@ -139,15 +134,10 @@ impl Pods {
         self.censuses.tally(&group.shape, node, state, 1);
         let Some(node) = node else {
             group.pending += 1;
-            if state.queued {
-                group.queued += 1;
-                self.queued_for_particular_nodes +=
-                    u64::from(group.shape.traits.needs_particular_nodes);
-                *self.queued.entry(group.shape.traits.demand.clone()).or_default() += 1;
-            }
             return Entry { group: id, node: None, state };
         };
         placed::tally(&mut group.placed, &Placed::one(node, state), 1);
+        *self.bound_by_priority.entry(group.shape.traits.priority.unwrap_or(0)).or_default() += 1;
         if !group.shape.mounts.is_empty() {
             self.mounting.add(node, id);
         }
@@ -160,21 +150,16 @@ impl Pods {
         if let Some(node) = entry.node {
             placed::tally(&mut group.placed, &Placed::one(node, entry.state), -1);
             nodes.remove_pod(node, &group.shape.traits);
+            let priority = group.shape.traits.priority.unwrap_or(0);
+            match self.bound_by_priority.get_mut(&priority) {
+                Some(count @ 2..) => *count -= 1,
+                _ => drop(self.bound_by_priority.remove(&priority)),
+            }
             if !group.shape.mounts.is_empty() && group.on(node).is_none() {
                 self.mounting.remove(node, entry.group);
             }
         } else {
             group.pending -= 1;
-            if entry.state.queued {
-                group.queued -= 1;
-                self.queued_for_particular_nodes -=
-                    u64::from(group.shape.traits.needs_particular_nodes);
-                let demand = &group.shape.traits.demand;
-                match self.queued.get_mut(demand) {
-                    Some(count @ 2..) => *count -= 1,
-                    _ => drop(self.queued.remove(demand)),
-                }
-            }
         }
         let group = self.group(entry.group);
         if group.pending == 0 && group.placed.is_empty() {
@@ -189,8 +174,7 @@ impl Pods {
         self.tolerations.share(&mut common.tolerations);
         self.common.share(&mut shape.common);
         let shape = Arc::new(shape);
-        let group =
-            Group { shape: Arc::clone(&shape), placed: SmallVec::new(), pending: 0, queued: 0 };
+        let group = Group { shape: Arc::clone(&shape), placed: SmallVec::new(), pending: 0 };
         let id = self.groups.insert(group);
         self.postings_of(&shape).into_iter().for_each(|posting| self.postings.add(posting, id));
         id
@@ -264,8 +248,8 @@ impl Pods {
         self.by_name.namespaces()
     }
 
-    pub fn queued(&self) -> impl ExactSizeIterator<Item = (&Amounts, u64)> {
-        self.queued.iter().map(|(demand, count)| (demand, *count))
+    pub fn lowest_bound_priority(&self) -> Option<i32> {
+        self.bound_by_priority.keys().next().copied()
     }
 
     fn posted(&self, posting: &Posting) -> &[GroupId] {

@@ -121,14 +121,19 @@ pub enum PackedWorkload {
         json: Arc<[u8]>,
         replicas: u64,
     },
-    /// Judged through its owner, or a Job.
+    /// Nothing scales a Job, and there may be one for each pod, so its template is not kept.
+    Job {
+        replicas: u64,
+    },
+    /// Judged through its owner.
     Owned(Option<Digest>),
 }
 
 impl PackedWorkload {
     fn of(kind: Kind, mut workload: Workload) -> Self {
-        // Nothing scales a Job, and there may be one for each pod.
-        if workload.is_judged_through_owner(kind) || kind == Kind::Job {
+        if kind == Kind::Job {
+            return Self::Job { replicas: workload.pods_left_at_once() };
+        } else if workload.is_judged_through_owner(kind) {
             return Self::Owned(workload.revision());
         }
         (workload.metadata.labels, workload.status) = Default::default();
@@ -139,13 +144,14 @@ impl PackedWorkload {
     pub fn unpack(&self) -> Option<Workload> {
         match self {
             Self::Json { json, .. } => serde_json::from_slice(json).ok(),
-            Self::Owned(_) => None,
+            Self::Job { .. } | Self::Owned(_) => None,
         }
     }
 
     pub fn revision(&self) -> Option<Digest> {
         match self {
             Self::Json { .. } => self.unpack()?.revision(),
+            Self::Job { .. } => None,
             Self::Owned(revision) => *revision,
         }
     }

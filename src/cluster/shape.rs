@@ -82,7 +82,6 @@ pub struct Traits {
     pub footprint: Footprint,
     pub demand: Amounts,
     pub priority: Option<i32>,
-    pub needs_particular_nodes: bool,
     pub is_daemon: bool,
     pub host_ports: Box<[Port]>,
     /// Required anti-affinity, which repels later pods too.
@@ -140,7 +139,6 @@ impl Shape {
                 footprint,
                 priority: spec.priority,
                 is_daemon: metadata.is_daemon(),
-                needs_particular_nodes: unbound.is_some() && spec.needs_particular_nodes(),
                 host_ports: spec.host_ports().cloned().collect(),
                 anti_affinity: spec.required_anti_affinity().into(),
                 unbound,

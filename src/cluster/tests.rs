@@ -23,7 +23,16 @@ fn describe(cluster: &Cluster) -> Vec<String> {
         format!("cordoned {:?}", names(nodes.cordoned().clone())),
         format!("young {:?}", names(nodes.created_since(1).collect())),
         format!("sign {:?}", cluster.growth_sign(0)),
+        format!("lowest priority {:?}", pods.lowest_bound_priority()),
     ];
+    for stride in 1..4 {
+        let (some, mut sum) = (nodes.all().filtered(|id| id % stride == 0), Usage::default());
+        for id in some.iter() {
+            sum.allocatable.add(nodes.allocatable(id), 1);
+            sum.used.add(nodes.used(id), 1);
+        }
+        assert_eq!(nodes.usage(&some), sum);
+    }
     for id in nodes.all().iter() {
         let ports: BTreeSet<_> = nodes.taken_ports(id).iter().map(|p| p.host_port).collect();
         let count = nodes.taken_ports(id).len();

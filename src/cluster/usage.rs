@@ -1,6 +1,5 @@
 //! ResourceQuota usage counted from the objects, for files that bring no status.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::record::Entry;
@@ -9,17 +8,11 @@ use crate::kinds::Kind;
 use crate::kinds::persistent_volume_claim::PersistentVolumeClaim;
 use crate::kinds::resource_quota::{Consumer, ResourceQuota};
 use crate::kinds::service::Service;
-use crate::model::Text;
 use crate::model::quantity::Quantity;
 
 impl Cluster {
     /// Gives each quota the parts of its status that it lacks, as the quota controller would.
     pub fn count_missing_quota_usage(&mut self) {
-        self.count_missing_quota_usage_with(&BTreeMap::new());
-    }
-
-    /// The same, with how many more Jobs each namespace has than the index holds.
-    pub fn count_missing_quota_usage_with(&mut self, jobs: &BTreeMap<Text, u64>) {
         let mut counted = Vec::new();
         for namespace in self.keyed(Kind::ResourceQuota).namespaces() {
             for quota in self.all::<ResourceQuota>(namespace) {
@@ -29,12 +22,7 @@ impl Cluster {
                 }
                 for name in quota.status.hard.clone().keys() {
                     if !quota.status.used.contains(name) {
-                        let used = self.usage(
-                            namespace,
-                            &quota,
-                            name,
-                            jobs.get(namespace).copied().unwrap_or(0),
-                        );
+                        let used = self.usage(namespace, &quota, name);
                         quota.status.used.insert(name.clone(), used);
                     }
                 }
@@ -60,7 +48,7 @@ impl Cluster {
         self.objects[key.kind as usize].put(key, Entry::Other(Arc::new(quota)));
     }
 
-    fn usage(&self, namespace: &str, quota: &ResourceQuota, name: &str, jobs: u64) -> Quantity {
+    fn usage(&self, namespace: &str, quota: &ResourceQuota, name: &str) -> Quantity {
         let groups = self.pods.in_namespace(namespace).map(|id| self.pods.group(id));
         let mut consumers: Vec<(Consumer, u64)> = groups
             .map(|group| (Consumer::Pod(&group.shape.traits.footprint), group.staying()))
@@ -73,7 +61,6 @@ impl Cluster {
         for kind in Kind::ALL.iter().filter(|kind| kind.is_workload()) {
             consumers.push((Consumer::Counted(*kind), self.names(*kind, namespace).count() as u64));
         }
-        consumers.push((Consumer::Counted(Kind::Job), jobs));
         // Finished pods have left every total but this one.
         if name == "count/pods" && quota.covers(Consumer::Counted(Kind::Pod)) {
             return Quantity::ONE.times(self.names(Kind::Pod, namespace).count() as u64);

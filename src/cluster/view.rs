@@ -12,7 +12,7 @@ pub struct View(Cluster);
 
 impl View {
     pub fn over(
-        Cluster { nodes, pods, volumes, objects, unreadable, stale, unlisted, admitted: _ }: &Cluster,
+        Cluster { nodes, pods, volumes, objects, unreadable, stale, unlisted }: &Cluster,
     ) -> Self {
         let (nodes, pods, objects, unreadable) =
             (nodes.clone(), pods.clone(), objects.clone(), unreadable.clone());
@@ -24,7 +24,6 @@ impl View {
             stale: *stale,
             unlisted: *unlisted,
             volumes: volumes.clone(),
-            ..Cluster::default()
         })
     }
 }

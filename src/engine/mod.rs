@@ -46,8 +46,6 @@ pub struct Engine<'a> {
     pub lists_nodes: bool,
     /// Whether the object already runs: its quota is paid, and no old problem is waived.
     pub is_running: bool,
-    /// Whether a pod that is mutated will really be created, and so takes room from the next.
-    pub reserves: bool,
 }
 
 impl<'a> Engine<'a> {
@@ -61,7 +59,6 @@ impl<'a> Engine<'a> {
             explain: false,
             lists_nodes: true,
             is_running: false,
-            reserves: false,
         }
     }
 

@@ -26,24 +26,8 @@ impl Engine<'_> {
             } else {
                 scope.ranges
             };
-            let admitted = Some(self.cluster.admitted()).filter(|_| self.reserves);
-            let _turn = admitted
-                .filter(|_| mutate::may_add_requests(scope, pod))
-                .map(|all| all.take_turn());
-            if let Some(admitted) =
-                admitted.filter(|_| !pod.metadata.annotations().injected.is_empty())
-            {
-                admitted.withdraw(namespace, &pod.metadata);
-            }
-            let mutation = mutate::on_create(
-                &Scope { ranges, ..*scope },
-                pod,
-                &Siblings::of(scope.cx, namespace, pod),
-            )?;
-            if let Some(admitted) = admitted.filter(|_| pod.spec.scheduling_gates.is_empty()) {
-                admitted.add(namespace, pod, mutation.demand.clone(), self.now);
-            }
-            Ok(mutation)
+            let siblings = Siblings::of(scope.cx, namespace, pod);
+            mutate::on_create(&Scope { ranges, ..*scope }, pod, &siblings)
         })
     }
 

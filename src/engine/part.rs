@@ -275,6 +275,6 @@ impl<'a> Prediction<'a> {
 pub fn siblings(update: &Update, extra: u64) -> Siblings {
     Siblings {
         owner: Some(Owner { kind: update.kind, name: update.new.metadata.name.clone() }),
-        replicas: update.replicas() + extra,
+        replicas: update.set.count.max(1) + extra,
     }
 }

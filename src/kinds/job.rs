@@ -4,7 +4,7 @@ use super::workload::{self, Controller, PodSet, Runs, Workload};
 use super::{Api, WRITES, Watch};
 
 pub const API: Api = Api {
-    watch: Watch::Never,
+    watch: Watch::Optional,
     reviews: WRITES,
     controller: Some(Controller { pod_sets, labels: LABELS, child: None }),
     ..Api::namespaced("batch/v1", "jobs")
@@ -33,6 +33,13 @@ impl Workload {
     /// Kueue suspends what it queues, or gates its pods.
     pub fn is_suspended(&self) -> bool {
         self.spec.suspend || self.pod_maker().suspend || self.metadata.is_queued_by_kueue()
+    }
+
+    /// The most pods that a Job may still run at once.
+    pub fn pods_left_at_once(&self) -> u64 {
+        let left = self.spec.completions.map(|all| all.saturating_sub(self.status.succeeded));
+        workload::count(self.spec.parallelism)
+            .min(left.map_or(u64::MAX, |left| workload::count(Some(left))))
     }
 
     pub fn is_finished(&self) -> bool {

@@ -97,15 +97,6 @@ impl Amounts {
         copies.min().unwrap_or(UNLIMITED).unsigned_abs()
     }
 
-    /// The most pods with this demand that one pod with `other` can keep off a node.
-    pub fn displaced_by(&self, other: &Self) -> u64 {
-        let unused = Self::NONE;
-        let each = self
-            .against(other, &unused)
-            .map(|(wanted, taken)| taken.max(0).unsigned_abs().div_ceil(wanted.unsigned_abs()));
-        each.max().unwrap_or(0)
-    }
-
     /// Each wanted amount with what is free of it.
     fn against<'a>(&'a self, size: &'a Self, used: &'a Self) -> impl Iterator<Item = (i64, i64)> {
         let common = (0..4).map(|at| (self.common[at], size.common[at], used.common[at]));

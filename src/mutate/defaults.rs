@@ -7,7 +7,7 @@ use super::injected::LeftOut;
 use super::rules::Rules;
 use super::{Siblings, tolerations};
 use crate::checks::{Scope, limit_range};
-use crate::config::{DefaultsRule, InjectLimits, WhenFull};
+use crate::config::{DefaultsRule, InjectLimits};
 use crate::kinds::limit_range::{LimitItem, LimitType};
 use crate::kinds::resource_quota::{Consumer, pod_resource};
 use crate::model::Text;
@@ -48,7 +48,7 @@ pub fn best(
         pod
     };
     let rules = Rules::of(scope, &pod);
-    let (names, when_full) = (rules.resources(), rules.when_full());
+    let names = rules.resources();
     if names.is_empty() || pod.spec.resources.is_some() {
         return Ok((finish(pod), Vec::new()));
     }
@@ -62,7 +62,7 @@ pub fn best(
     if fullest.spec == pod.spec {
         return Ok((finish(pod), Vec::new()));
     }
-    let trial = Trial { scope, siblings, aim, when_full, bare: Footprint::of(&pod) };
+    let trial = Trial::new(scope, &rules, &pod, siblings, aim);
     let fullest = PodInfo::new(cx, finish(fullest));
     let harm_at_fullest = trial.harm(&fullest)?;
     if harm_at_fullest == Harm::default() && aim != Aim::Least {
@@ -70,23 +70,19 @@ pub fn best(
     }
 
     // A pod that is refused whatever it gets keeps its defaults, and is told the real reason.
-    // One that lacks room whatever it gets asks for as little as it can.
     let mut tried = vec![fullest];
     let (mut least, mut best) = (harm_at_fullest, 0);
     for levels in choices(names.len()) {
         let candidate = PodInfo::new(cx, finish(with(&levels)));
         if tried.iter().all(|known| known.spec() != candidate.spec()) {
             let harm = trial.harm(&candidate)?;
-            let prefers_lean =
-                aim == Aim::Least || (harm.lacks_room && when_full == WhenFull::LeaveOut);
-            if harm < least || (harm == least && prefers_lean) {
+            if harm < least || (harm == least && aim == Aim::Least) {
                 (least, best) = (harm, tried.len());
             }
             tried.push(candidate);
         }
     }
     let (fullest, chosen) = (&tried[0], &tried[best]);
-    let reason = trial.reason(fullest, harm_at_fullest, least);
     let stated = |pod: &PodInfo, side, name: &str| {
         pod.spec().all_containers().filter(|c| c.amounts(side).contains(name)).count()
     };
@@ -94,8 +90,11 @@ pub fn best(
         Side::BOTH.into_iter().flat_map(|side| names.iter().map(move |name| (side, *name)));
     let left_out =
         fields.filter(|(side, name)| stated(chosen, *side, name) < stated(fullest, *side, name));
-    let left_out =
-        left_out.map(|(side, name)| LeftOut { side, resource: name.clone(), reason }).collect();
+    let left_out = left_out.map(|(side, name)| {
+        let reason = trial.reason(name, fullest, harm_at_fullest, least);
+        LeftOut { side, resource: name.clone(), reason }
+    });
+    let left_out = left_out.collect();
     Ok((tried.swap_remove(best).pod, left_out))
 }
 

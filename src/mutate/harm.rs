@@ -1,82 +1,163 @@
 //! What a set of defaults would cost a pod, so that the least harmful can be chosen.
 
 use super::injected::Reason;
-use super::room::{self, Siblings};
-use super::{Aim, tolerations};
+use super::room::{self, Margin};
+use super::rules::Rules;
+use super::{Aim, Siblings, steering, tolerations};
 use crate::checks::{self, Candidate, Scope, Subject, quota};
+use crate::cluster::NodeSet;
 use crate::config::WhenFull;
 use crate::diagnostic::Setting;
 use crate::kinds::resource_quota::{Consumer, pod_resource};
 use crate::kinds::{Kind, Kinds};
+use crate::model::Text;
 use crate::model::footprint::Footprint;
-use crate::model::resources::EPHEMERAL_STORAGE;
+use crate::model::pod::{Pod, PodSpec};
+use crate::model::resources::{EPHEMERAL_STORAGE, Side};
 use crate::schedule::eligibility::{self, Eligible};
 use crate::schedule::kubelet::Assigned;
-use crate::schedule::{Budgeted, PodInfo, Route};
+use crate::schedule::{Budgeted, Context, Exhausted, PodInfo, Route};
 
 /// The fields are in the order of their weight.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Harm {
     is_refused: bool,
+    /// The default requests that another controller would act on.
+    steering_requests: usize,
     suits_no_node: bool,
     needs_new_node: bool,
     /// The quota lines that would not charge the pod without its defaults.
     quota_lines: usize,
-    pub lacks_room: bool,
+    /// The default requests for which there is no room, or not for certain.
+    requests_without_room: usize,
     /// This counts last, since whether its plugin runs cannot be seen.
     is_outside_allow_list: bool,
 }
 
 /// What stays the same while several sets of defaults are tried on one pod.
 pub struct Trial<'a> {
-    pub scope: &'a Scope<'a>,
-    pub siblings: &'a Siblings,
-    pub aim: Aim,
-    pub when_full: WhenFull,
+    scope: &'a Scope<'a>,
+    siblings: &'a Siblings,
+    aim: Aim,
+    when_full: WhenFull,
     /// The pod without podfit's defaults.
-    pub bare: Footprint,
+    bare: &'a Pod,
+    bare_footprint: Footprint,
+    /// Each resource that has a default, with the controller that a request for it would steer.
+    resources: Vec<(&'a Text, Option<Reason>)>,
+    /// Looking at the nodes may take only half of the work budget. So a pod is still given what
+    /// its quota demands when there is no telling whether it has room.
+    for_nodes: Context<'a>,
 }
 
-impl Trial<'_> {
+impl<'a> Trial<'a> {
+    pub fn new(
+        scope @ Scope { cx, .. }: &'a Scope<'a>,
+        rules: &Rules<'a>,
+        bare: &'a Pod,
+        siblings: &'a Siblings,
+        aim: Aim,
+    ) -> Self {
+        let with_steered = |name: &'a Text| (name, steering::steered_by(cx, bare, siblings, name));
+        Self {
+            scope,
+            siblings,
+            aim,
+            when_full: rules.when_full(),
+            bare,
+            bare_footprint: Footprint::of(bare),
+            resources: rules.resources().into_iter().map(with_steered).collect(),
+            for_nodes: Context::new(cx.cluster, cx.config, cx.now).with_steps(cx.steps_left() / 2),
+        }
+    }
+
     pub fn harm(&self, pod: &PodInfo) -> Budgeted<Harm> {
         let scope @ Scope { cx, .. } = self.scope;
         cx.spend(20 * pod.spec().entries() * (1 + scope.ranges.len() + scope.quotas.len()))?;
         let is_outside_allow_list =
             !tolerations::AllowList::of(scope.namespace).admits(pod.footprint.qos);
-        let mut harm = Harm { is_outside_allow_list, ..Harm::default() };
         if self.refusal(pod)?.is_some() {
-            return Ok(Harm { is_refused: true, ..harm });
+            return Ok(Harm { is_refused: true, is_outside_allow_list, ..Harm::default() });
         }
-        let leaves_out = self.when_full == WhenFull::LeaveOut;
-        if leaves_out {
+
+        let steps = self.for_nodes.steps_left();
+        let mut harm = self.harm_on_nodes(pod).unwrap_or_else(|Exhausted| Harm {
+            requests_without_room: if self.leaves_out() { self.raised(pod).len() } else { 0 },
+            ..Harm::default()
+        });
+        cx.spend(steps - self.for_nodes.steps_left())?;
+
+        let steering = self.resources.iter().filter(|(name, steered)| {
+            steered.is_some() && requesting(pod.spec(), name) > requesting(&self.bare.spec, name)
+        });
+        harm.steering_requests = steering.count();
+        if self.leaves_out() {
             harm.quota_lines = self.quota_lines_entered(pod);
         }
-        // No autoscaler can help a pod that is meant for one node.
-        let is_pinned = pod.pod.metadata.is_daemon() || pod.spec().names_its_node();
-        let needs_room = leaves_out || (is_pinned && self.aim == Aim::MostToday);
-        let (nodes, node_name) = (cx.cluster.nodes(), &pod.spec().node_name);
-        if let Some(node) = nodes.find(node_name) {
-            harm.suits_no_node =
-                !Assigned::of(pod).refusals(cx, node, &eligibility::starting_nodes(cx))?.is_empty();
-            harm.lacks_room = needs_room
-                && !harm.suits_no_node
-                && !room::is_on_node(cx, pod, self.siblings, node)?;
-        } else if node_name.is_empty() {
-            // Gated pods and other schedulers' pods need room too.
-            let eligible = Eligible::of(cx, pod)?;
-            harm.suits_no_node = eligible.is_empty();
-            harm.needs_new_node = leaves_out && eligible.nodes.is_empty();
-            harm.lacks_room = needs_room
-                && !eligible.nodes.is_empty()
-                && !room::is_enough(cx, pod, self.siblings, &eligible)?;
-        }
-        harm.lacks_room |= leaves_out && self.is_stale();
-        Ok(harm)
+        Ok(Harm { is_outside_allow_list, ..harm })
     }
 
-    /// Why `fullest` was turned down for defaults that do `chosen`.
-    pub fn reason(&self, fullest: &PodInfo, harm: Harm, chosen: Harm) -> Reason {
-        match self.refusal(fullest).unwrap_or_default() {
+    /// Gated pods and other schedulers' pods need room too.
+    fn harm_on_nodes(&self, pod: &PodInfo) -> Budgeted<Harm> {
+        let (cx, node_name) = (&self.for_nodes, &pod.spec().node_name);
+        let mut eligible = Eligible::of(cx, pod)?;
+        if !node_name.is_empty() {
+            let Some(node) = cx.cluster.nodes().find(node_name) else { return Ok(Harm::default()) };
+            let refusals =
+                Assigned::of(pod).refusals(cx, node, &eligibility::starting_nodes(cx))?;
+            let own: NodeSet = refusals.is_empty().then_some(node).into_iter().collect();
+            (eligible.nodes, eligible.selected, eligible.tainted) =
+                (own.clone(), own, NodeSet::default());
+            eligible.pools.clear();
+        }
+        Ok(Harm {
+            suits_no_node: eligible.is_empty(),
+            needs_new_node: self.leaves_out() && eligible.nodes.is_empty(),
+            requests_without_room: self.requests_without_room(pod, &eligible)?,
+            ..Harm::default()
+        })
+    }
+
+    fn requests_without_room(&self, pod: &PodInfo, eligible: &Eligible) -> Budgeted<usize> {
+        let (cx, raised) = (&self.for_nodes, self.raised(pod));
+        // No autoscaler can help a pod that is meant for one node.
+        let is_pinned = pod.pod.metadata.is_daemon() || pod.spec().names_its_node();
+        let needs_room = self.leaves_out() || (is_pinned && self.aim == Aim::MostToday);
+        if self.leaves_out() && self.is_stale() {
+            return Ok(raised.len());
+        } else if raised.is_empty() || !needs_room || eligible.nodes.is_empty() {
+            return Ok(0);
+        }
+        let missing = self.siblings.missing(cx, pod)?;
+        let in_margin = match self.when_full {
+            WhenFull::Keep => 0,
+            WhenFull::LeaveOut => {
+                let margin = Margin::of(cx, pod, eligible);
+                raised.iter().filter(|name| margin.is_entered(name, &missing)).count()
+            }
+        };
+        if in_margin < raised.len() && room::may_cause_a_wait(cx, pod, eligible, &missing)? {
+            return Ok(raised.len());
+        }
+        Ok(in_margin)
+    }
+
+    /// The resources of which the defaults make `pod` take more from a node.
+    fn raised(&self, pod: &PodInfo) -> Vec<&'a Text> {
+        let [bare, now] = [&self.bare_footprint, &pod.footprint].map(|it| &it.total.requests);
+        let names = self.resources.iter().map(|(name, _)| *name);
+        names.filter(|name| now.amount(name) > bare.amount(name)).collect()
+    }
+
+    fn leaves_out(&self) -> bool {
+        self.when_full == WhenFull::LeaveOut
+    }
+
+    /// Why `fullest`, which does `harm`, lost its default of `resource` to a set that does `chosen`.
+    pub fn reason(&self, resource: &str, fullest: &PodInfo, harm: Harm, chosen: Harm) -> Reason {
+        let steered = self.resources.iter().find(|(name, _)| *name == resource).and_then(|it| it.1);
+        let lacks_room = harm.requests_without_room > 0;
+        match steered.or_else(|| self.refusal(fullest).unwrap_or_default()) {
             Some(reason) => reason,
             None if (harm.suits_no_node, harm.needs_new_node)
                 != (chosen.suits_no_node, chosen.needs_new_node) =>
@@ -84,8 +165,9 @@ impl Trial<'_> {
                 Reason::NoNode
             }
             None if harm.quota_lines != chosen.quota_lines => Reason::Quota,
-            None if harm.lacks_room && self.is_stale() => Reason::StaleView,
-            None if harm.lacks_room => Reason::NoRoom,
+            None if lacks_room && self.is_stale() => Reason::StaleView,
+            None if lacks_room && self.for_nodes.steps_left() == 0 => Reason::WorkBudget,
+            None if lacks_room => Reason::NoRoom,
             None => Reason::AllowList,
         }
     }
@@ -117,7 +199,7 @@ impl Trial<'_> {
     /// Only the built-in plugin can tell whether a burst of pods will overrun a quota, so any
     /// charge that can be avoided counts. One on cpu or memory cannot: the quota demands a value.
     fn quota_lines_entered(&self, pod: &PodInfo) -> usize {
-        let [bare, pod] = [&self.bare, &pod.footprint].map(Consumer::Pod);
+        let [bare, pod] = [&self.bare_footprint, &pod.footprint].map(Consumer::Pod);
         let entered = self.scope.quotas.iter().filter(|quota| quota.covers(pod)).map(|quota| {
             let is_entered = |name: &str| match pod_resource(name) {
                 _ if !quota.covers(bare) => true,
@@ -128,4 +210,9 @@ impl Trial<'_> {
         });
         entered.sum()
     }
+}
+
+/// How many containers have a request for `resource`.
+fn requesting(pod: &PodSpec, resource: &str) -> usize {
+    pod.all_containers().filter(|it| it.amounts(Side::Requests).contains(resource)).count()
 }

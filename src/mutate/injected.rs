@@ -64,6 +64,10 @@ pub enum Reason {
     LimitRange,
     AllowList,
     StaleView,
+    WorkBudget,
+    Autoscaler,
+    Queue,
+    MachineSize,
 }
 
 impl Reason {
@@ -75,6 +79,10 @@ impl Reason {
             Self::LimitRange => "limit-range",
             Self::AllowList => "toleration-allow-list",
             Self::StaleView => "stale-view",
+            Self::WorkBudget => "work-budget",
+            Self::Autoscaler => "autoscaler",
+            Self::Queue => "queue",
+            Self::MachineSize => "machine-size",
         }
     }
 }

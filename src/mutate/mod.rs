@@ -4,10 +4,11 @@ pub mod defaults;
 mod harm;
 mod injected;
 mod patch;
-
 mod restore;
 mod room;
 mod rules;
+mod siblings;
+mod steering;
 #[cfg(test)]
 mod tests;
 mod tolerations;
@@ -15,13 +16,12 @@ mod tolerations;
 pub use self::defaults::Aim;
 use self::harm::Trial;
 pub use self::injected::{Injected, LeftOut};
-pub use self::room::Siblings;
 use self::rules::Rules;
+pub use self::siblings::Siblings;
 use crate::checks::Scope;
 use crate::config::WhenFull;
 use crate::kinds::limit_range::{LimitRange, LimitType};
-use crate::model::amounts::Amounts;
-use crate::model::footprint::{Footprint, Qos};
+use crate::model::footprint::Qos;
 use crate::model::pod::{Pod, PodSpec};
 use crate::model::resources::{Requirements, Resources, Side};
 use crate::schedule::{Budgeted, Context, PodInfo};
@@ -34,8 +34,6 @@ pub struct Mutation {
     pub patch: json_patch::Patch,
     pub added: Vec<Injected>,
     pub left_out: Vec<LeftOut>,
-    /// What the pod then takes from a node.
-    pub demand: Amounts,
     pub qos: Option<Qos>,
     /// The size of the annotation, which is the last operation.
     annotation_bytes: Option<usize>,
@@ -63,13 +61,12 @@ pub fn on_create(
         Some(true) => as_since_1_37(&mut before),
         _ => before.spec.apply_pod_level_defaults(),
     }
-    let demand = |pod: &Pod| Amounts::demand(&Footprint::of(pod).total.requests);
     // A pod without a spec has no place for a patch, and Kubernetes is about to refuse it.
     if received.spec == PodSpec::default()
         || received.metadata.skips_defaults()
         || received.is_mirror()
     {
-        return Ok(Mutation { demand: demand(&before), ..Mutation::default() });
+        return Ok(Mutation::default());
     }
     let complete = |mut pod: Pod| {
         if pod.spec.resources.is_none() {
@@ -80,13 +77,11 @@ pub fn on_create(
     let (mut after, mut left_out) = complete(before.clone())?;
     // What an earlier call added may not go with the sidecar that has been injected since.
     if let Some(bare) = injected::without_resources(&before) {
-        let when_full = Rules::of(scope, &bare).when_full();
-        let trial =
-            Trial { scope, siblings, aim: Aim::MostToday, when_full, bare: Footprint::of(&bare) };
+        let trial = Trial::new(scope, &Rules::of(scope, &bare), &bare, siblings, Aim::MostToday);
         let harm = |pod: &Pod| trial.harm(&PodInfo::new(cx, pod.clone()));
         let harm_as_is = harm(&after)?;
         if harm_as_is != Default::default() {
-            let afresh = complete(bare)?;
+            let afresh = complete(bare.clone())?;
             if harm(&afresh.0)? < harm_as_is {
                 (after, left_out) = afresh;
             }
@@ -94,11 +89,7 @@ pub fn on_create(
     }
     leave_to_limit_ranger(scope.ranges, &before, &mut after);
     let patch = patch::between(received, &before, &after, scope.restricts_tolerations());
-    Ok(Mutation {
-        demand: demand(&after),
-        qos: Some(after.qos()),
-        ..patch.annotated(&received.metadata, left_out)
-    })
+    Ok(Mutation { qos: Some(after.qos()), ..patch.annotated(&received.metadata, left_out) })
 }
 
 /// What to put back into an update of a pod that podfit once mutated.
@@ -112,14 +103,6 @@ impl Scope<'_> {
     fn restricts_tolerations(&self) -> bool {
         !self.namespace.annotations().allowed_tolerations.is_empty()
     }
-}
-
-/// Whether a node has to be found for requests that podfit adds.
-pub fn may_add_requests(scope: &Scope, pod: &Pod) -> bool {
-    let lacks = |name: &crate::model::Text| {
-        pod.spec.all_containers().any(|c| !c.amounts(Side::Requests).contains(name))
-    };
-    Rules::of(scope, pod).resources().into_iter().any(lacks)
 }
 
 /// Whether the default requests of `pod` stay also where they make it wait.

@@ -148,10 +148,7 @@ impl Call<'_> {
             } else {
                 Kinds::NONE
             };
-            let reserves = server.live.is_some() && !review.dry_run;
-            self.with_engine(doubted, |engine| {
-                Engine { reserves, ..engine }.mutate(namespace, &pod)
-            })
+            self.with_engine(doubted, |engine| engine.mutate(namespace, &pod))
         } else if let Some([new, old]) = parse(self.bytes, || review.updated_pod())? {
             self.with_engine(Kinds::NONE, |engine| {
                 engine.restore(namespace, &new, &old, review.is_resize())

@@ -130,13 +130,8 @@ fn expect_foreign(document: &Document) -> Result<(), Error> {
 
 pub fn load(path: &Path) -> Result<Cluster, Error> {
     let mut cluster = Cluster::default();
-    // The server does not watch Jobs, and needs only their number, for a quota without a status.
-    let mut jobs = BTreeMap::<Text, u64>::new();
-    Snapshot::open(path)?.read(&mut |object| match Record::from(object) {
-        Record { key, .. } if key.kind == Kind::Job => *jobs.entry(key.namespace).or_default() += 1,
-        record => cluster.apply(record),
-    })?;
-    cluster.count_missing_quota_usage_with(&jobs);
+    Snapshot::open(path)?.read(&mut |object| cluster.apply(Record::from(object)))?;
+    cluster.count_missing_quota_usage();
     cluster.take_empty_kinds_as_unlisted();
     Ok(cluster)
 }

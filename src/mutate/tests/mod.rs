@@ -1,5 +1,6 @@
 mod room;
 mod scoped;
+mod steering;
 mod updates;
 
 use serde_json::{Value, json};
@@ -25,6 +26,11 @@ fn mutate(world: &World, pod: &Value) -> (Value, usize) {
 
 fn has_cpu(world: &World, pod: &Value) -> bool {
     mutate(world, pod).0["spec"]["containers"][0]["resources"]["requests"]["cpu"] == "100m"
+}
+
+/// The annotation that lists what was added and left out.
+fn note(world: &World, pod: &Value) -> String {
+    mutate(world, pod).0["metadata"]["annotations"]["podfit.io/injected"].to_string()
 }
 
 fn range(item: &str) -> Value {

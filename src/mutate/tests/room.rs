@@ -1,100 +1,159 @@
 use super::*;
+use crate::checks::Scope;
 use crate::diagnostic::Verdict::Unknown;
-use crate::engine::Engine;
 use crate::kinds::Kind;
+use crate::kinds::resource_quota::ResourceQuota;
+use crate::mutate::{Siblings, on_create};
+use crate::schedule::Context;
 
-/// The one node has room for five default pods.
+/// A pod that takes `cpu` on `node`.
+fn neighbour(node: &str, cpu: &str) -> Value {
+    let spec = format!("nodeName: {node}, {}", requesting(&format!("cpu: {cpu}")));
+    edited(&pod(&spec), &format!("metadata: {{name: on-{node}, labels: {{app: other}}}}"))
+}
+
+/// The one node has room for five default pods before its last fifth.
 fn busy(objects: &[Value]) -> World {
-    let big = edited(
-        &pod(&format!("nodeName: n, {}", requesting("cpu: 3500m"))),
-        "metadata: {name: big, labels: {app: big}}",
-    );
-    world(&[&[big], objects].concat(), "")
+    world(&[&[neighbour("n", "2700m")], objects].concat(), "")
+}
+
+fn pod_of(kind: &str, spec: &str) -> Value {
+    let owners = format!("ownerReferences: [{{kind: {kind}, name: web, controller: true}}]");
+    edited(&pod(spec), &format!("metadata: {{name: '', generateName: web-, {owners}}}"))
 }
 
 fn replica(spec: &str) -> Value {
-    edited(
-        &pod(spec),
-        "metadata: {name: '', generateName: web-, ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web, controller: true}]}",
-    )
+    pod_of("ReplicaSet", spec)
 }
 
 #[test]
-fn a_default_is_left_out_unless_all_missing_replicas_fit_with_it() {
-    assert!(has_cpu(&busy(&[workload("ReplicaSet", 5, "")]), &replica("")));
-    let world = busy(&[workload("ReplicaSet", 6, "")]);
-    let (patched, _) = mutate(&world, &replica(""));
+fn defaults_stop_at_the_last_fifth_of_each_resource() {
+    let beside = |cpu| world(&[neighbour("n", cpu)], "");
+    assert!(has_cpu(&beside("3100m"), &pod("")));
+    let (patched, _) = mutate(&beside("3101m"), &pod(""));
     assert_eq!(patched["spec"]["containers"][0]["resources"], yaml("requests: {memory: 128Mi}"));
-    assert!(
-        patched["metadata"]["annotations"].to_string().contains("left out requests.cpu (no-room)")
-    );
-    assert_eq!(mutate(&world, &patched).1, 0);
-    let placed = edited(&replica("nodeName: n"), "metadata: {name: web-first}");
-    assert!(has_cpu(&busy(&[workload("ReplicaSet", 6, ""), placed]), &replica("")));
+    assert!(note(&beside("3101m"), &pod("")).contains("left out requests.cpu (no-room)"));
+    assert_eq!(mutate(&beside("3101m"), &patched).1, 0);
+
+    let keeping = beside("3101m").configured("defaults: [{requests: {cpu: 100m}, whenFull: keep}]");
+    assert!(has_cpu(&keeping, &pod("")) && has_cpu(&keeping, &pod("nodeName: n")));
+}
+
+#[test]
+fn the_fifth_is_that_of_the_nodes_open_to_the_pod() {
+    let beside = |other: &str| world(&[neighbour("n", "3500m"), node("m", "", other)], "");
+    assert!(has_cpu(&beside(""), &pod("")));
+    assert!(!has_cpu(&beside(""), &pod("nodeSelector: {HOST: n}")));
+    for closed in [
+        "spec: {unschedulable: true}",
+        "spec: {taints: [{key: gpu, effect: NoSchedule}]}",
+        "spec: {taints: [{key: node.kubernetes.io/memory-pressure, effect: NoSchedule}]}",
+    ] {
+        assert!(!has_cpu(&beside(closed), &pod("")), "{closed}");
+    }
+}
+
+#[test]
+fn all_missing_pods_of_the_owner_must_fit_above_the_fifth() {
+    for (kind, count) in [("ReplicaSet", "replicas"), ("Job", "parallelism")] {
+        let owner = |pods| edited(&workload(kind, 1, ""), &format!("spec: {{{count}: {pods}}}"));
+        let gets_cpu = |objects: &[Value]| has_cpu(&busy(objects), &pod_of(kind, ""));
+        assert_eq!([5, 6].map(|pods| gets_cpu(&[owner(pods)])), [true, false], "{kind}");
+
+        // A sibling that exists counts with what it asks for, whether it has a node or not.
+        for (spec, expected) in [
+            ("nodeName: n", true),
+            ("", true),
+            (&requesting("cpu: 100m"), false),
+            (&format!("nodeName: n, {}", requesting("cpu: 100m")), false),
+        ] {
+            let sibling = edited(&pod_of(kind, spec), "metadata: {name: web-first}");
+            assert_eq!(gets_cpu(&[owner(6), sibling]), expected, "{kind} {spec}");
+        }
+    }
+    let ending = "spec: {parallelism: 50, completions: 50}, status: {succeeded: 45}";
+    assert!(has_cpu(&busy(&[edited(&workload("Job", 1, ""), ending)]), &pod_of("Job", "")));
+}
+
+#[test]
+fn a_job_is_predicted_with_the_defaults_that_its_pods_will_get() {
+    let job = edited(&workload("Job", 1, ""), "spec: {parallelism: 50, completionMode: Indexed}");
+    busy(&[]).create(&job).assert_silent();
+}
+
+#[test]
+fn each_pod_of_a_daemon_set_needs_room_only_for_itself() {
+    let others = (0..9).map(|at| {
+        edited(
+            &pod_of("DaemonSet", &requesting("cpu: 100m")),
+            &format!("metadata: {{name: d{at}}}"),
+        )
+    });
+    assert!(has_cpu(&busy(&others.collect::<Vec<_>>()), &pod_of("DaemonSet", "")));
 }
 
 #[test]
 fn replicas_that_need_a_node_each_need_room_on_each() {
     let apart = "affinity: {podAntiAffinity: {REQUIRED: [{WEB, topologyKey: HOST}]}}";
-    let full = edited(
-        &pod(&format!("nodeName: m, {}", requesting("cpu: 4"))),
-        "metadata: {name: full, labels: {app: full}}",
-    );
-    let with = |replicas| {
-        busy(&[node("m", "", ""), full.clone(), workload("ReplicaSet", replicas, apart)])
-    };
-    assert_eq!([1, 2].map(|replicas| has_cpu(&with(replicas), &replica(apart))), [true, false]);
+    for other in
+        [vec![neighbour("m", "4")], vec![node("m", "", "status: {allocatable: {cpu: 50m}}")]]
+    {
+        let gets_cpu = |replicas| {
+            let own = [node("m", "", ""), workload("ReplicaSet", replicas, apart)];
+            has_cpu(&world(&[&own[..], &other].concat(), ""), &replica(apart))
+        };
+        assert_eq!([1, 2].map(gets_cpu), [true, false]);
+    }
 }
 
 #[test]
-fn pods_on_their_way_take_room_and_stuck_ones_do_not() {
-    let queued = edited(&pod(&requesting("cpu: 450m")), "metadata: {name: queued}");
-    assert!(!has_cpu(&busy(std::slice::from_ref(&queued)), &pod("")));
-    let particular = |spec| {
-        edited(&pod(&format!("{spec}, {}", requesting("cpu: 100m"))), "metadata: {name: queued}")
-    };
-    let beside =
-        |spec| busy(&[node("m", "", "status: {allocatable: {cpu: 100m}}"), particular(spec)]);
-    assert_eq!(
-        ["priority: 0", "nodeSelector: {HOST: m}"].map(|spec| has_cpu(&beside(spec), &pod(""))),
-        [true, false]
-    );
-    let stuck = edited(&queued, "status: {conditions: [{type: PodScheduled, status: 'False'}]}");
-    assert!(has_cpu(&busy(std::slice::from_ref(&stuck)), &pod("")));
-    assert!(!has_cpu(&busy(&[edited(&stuck, "status: {nominatedNodeName: n}")]), &pod("")));
+fn other_pods_without_a_node_change_nothing() {
+    for spec in ["", "schedulerName: absent", "nodeSelector: {HOST: n}", "priority: -5"] {
+        let backlog = (1..200).map(|size| {
+            let spec = format!("{}, {spec}", requesting(&format!("cpu: {size}0m")));
+            edited(&pod(&spec), &format!("metadata: {{name: p{size}}}"))
+        });
+        assert!(has_cpu(&busy(&backlog.collect::<Vec<_>>()), &pod("")), "{spec}");
+    }
 }
 
 #[test]
-fn a_pod_of_the_same_burst_must_not_take_the_last_place() {
-    let small = node("m", "", "status: {allocatable: {cpu: 200m}}");
-    let queued = |cpu| edited(&pod(&requesting(cpu)), "metadata: {name: queued}");
-    let beside = |cpu| has_cpu(&busy(&[small.clone(), queued(cpu)]), &pod(""));
-    assert_eq!(["cpu: 100m", "cpu: 200m"].map(beside), [true, false]);
-
-    // Another bare pod may take the only node with room, and repel this one.
-    let apart = pod("affinity: {podAntiAffinity: {REQUIRED: [{WEB, topologyKey: HOST}]}}");
-    let too_small = node("m", "", "status: {allocatable: {cpu: 50m}}");
-    let filler = edited(
-        &pod(&format!("nodeName: m, {}", requesting("cpu: 200m"))),
-        "metadata: {name: filler, labels: {app: filler}}",
-    );
-    let others = [vec![small.clone()], vec![small, filler], vec![too_small]];
-    assert_eq!(others.map(|other| has_cpu(&busy(&other), &apart)), [true, false, false]);
+fn a_pod_that_could_preempt_leaves_two_fifths() {
+    let class =
+        |policy| named("PriorityClass", "high", &format!("value: 9, preemptionPolicy: {policy}"));
+    let urgent = pod("priorityClassName: high");
+    let beside = |cpu, policy| world(&[neighbour("n", cpu), class(policy)], "");
+    assert!(has_cpu(&beside("2300m", "PreemptLowerPriority"), &urgent));
+    assert!(!has_cpu(&beside("2301m", "PreemptLowerPriority"), &urgent));
+    assert!(has_cpu(&beside("2301m", "Never"), &urgent));
+    let peer = edited(&neighbour("n", "2301m"), "spec: {priority: 9}");
+    assert!(has_cpu(&world(&[peer], ""), &pod("priority: 9")));
 }
 
 #[test]
-fn a_burst_that_the_watch_has_not_shown_gets_only_the_room_that_there_is() {
-    let mut world = busy(&[]);
-    let gets_cpu = |world: &World, later| {
-        let engine = Engine { reserves: true, now: world.engine().now + later, ..world.engine() };
-        let pod = serde_json::from_value(replica("")).unwrap();
-        engine.mutate(&"shop".into(), &pod).unwrap().left_out.is_empty()
+fn what_a_quota_demands_is_added_without_room_and_past_the_work_budget() {
+    let demanding = quota("hard: {requests.cpu: 9}");
+    let (patched, _) = mutate(&world(&[demanding.clone(), neighbour("n", "3500m")], ""), &pod(""));
+    let resources = &patched["spec"]["containers"][0]["resources"];
+    assert_eq!(*resources, yaml("requests: {cpu: 100m, memory: 128Mi}"));
+
+    let siblings = (0..1000).map(|at| {
+        edited(&replica(""), &format!("metadata: {{name: p{at}, labels: {{index: i{at}}}}}"))
+    });
+    let World { cluster, config } = &world(&siblings.chain([demanding]).collect::<Vec<_>>(), "");
+    let scope = Scope {
+        cx: &Context::new(cluster, config, 0).with_steps(5000),
+        namespace: &cluster.namespace(&"shop".into()),
+        ranges: &[],
+        quotas: &cluster.all::<ResourceQuota>("shop").collect::<Vec<_>>(),
+        is_mutated: true,
+        is_running: false,
     };
-    assert!(gets_cpu(&world, 0));
-    // Once seen, a pod does not count twice.
-    world.add(&edited(&replica(&requesting("cpu: 100m")), "metadata: {name: web-x7k2p}"));
-    assert_eq!([0; 5].map(|later| gets_cpu(&world, later)), [true, true, true, true, false]);
-    assert!(gets_cpu(&world, 11));
+    let pod = serde_json::from_value(replica("")).unwrap();
+    let made = on_create(&scope, &pod, &Siblings::of(scope.cx, "shop", &pod)).unwrap();
+    let patch = made.patch.to_string();
+    assert!(patch.contains("app requests.cpu=100m"), "{patch}");
+    assert!(patch.contains("left out requests.memory (work-budget)"), "{patch}");
 }
 
 #[test]
@@ -106,12 +165,8 @@ fn waiting_for_something_else_costs_no_default_where_room_is_plenty() {
 
 #[test]
 fn pods_that_podfit_does_not_place_and_a_stale_view_are_no_excuse() {
-    let full = edited(
-        &pod(&format!("nodeName: n, {}", requesting("cpu: 500m"))),
-        "metadata: {name: last}",
-    );
-    for spec in ["schedulerName: volcano", "schedulingGates: [{name: queue}]"] {
-        assert!(!has_cpu(&busy(std::slice::from_ref(&full)), &pod(spec)), "{spec}");
+    for spec in ["schedulerName: custom", "schedulingGates: [{name: later}]"] {
+        assert!(!has_cpu(&world(&[neighbour("n", "4")], ""), &pod(spec)), "{spec}");
     }
     let mut stale = world(&[], "");
     stale.cluster.set_stale(Kind::Pod, true);

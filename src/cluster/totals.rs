@@ -1,0 +1,71 @@
+//! Running totals of what the nodes have and what their pods take.
+//!
+//! There is one for each set of taints, since taints alone decide which nodes a plain pod may use.
+
+use foldhash::HashMap;
+
+use super::{Members, NodeId, NodeSet};
+use crate::model::amounts::Amounts;
+use crate::model::taint::Taint;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Usage {
+    pub allocatable: Amounts,
+    pub used: Amounts,
+}
+
+impl Usage {
+    fn add(&mut self, (allocatable, used): (&Amounts, &Amounts), times: i64) {
+        self.allocatable.add(allocatable, times);
+        self.used.add(used, times);
+    }
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Totals(HashMap<Box<[Taint]>, (Members, Usage)>);
+
+impl Totals {
+    /// `amounts` are what the node has, and what is used of that.
+    pub fn add_node(&mut self, id: NodeId, taints: &[Taint], amounts: (&Amounts, &Amounts)) {
+        let (members, usage) = self.0.entry(taints.into()).or_default();
+        members.insert(id);
+        usage.add(amounts, 1);
+    }
+
+    pub fn remove_node(&mut self, id: NodeId, taints: &[Taint], amounts: (&Amounts, &Amounts)) {
+        let Some((members, usage)) = self.0.get_mut(taints) else { return };
+        members.remove(id);
+        usage.add(amounts, -1);
+        if members.is_empty() {
+            self.0.remove(taints);
+        }
+    }
+
+    /// Counts a pod in, or with a negative `sign` out, on a node that has `taints`.
+    pub fn count_pod(&mut self, taints: &[Taint], demand: &Amounts, sign: i64) {
+        if let Some((_, usage)) = self.0.get_mut(taints) {
+            usage.used.add(demand, sign);
+        }
+    }
+
+    /// The sum over `nodes`. Single nodes are looked at only where `nodes` splits a total, and then
+    /// only the smaller part.
+    pub fn sum<'a>(
+        &self,
+        nodes: &NodeSet,
+        amounts_of: impl Fn(NodeId) -> (&'a Amounts, &'a Amounts),
+    ) -> Usage {
+        let mut sum = Usage::default();
+        for (members, usage) in self.0.values().filter(|(members, _)| members.overlaps(nodes)) {
+            let members = members.to_set();
+            let (inside, outside) = (members.clone() & nodes, members - nodes);
+            if inside.len() < outside.len() {
+                inside.iter().for_each(|node| sum.add(amounts_of(node), 1));
+            } else {
+                sum.add((&usage.allocatable, &usage.used), 1);
+                outside.iter().for_each(|node| sum.add(amounts_of(node), -1));
+            }
+        }
+        sum
+    }
+}
