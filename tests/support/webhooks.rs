@@ -38,7 +38,11 @@ pub(super) fn chart_rules(yaml: &str) -> Vec<Value> {
 
 /// Registers both webhooks, and returns once the API server calls them.
 pub fn register_webhooks(api: &Api, podfit: &Podfit) {
-    for configuration in webhook_configurations(&podfit.url(""), &podfit.certs.ca_pem) {
+    register_webhooks_at(api, &podfit.url(""), &podfit.certs.ca_pem);
+}
+
+pub(super) fn register_webhooks_at(api: &Api, url: &str, ca_pem: &str) {
+    for configuration in webhook_configurations(url, ca_pem) {
         // The API server takes up a configuration a moment after storing it, and
         // says so only in its metrics.
         let name = format!("name={}", configuration["webhooks"][0]["name"]);

@@ -16,7 +16,7 @@ use crate::support::*;
 const SETTLED: Duration = Duration::from_secs(5);
 
 struct Lab {
-    podfit: Podfit,
+    replicas: Replicas,
     cluster: ControlPlane,
 }
 
@@ -32,7 +32,8 @@ struct Outcome {
 #[test]
 #[ignore = "needs K8S_BIN"]
 fn stock_defaults_place_no_fewer_pods_and_preempt_no_more() {
-    let outcomes = &["some got defaults", "some got none"];
+    let outcomes =
+        &["some got defaults", "some got none", "a later workload had room without podfit"];
     Plan { name: "defaults", quick_cases: 12, cases_per_round: 1, outcomes }.run(Lab::start, play);
 }
 
@@ -51,15 +52,15 @@ fn play(lab: &Lab, round: &mut Round) {
         json!({"spec": {"scopes": ["NotBestEffort"]}}),
     );
     let quota = rng.percent(20).then_some(scoped);
-    let later = deployment("", "later", rng.u32(1..=3), requesting(json!({"cpu": "250m"})));
+    let later = within_a_fifth(&nodes, &burst);
 
     lab.replace_nodes(&nodes);
     let [without, with] = ["off", "warn"].map(|mode| {
         lab.run(&format!("{mode}-{seed}"), mode, &neighbours, quota.as_ref(), &burst, &later)
     });
     let is_worse = without.placed.iter().any(|(name, count)| with.placed.get(name) < Some(count));
-    if is_worse || with.preempted > without.preempted {
-        let objects = outline(&json!([neighbours, burst]));
+    if is_worse || with.preempted > without.preempted || with.later_placed < without.later_placed {
+        let objects = outline(&json!([neighbours, burst, later]));
         round.fail(Fault::Harm, &format!("{without:?}, and with podfit {with:?}: {objects}"));
     }
     let placed: usize = with.placed.values().sum();
@@ -67,7 +68,6 @@ fn play(lab: &Lab, round: &mut Round) {
         (with.with_defaults > 0, "some got defaults"),
         (with.with_defaults < placed, "some got none"),
         (without.later_placed > 0, "a later workload had room without podfit"),
-        (with.later_placed < without.later_placed, "a later workload found the room taken"),
     ] {
         holds.then(|| round.count(outcome));
     }
@@ -75,10 +75,20 @@ fn play(lab: &Lab, round: &mut Round) {
 
 fn neighbour(rng: &mut Rng, node: &Value) -> Value {
     let name = node["metadata"]["name"].as_str().expect("a name");
-    let cpu = rng.pick(&["2", "3", "3500m", "3500m", "3750m", "3900m", "4"]);
+    let cpu = rng.pick(&["1", "2", "2", "2500m", "3", "3500m", "3900m", "4"]);
     let size =
         requesting(json!({"cpu": cpu, "memory": rng.pick(&["1Gi", "8Gi", "15Gi", "16000Mi"])}));
     pod("default", name, merged(size, json!({"nodeName": name})))
+}
+
+/// The most pods of 250m that are sure to fit in a fifth of the nodes that the whole burst may use.
+fn within_a_fifth(nodes: &[Value], burst: &[Value]) -> Value {
+    let needs_ssd = json!(burst).to_string().contains("ssd");
+    let open =
+        nodes.iter().filter(|node| !needs_ssd || node["metadata"]["labels"]["disk"] == "ssd");
+    // A fifth of a node is 800m, and up to 249m on each may be too little for a pod.
+    let replicas = (open.count() as u32 * (800 - 249)).div_ceil(250);
+    deployment("", "later", replicas, requesting(json!({"cpu": "250m"})))
 }
 
 /// A workload, or a handful of bare pods.
@@ -118,21 +128,14 @@ impl Lab {
         let cluster = ControlPlane::start_with(Options { controllers, ..Options::default() });
         let high = json!({"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "high"}, "value": 1000});
         cluster.api.create(&high).ok();
-        let podfit = Podfit::on_cluster(&cluster, "{mode: warn}");
-        register_webhooks(&cluster.api, &podfit);
-        Self { podfit, cluster }
+        Self { replicas: Replicas::register(&cluster, "{mode: warn}"), cluster }
     }
 
     fn replace_nodes(&self, nodes: &[Value]) {
         self.cluster.api.delete_all("/api/v1/nodes");
-        self.await_index("Node", 0);
+        self.replicas.await_index("Node", 0);
         nodes.iter().for_each(|node| drop(self.cluster.api.create(node).ok()));
-        self.await_index("Node", nodes.len());
-    }
-
-    fn await_index(&self, kind: &str, count: usize) {
-        let line = format!("podfit_index_objects{{kind=\"{kind}\"}} {count}\n");
-        eventually(&line, || self.podfit.metrics().contains(&line));
+        self.replicas.await_index("Node", nodes.len());
     }
 
     fn run(
@@ -159,7 +162,7 @@ impl Lab {
             });
         }
         neighbours.iter().for_each(|pod| drop(api.create(pod).ok()));
-        self.await_index("Pod", neighbours.len());
+        self.replicas.await_index("Pod", neighbours.len());
 
         thread::scope(|scope| burst.iter().for_each(|object| drop(scope.spawn(|| create(object)))));
         let wanted = |object: &Value| {
@@ -173,7 +176,9 @@ impl Lab {
         for pod in self.settled(name, all).iter().filter(|pod| pod["spec"]["nodeName"].is_string())
         {
             *outcome.placed.entry(pod["metadata"]["labels"]["app"].to_string()).or_default() += 1;
-            outcome.with_defaults += usize::from(pod["status"]["qosClass"] != "BestEffort");
+            outcome.with_defaults += usize::from(
+                pod["spec"]["containers"][0]["resources"]["requests"]["cpu"].is_string(),
+            );
         }
         let is_staying = |pod: &&Value| pod["metadata"]["deletionTimestamp"].is_null();
         outcome.preempted = neighbours.len()
@@ -222,6 +227,6 @@ impl Lab {
                 .for_each(|name| api.delete_all(&format!("/api/v1/namespaces/{name}/pods")));
             api.list("/api/v1/pods").is_empty()
         });
-        self.await_index("Pod", 0);
+        self.replicas.await_index("Pod", 0);
     }
 }

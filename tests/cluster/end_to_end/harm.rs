@@ -45,10 +45,6 @@ fn defaults_make_nobody_wait_and_evict_nobody_on_busy_nodes() {
         &podfit.metrics(),
         &[r#"podfit_defaults_left_out_total{field="requests",resource="cpu",reason="no-room"}"#],
     );
-
-    let single = api.create(&pod("shop", "single", json!({}))).ok();
-    assert_eq!(*requests(&single), json!({"cpu": "100m", "memory": "128Mi"}));
-    stage.running(&single);
 }
 
 #[test]

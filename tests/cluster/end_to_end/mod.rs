@@ -1,6 +1,7 @@
 //! podfit behind a real API server, used as a person or a controller would use it.
 
 mod autoscalers;
+mod bursts;
 mod custom;
 mod events;
 mod fixes;
