@@ -71,6 +71,8 @@ webhook:
   # Ignore admits a request when podfit cannot be reached. Fail refuses it, and needs two replicas.
   failurePolicy: Ignore
   timeoutSeconds: 3
+  # podfit answers only at secret paths that it gives the API server, and changes them this often.
+  pathLifetime: 5m
   # Never sent to podfit, as kube-system and the release's own namespace never are.
   excludedNamespaces: []
   # Narrows the namespaces further.
@@ -95,7 +97,8 @@ tls:
     name: ""
     # The PEM of its CA. Leave it out only if webhook.annotations has something else inject it.
     caBundle: ""
-  # The PEM of a CA. If set, podfit takes reviews only with a client certificate that it signed.
+  # The PEM of a CA. If set, podfit takes reviews only with a client certificate that it signed,
+  # and needs no secret paths.
   clientCA: ""
 
 replicaCount: 2

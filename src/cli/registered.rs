@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use kube::api::{Api, DynamicObject};
 
-use crate::server::tls::webhook_kinds;
+use crate::server::registration;
 use crate::source::live;
 
 #[derive(clap::Args)]
@@ -20,7 +20,7 @@ pub struct RegisteredArgs {
 #[tokio::main(flavor = "current_thread")]
 pub async fn run(RegisteredArgs { name }: RegisteredArgs) -> Result<ExitCode, Box<dyn Error>> {
     let client = live::connect(None, None)?.client;
-    for resource in webhook_kinds() {
+    for resource in registration::kinds() {
         let api = Api::<DynamicObject>::all_with(client.clone(), &resource);
         if api.get_opt(&name).await?.is_none() {
             let kind = resource.kind;

@@ -12,6 +12,7 @@ use tokio::runtime::Builder;
 
 use super::logging::LogArgs;
 use super::tls::TlsArgs;
+use crate::server::gate::Gate;
 use crate::server::tls::Tls;
 use crate::server::{self, Server};
 use crate::source::live::{self, Live};
@@ -76,10 +77,13 @@ pub fn run(args: ServeArgs) -> Result<ExitCode, Box<dyn Error>> {
     let watching =
         Builder::new_multi_thread().worker_threads(1).thread_name("watch").enable_all().build()?;
 
+    let gate = args.tls.gate();
     let (tls, is_live) = (args.tls.into_options(), args.snapshot.is_none());
     let connect = || watching.block_on(async { live::connect(args.kubeconfig.as_deref(), None) });
-    let api = (is_live || tls.needs_cluster()).then(connect).transpose()?;
+    let api = (is_live || tls.needs_cluster() || gate.is_some()).then(connect).transpose()?;
     let tls = watching.block_on(Tls::start(tls, api.as_ref().map(|api| api.client.clone())))?;
+    let gate = (gate.zip(api.as_ref()))
+        .map(|(settings, api)| watching.block_on(async { Gate::start(&settings, &api.client) }));
     let live =
         api.filter(|_| is_live).map(|api| Live::start(&api, &cluster, watching.handle().clone()));
 
@@ -89,7 +93,7 @@ pub fn run(args: ServeArgs) -> Result<ExitCode, Box<dyn Error>> {
         metrics_listen: args.metrics_listen,
         shutdown_delay,
     };
-    let served = serving.block_on(Server::new(cluster, live, settings, tls).run(options));
+    let served = serving.block_on(Server::new(cluster, live, settings, tls, gate).run(options));
     [serving, watching].into_iter().for_each(tokio::runtime::Runtime::shutdown_background);
     Ok(served.map(|()| ExitCode::SUCCESS)?)
 }

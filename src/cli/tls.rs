@@ -1,15 +1,17 @@
-//! The certificate flags of `podfit serve`.
+//! The flags of `podfit serve` for its certificates, and for who may call it.
 
 use std::path::PathBuf;
 
 use jiff::SignedDuration;
 
+use crate::server::gate;
 use crate::server::tls::{Managed, Options, Source};
 
-const HEADING: &str = "Certificates";
+const HEADING: &str = "Certificates and callers";
 
 // With none of these, the server makes a throwaway self-signed certificate.
 #[derive(Debug, clap::Args)]
+#[command(group(clap::ArgGroup::new("registers").args(["tls_secret", "secret_paths"]).multiple(true)))]
 pub struct TlsArgs {
     /// Serve this PEM certificate chain, reloaded when it changes
     #[arg(long, value_name = "FILE", requires = "tls_key")]
@@ -26,9 +28,9 @@ pub struct TlsArgs {
     #[arg(conflicts_with_all = ["tls_cert", "tls_key"], help_heading = HEADING)]
     tls_secret: Option<(Option<String>, String)>,
 
-    /// The mutating and validating webhook configurations whose caBundle --tls-secret sets
+    /// The mutating and validating webhook configurations that --tls-secret and --secret-paths write to
     #[arg(long, value_name = "NAME", default_value = "podfit", value_parser = name)]
-    #[arg(requires = "tls_secret", help_heading = HEADING)]
+    #[arg(requires = "registers", help_heading = HEADING)]
     webhook_configuration: String,
 
     /// How long a serving certificate of --tls-secret lasts
@@ -45,9 +47,25 @@ pub struct TlsArgs {
     #[arg(long, value_name = "FILE")]
     #[arg(help_heading = HEADING)]
     client_ca: Option<PathBuf>,
+
+    /// Take reviews only at random paths, which podfit writes into its webhook configurations
+    #[arg(long, help_heading = HEADING)]
+    secret_paths: bool,
+
+    /// How often --secret-paths are changed
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = lifetime)]
+    #[arg(requires = "secret_paths", help_heading = HEADING)]
+    path_lifetime: SignedDuration,
 }
 
 impl TlsArgs {
+    pub fn gate(&self) -> Option<gate::Settings> {
+        self.secret_paths.then(|| gate::Settings {
+            webhook_configuration: self.webhook_configuration.clone(),
+            path_lifetime: self.path_lifetime.unsigned_abs(),
+        })
+    }
+
     pub fn into_options(self) -> Options {
         let source = match (self.tls_secret, self.tls_cert.zip(self.tls_key)) {
             (Some((namespace, secret)), _) => Source::Managed(Managed {

@@ -4,12 +4,15 @@ mod body;
 mod connection;
 mod events;
 mod exceptions;
+pub mod gate;
 mod growth_log;
 mod long_strings;
 mod metrics;
+pub mod registration;
 pub mod review;
 mod routes;
 pub mod tls;
+mod watch;
 mod webhook;
 
 use std::net::SocketAddr;
@@ -19,10 +22,10 @@ use std::time::Duration;
 
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::watch;
 
 use self::body::BodyReader;
 use self::events::Events;
+use self::gate::Gate;
 use self::growth_log::GrowthLog;
 pub use self::metrics::DROPPED_LOG_LINES;
 use self::metrics::Metrics;
@@ -55,6 +58,8 @@ pub struct Server {
     live: Option<Arc<Live>>,
     settings: Arc<Settings>,
     tls: Tls,
+    /// `None` if reviews are answered at the plain paths.
+    gate: Option<Gate>,
     metrics: Metrics,
     bodies: BodyReader,
     /// `None` on a snapshot.
@@ -68,6 +73,7 @@ impl Server {
         live: Option<Arc<Live>>,
         settings: Arc<Settings>,
         tls: Tls,
+        gate: Option<Gate>,
     ) -> Arc<Self> {
         let (metrics, bodies) = (Metrics::default(), BodyReader::default());
         Arc::new(Self {
@@ -76,6 +82,7 @@ impl Server {
             live,
             settings,
             tls,
+            gate,
             metrics,
             bodies,
             is_stopping: AtomicBool::new(false),
@@ -87,7 +94,7 @@ impl Server {
         let mut terminate = signal(SignalKind::terminate()).map_err(Error::Signals)?;
         let mut interrupt = signal(SignalKind::interrupt()).map_err(Error::Signals)?;
         // Every listener and connection holds a receiver, so the last to end closes the channel.
-        let (stop, stopped) = watch::channel(());
+        let (stop, stopped) = tokio::sync::watch::channel(());
         if let Some(address) = options.metrics_listen {
             let (listener, address) = bind(address).await?;
             tracing::info!(%address, "serving metrics");
@@ -133,6 +140,8 @@ impl Server {
             Some("stopping")
         } else if self.live.as_ref().is_some_and(|live| !live.has_synced()) {
             Some("waiting for the first sync")
+        } else if self.gate.as_ref().is_some_and(|gate| !gate.is_ready()) {
+            Some("waiting for the secret paths")
         } else {
             (!self.tls.is_ready()).then_some("waiting for a certificate")
         }

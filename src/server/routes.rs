@@ -12,15 +12,25 @@ use http::header::{CONTENT_TYPE, HeaderValue};
 use tokio::time::Instant;
 
 use super::Server;
+use super::gate::{Call, Gate};
+use super::review::Review;
 use super::webhook::Webhook;
+use crate::engine::Decision;
+use crate::report::admission;
 
 pub const LONGEST_CONFIRMATION: Duration = Duration::from_millis(1500);
 
 pub fn webhook(server: &Arc<Server>) -> Router {
-    probes()
-        .route("/mutate", post(|server, request| review(server, Webhook::Mutate, request)))
-        .route("/validate", post(|server, request| review(server, Webhook::Validate, request)))
-        .with_state(Arc::clone(server))
+    let mut router = probes();
+    if let Some(gate) = server.gate.clone() {
+        router = router.fallback(|server, request| through_gate(server, gate, request));
+    } else {
+        for webhook in Webhook::ALL {
+            let handler = post(move |server, request| review(server, webhook, request));
+            router = router.route(webhook.plain_path(), handler);
+        }
+    }
+    router.with_state(Arc::clone(server))
 }
 
 /// The kubelet's probes bring no certificate, so the handshake cannot insist on one.
@@ -28,10 +38,7 @@ pub fn without_client_certificate(server: &Arc<Server>) -> Router {
     let refuse = |State(server): State<Arc<Server>>| async move {
         refusal(&server, StatusCode::FORBIDDEN, &"a client certificate is required")
     };
-    probes()
-        .route("/mutate", post(refuse))
-        .route("/validate", post(refuse))
-        .with_state(Arc::clone(server))
+    probes().fallback(refuse).with_state(Arc::clone(server))
 }
 
 pub fn metrics(server: &Arc<Server>) -> Router {
@@ -52,6 +59,28 @@ fn probes() -> Router<Arc<Server>> {
     Router::new().route("/healthz", get(|| async { "ok\n" })).route("/readyz", get(ready))
 }
 
+/// Nothing of a refused request is read but its path.
+async fn through_gate(server: State<Arc<Server>>, gate: Gate, request: Request) -> Response {
+    match gate.admit(request.uri().path()).await {
+        Some(Call::To(webhook)) => review(server, webhook, request).await,
+        Some(Call::WithoutPath) => admit_unchecked(&server, request).await,
+        None => refusal(&server, StatusCode::FORBIDDEN, &"only the API server may ask"),
+    }
+}
+
+/// Only the path says which webhook is called, so this gives an answer that suits both.
+async fn admit_unchecked(server: &Server, request: Request) -> Response {
+    let body = match server.bodies.read(request.into_body()).await {
+        Ok(body) => body,
+        Err(error) => return refusal(server, error.status(), &error),
+    };
+    let decision = Decision::unknown("not checked: podfit's webhooks are being registered.");
+    match Review::read(&body.bytes) {
+        Ok(review) => json(admission::Response::validated(&review.uid, &decision).to_json()),
+        Err(error) => refusal(server, StatusCode::BAD_REQUEST, &error),
+    }
+}
+
 async fn review(State(server): State<Arc<Server>>, webhook: Webhook, request: Request) -> Response {
     let began = Instant::now();
     let deadline = began + time_to_confirm(request.uri().query());
@@ -60,12 +89,16 @@ async fn review(State(server): State<Arc<Server>>, webhook: Webhook, request: Re
         Err(error) => return refusal(&server, error.status(), &error),
     };
     match server.answer(webhook, &body.bytes, deadline).await {
-        Ok(json) => {
+        Ok(answer) => {
             server.metrics.observe_duration(webhook, began.elapsed());
-            ([(CONTENT_TYPE, HeaderValue::from_static("application/json"))], json).into_response()
+            json(answer)
         }
         Err(error) => refusal(&server, StatusCode::BAD_REQUEST, &error),
     }
+}
+
+fn json(body: Vec<u8>) -> Response {
+    ([(CONTENT_TYPE, HeaderValue::from_static("application/json"))], body).into_response()
 }
 
 fn refusal(server: &Server, status: StatusCode, why: &dyn std::fmt::Display) -> Response {

@@ -27,6 +27,17 @@ pub enum Webhook {
     Validate,
 }
 
+impl Webhook {
+    pub const ALL: [Self; 2] = [Self::Mutate, Self::Validate];
+
+    pub fn plain_path(self) -> &'static str {
+        match self {
+            Self::Mutate => "/mutate",
+            Self::Validate => "/validate",
+        }
+    }
+}
+
 /// One review on its way through the server.
 struct Call<'a> {
     server: &'a Server,

@@ -4,8 +4,11 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod callers;
 mod helm;
+mod installation;
 mod installed;
 mod released;
 mod render;
+mod service;
 mod webhooks;

@@ -8,6 +8,8 @@ use crate::helm::{CHART, EVERYTHING, Release, template};
 use crate::support::objects::{container, merged, node, pod, quota, requesting};
 use crate::support::{ControlPlane, Options, Podfit, Review, assert_mentions};
 
+const CLIENT_CA: &str = r#"--set-json tls.clientCA="-----BEGIN\u0020CERTIFICATE-----""#;
+
 #[test]
 #[ignore = "needs K8S_BIN"]
 fn renders_repeat_and_hold_nothing_that_is_written_at_run_time() {
@@ -15,7 +17,8 @@ fn renders_repeat_and_hold_nothing_that_is_written_at_run_time() {
         assert_eq!(template(flags).unwrap(), template(flags).unwrap());
         let release = Release::render(flags);
         for configuration in release.configurations() {
-            assert!(!configuration.to_string().contains("caBundle"), "{flags}");
+            let text = configuration.to_string();
+            assert!(!text.contains("caBundle") && !text.contains(r#""path""#), "{flags}");
         }
         assert!(release.all("Secret").all(|secret| secret.get("data").is_none()), "{flags}");
     }
@@ -24,7 +27,7 @@ fn renders_repeat_and_hold_nothing_that_is_written_at_run_time() {
 #[test]
 #[ignore = "needs K8S_BIN"]
 fn podfit_may_write_only_its_own_named_objects() {
-    let beyond_reading = |flags| {
+    let beyond_reading = |flags: &str| {
         let release = Release::render(flags);
         let roles = release.all("ClusterRole").chain(release.all("Role"));
         let rules = roles.flat_map(|role| role["rules"].as_array().unwrap()).filter(|rule| {
@@ -43,11 +46,56 @@ fn podfit_may_write_only_its_own_named_objects() {
             json!([["get", "list", "watch", "update"], ["podfit-ca"]])
         ]
     );
-    assert_eq!(beyond_reading("--set tls.mode=certManager"), [] as [Value; 0]);
     assert_eq!(
-        beyond_reading("--set tls.mode=certManager,config.events=true"),
+        beyond_reading("--set tls.mode=certManager"),
+        [json!([["get", "list", "watch", "patch"], ["podfit"]])]
+    );
+    let read_only = format!("--set tls.mode=certManager {CLIENT_CA}");
+    assert_eq!(beyond_reading(&read_only), [] as [Value; 0]);
+    assert_eq!(
+        beyond_reading(&format!("{read_only} --set config.events=true")),
         [json!([["create"], null])]
     );
+}
+
+#[test]
+#[ignore = "needs K8S_BIN"]
+fn every_tls_mode_has_secret_paths_or_else_client_certificates() {
+    let own = "existingSecret,tls.existingSecret.name=own,webhook.annotations.inject=ca";
+    for mode in ["selfManaged", "certManager", own] {
+        let guards = |flags| {
+            let release = Release::render(&format!("--set tls.mode={mode} {flags}"));
+            let pod = &release.first("Deployment")["spec"]["template"]["spec"];
+            let args = pod["containers"][0]["args"].to_string();
+            let has_plain_path = release.configurations()[0].to_string().contains("/mutate");
+            [args.contains("--secret-paths"), args.contains("--client-ca"), has_plain_path]
+        };
+        assert_eq!(guards(""), [true, false, false], "{mode}");
+        assert_eq!(guards(CLIENT_CA), [false, true, true], "{mode}");
+    }
+}
+
+/// A newer API server compiles newer syntax, so only the text can show this.
+#[test]
+#[ignore = "needs K8S_BIN"]
+fn match_conditions_use_only_the_cel_of_kubernetes_1_28() {
+    let release = Release::render(EVERYTHING);
+    let webhooks = release.configurations().map(|it| it["webhooks"].as_array().unwrap());
+    let conditions =
+        webhooks.into_iter().flatten().filter_map(|it| it["matchConditions"].as_array());
+    let expressions: Vec<_> =
+        conditions.flatten().map(|it| it["expression"].as_str().unwrap()).collect();
+    assert!(!expressions.is_empty());
+    for expression in expressions {
+        for optional in [".?", "[?", "{?"] {
+            assert!(!expression.replace([' ', '\n'], "").contains(optional), "{expression}");
+        }
+        for (bracket, _) in expression.match_indices('(') {
+            let function = expression[..bracket].rsplit(|c: char| !c.is_alphanumeric()).next();
+            let known = ["", "has", "exists", "contains", "startsWith"];
+            assert!(known.contains(&function.unwrap()), "{function:?} in {expression}");
+        }
+    }
 }
 
 #[test]
@@ -94,6 +142,7 @@ fn mistaken_values_are_refused_by_name() {
         ("webhook.failurePolicy=fail", "failurePolicy"),
         ("webhook.failurePolicy=Fail,replicaCount=1", "needs replicaCount of 2"),
         ("tls.selfManaged.lifetime=1d", "lifetime"),
+        ("webhook.pathLifetime=5s", "pathLifetime"),
         ("tls.clientCA=ca.crt", "clientCA"),
         ("tls.mode=existingSecret", "needs tls.existingSecret.name"),
         ("tls.mode=existingSecret,tls.existingSecret.name=own", "needs its CA"),

@@ -35,6 +35,7 @@ config:
       maxNodes: 8
 webhook:
   failurePolicy: Fail
+  pathLifetime: 1h
   excludedNamespaces: [monitoring]
   namespaceSelector:
     matchLabels: {tenant: "true"}

@@ -36,6 +36,11 @@ labels:
 {{ if .Values.hostNetwork }}{{ .Values.hostNetworkPort }}{{ else }}{{ .Values.port }}{{ end }}
 {{- end }}
 
+{{/* Not empty unless a client certificate already shows who calls. */}}
+{{- define "podfit.hasSecretPaths" -}}
+{{ if not .Values.tls.clientCA }}true{{ end }}
+{{- end }}
+
 {{/* What the server's pods and the test's pod have in common. */}}
 {{- define "podfit.podSettings" -}}
 serviceAccountName: {{ include "podfit.name" . }}

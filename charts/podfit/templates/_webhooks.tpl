@@ -15,8 +15,20 @@ annotations:
 {{- end }}
 
 {{/*
+Not empty if the installed webhooks use the plain path. Takes (list $ path).
+Their replicas may know no other, so an upgrade leaves it, and podfit replaces it once they are gone.
+*/}}
+{{- define "podfit.webhook.isAtPlainPath" -}}
+{{- $path := last . }}
+{{- $kind := get (dict "mutate" "Mutating" "validate" "Validating") $path | printf "%sWebhookConfiguration" }}
+{{- range (lookup "admissionregistration.k8s.io/v1" $kind "" (include "podfit.name" (first .))).webhooks }}
+{{- if eq (dig "clientConfig" "service" "path" "" .) (print "/" $path) }}true{{ end }}
+{{- end }}
+{{- end }}
+
+{{/*
 How the API server calls podfit. Takes (list $ path).
-caBundle is left out when podfit or cert-manager writes it, so that Helm never claims the field.
+path and caBundle are left out when they are written at run time, so that Helm never claims them.
 */}}
 {{- define "podfit.webhook.call" -}}
 {{- $path := last . }}
@@ -29,7 +41,9 @@ clientConfig:
   service:
     name: {{ include "podfit.name" . }}
     namespace: {{ .Release.Namespace | quote }}
+    {{- if or (not (include "podfit.hasSecretPaths" .)) (include "podfit.webhook.isAtPlainPath" (list . $path)) }}
     path: /{{ $path }}
+    {{- end }}
     port: 443
   {{- if and (eq .Values.tls.mode "existingSecret") .Values.tls.existingSecret.caBundle }}
   caBundle: {{ b64enc .Values.tls.existingSecret.caBundle }}

@@ -2,6 +2,7 @@
 {{- $name := include "podfit.name" . -}}
 {{- $host := ternary "[::]" "0.0.0.0" (eq .Values.listenAddress "::") -}}
 {{- $selfManaged := eq .Values.tls.mode "selfManaged" -}}
+{{- $hasSecretPaths := include "podfit.hasSecretPaths" . -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -64,9 +65,15 @@ spec:
             - --metrics-listen={{ $host }}:{{ .Values.metrics.port }}
             {{- end }}
             - --config=/etc/podfit/config/config.yaml
+            {{- if or $selfManaged $hasSecretPaths }}
+            - --webhook-configuration={{ $name }}
+            {{- end }}
+            {{- if $hasSecretPaths }}
+            - --secret-paths
+            - --path-lifetime={{ default "5m" .Values.webhook.pathLifetime }}
+            {{- end }}
             {{- if $selfManaged }}
             - --tls-secret={{ .Release.Namespace }}/{{ $name }}-ca
-            - --webhook-configuration={{ $name }}
             - --tls-lifetime={{ .Values.tls.selfManaged.lifetime }}
             - --tls-ca-lifetime={{ .Values.tls.selfManaged.caLifetime }}
             {{- else }}

@@ -23,6 +23,8 @@ webhooks:
         expression: >-
           has(oldObject.metadata.annotations) && 'podfit.io/injected' in oldObject.metadata.annotations &&
           (object.spec.containers != oldObject.spec.containers ||
-          object.spec.?initContainers != oldObject.spec.?initContainers ||
-          object.spec.?tolerations != oldObject.spec.?tolerations)
+          (has(object.spec.initContainers) ? object.spec.initContainers : []) !=
+          (has(oldObject.spec.initContainers) ? oldObject.spec.initContainers : []) ||
+          (has(object.spec.tolerations) ? object.spec.tolerations : []) !=
+          (has(oldObject.spec.tolerations) ? oldObject.spec.tolerations : []))
   {{- include "podfit.webhook.test" (list . "mutate") | nindent 2 }}

@@ -20,7 +20,7 @@ rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [{{ $name }}]
-    verbs: [get{{ if $selfManaged }}, list, watch, patch{{ end }}]
+    verbs: [get{{ if or $selfManaged (include "podfit.hasSecretPaths" .) }}, list, watch, patch{{ end }}]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

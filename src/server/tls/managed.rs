@@ -25,9 +25,9 @@ use super::{
     authority::{Authority, two_thirds},
     pem::Certificate,
     secret::{Evidence, Trust},
-    watch,
-    webhooks::{self, Configuration},
 };
+use crate::server::registration::{self, Configuration, Entry};
+use crate::server::watch;
 
 /// How long a new CA is published before it replaces one that works.
 const NOTICE: Duration = Duration::from_secs(30);
@@ -82,7 +82,7 @@ pub async fn run(settings: Settings, client: kube::Client, slot: Arc<Slot>) {
     let secrets = ApiResource::erase::<Secret>(&());
     let secrets = Api::namespaced_with(client.clone(), &namespace, &secrets);
     tokio::spawn(watch::notify(secrets, settings.secret.clone(), changed.clone()));
-    for kind in webhooks::kinds() {
+    for kind in registration::kinds() {
         let api = Api::all_with(client.clone(), &kind);
         tokio::spawn(watch::notify(api, settings.webhook_configuration.clone(), changed.clone()));
     }
@@ -150,7 +150,8 @@ impl Replica {
         }
 
         self.adopt(&trust);
-        let mut hosts: Vec<_> = configurations.iter().flat_map(Configuration::hosts).collect();
+        let mut hosts: Vec<_> =
+            configurations.iter().flat_map(|it| &it.webhooks).filter_map(Entry::host).collect();
         hosts.sort();
         hosts.dedup();
         if let Some(signer) = self.signer.as_mut().filter(|signer| signer.hosts != hosts) {
@@ -163,7 +164,7 @@ impl Replica {
     async fn configurations(&self) -> Result<Vec<Configuration>, Error> {
         let name = &self.settings.webhook_configuration;
         let mut found = Vec::new();
-        for kind in webhooks::kinds() {
+        for kind in registration::kinds() {
             let failed = |cause| Error::api(format!("read {} {name}", kind.kind), cause);
             found.extend(Configuration::get(&self.client, &kind, name).await.map_err(failed)?);
         }

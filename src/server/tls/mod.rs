@@ -5,14 +5,13 @@
 //! task fails, the last good certificate stays in place.
 
 mod authority;
+mod ca_bundle;
 mod client_ca;
 mod files;
 mod managed;
 mod pem;
 mod secret;
 mod slot;
-mod watch;
-mod webhooks;
 
 use std::{path::PathBuf, sync::Arc};
 
@@ -21,7 +20,6 @@ use rustls::{ServerConfig, crypto::CryptoProvider, server::WebPkiClientVerifier}
 
 pub use managed::Settings as Managed;
 use slot::{Identity, Slot};
-pub use webhooks::kinds as webhook_kinds;
 
 /// How the server proves who it is, and who may call it.
 #[derive(Clone, Debug, Default)]

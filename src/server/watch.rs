@@ -1,4 +1,4 @@
-//! Tells the certificate loop when an object that it looks after may have changed.
+//! Tells a loop when an object that it looks after may have changed.
 
 use std::{error::Error, sync::Arc};
 
