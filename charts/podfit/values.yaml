@@ -73,6 +73,9 @@ webhook:
   timeoutSeconds: 3
   # podfit answers only at secret paths that it gives the API server, and changes them this often.
   pathLifetime: 5m
+  # Set this for one upgrade from replicas without secret paths, if your tool renders the chart
+  # without reading the cluster, as Argo CD and `helm template` do.
+  upgradeFromPlainPaths: false
   # Never sent to podfit, as kube-system and the release's own namespace never are.
   excludedNamespaces: []
   # Narrows the namespaces further.

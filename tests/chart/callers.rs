@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::helm::CHART;
-use crate::installation::{Installation, OWN_SECRET, Replica};
+use crate::installation::{Installation, OWN_SECRET, Replica, VALUES};
 use crate::support::objects::{pod, requesting};
 use crate::support::{Review, assert_mentions, eventually, wait_for};
 
@@ -143,8 +143,10 @@ fn the_paths_change_with_no_call_lost_and_show_nowhere() {
     });
     let mut snapshot = installation.command(env!("CARGO_BIN_EXE_podfit"), "snapshot --installed");
     let snapshot = String::from_utf8(snapshot.output().unwrap().stdout).unwrap();
-    assert_mentions(&snapshot, &["n1"]);
-    let mut texts = vec![snapshot, json!(events).to_string(), api.get("/metrics").message().into()];
+    assert_mentions(&snapshot, &["n1", "namespaceSelector"]);
+    let api_server_metrics = api.get("/metrics").message().to_owned();
+    assert_mentions(&api_server_metrics, &["validate.podfit.io"]);
+    let mut texts = vec![snapshot, json!(events).to_string(), api_server_metrics];
     texts.extend(replicas.iter().flat_map(|replica| [replica.process.log(), replica.metrics()]));
     for text in texts {
         assert!(!text.contains("/mutate/") && !text.contains("/validate/"), "{text}");
@@ -222,6 +224,27 @@ fn upgrade_and_roll_back(tls: &str, apply: &str) -> Vec<String> {
 #[ignore = "needs K8S_BIN"]
 fn an_upgrade_from_plain_paths_and_its_rollback_lose_no_call() {
     assert_eq!(upgrade_and_roll_back("", "--server-side=true"), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs K8S_BIN"]
+fn nor_does_an_upgrade_by_a_tool_that_only_renders() {
+    let plain_chart = chart_with_plain_paths();
+    let installation = Installation::new(plain_chart.path().to_str().unwrap(), "");
+    let old = installation.start_replicas();
+    let apply = |flags| {
+        let line = format!("template podfit {CHART} --no-hooks --set {VALUES} {flags}");
+        let apply = "apply --server-side --force-conflicts --field-manager=helm -f -";
+        installation.cluster.kubectl().run_with_input(apply, &installation.helm(&line)).ok();
+    };
+    let stream = Stream::start(&installation);
+    apply("--set webhook.upgradeFromPlainPaths=true");
+    let new = installation.start_replicas();
+    old.into_iter().for_each(|replica| installation.stop(replica));
+    await_refusals(&new, &["/mutate", "/validate"]);
+    apply("");
+    await_refusals(&new, &["/", "/mutate", "/validate"]);
+    stream.assert_lost_nothing();
 }
 
 /// Helm 3 applies like this. Its next upgrade deletes the path that the one before had rendered.

@@ -15,7 +15,7 @@ use crate::support::{
 
 /// The release is `webhook` in `default`, which is a name in the tests' certificates.
 const DEPLOYMENT: &str = "/apis/apps/v1/namespaces/default/deployments/webhook";
-const VALUES: &str = "fullnameOverride=webhook,webhook.failurePolicy=Fail,\
+pub const VALUES: &str = "fullnameOverride=webhook,webhook.failurePolicy=Fail,\
     webhook.timeoutSeconds=30,shutdownDelaySeconds=2,log.level=trace";
 pub const OWN_SECRET: &str = "--set tls.mode=existingSecret,tls.existingSecret.name=own \
     --set-file tls.existingSecret.caBundle=tls/ca.crt";

@@ -40,9 +40,19 @@ finish() {
 
 ## The release
 
+chart=$root/charts/podfit
+
+# Prints the folder of a copy that renders as the chart did before it had secret paths.
+chart_with_plain_paths() {
+    cp -R "$chart" "$scratch/plain"
+    sed 's/if not .Values.tls.clientCA/if false/' "$chart/templates/_helpers.tpl" \
+        >"$scratch/plain/templates/_helpers.tpl"
+    echo "$scratch/plain"
+}
+
 # deploy install|upgrade FLAG...
 deploy() {
-    helm "$1" podfit "$root/charts/podfit" --wait --timeout 3m \
+    helm "$1" podfit "$chart" --wait --timeout 3m \
         --set image.repository="${image%:*}" --set-string image.tag="${image##*:}" "${@:2}" >/dev/null
     settle
 }
@@ -85,6 +95,17 @@ metric() {
         kubectl get --raw "/api/v1/namespaces/$system/pods/$replica:10271/proxy/metrics"
     done | awk -v prefix="$1" 'index($0, prefix) == 1 { print $2 }'
 }
+
+## Secret paths
+
+webhook_path() { kubectl get "${configurations[1]}" -o jsonpath='{.webhooks[0].clientConfig.service.path}'; }
+
+# ask PATH: posts to podfit's Service, through the API server's proxy.
+ask() {
+    kubectl create --raw "/api/v1/namespaces/$system/services/https:podfit:443/proxy/$1" -f - <<<'{}'
+}
+
+is_refused() { (refused 'only the API server may ask' ask "$1"); }
 
 ## Certificates
 

@@ -41,7 +41,7 @@ clientConfig:
   service:
     name: {{ include "podfit.name" . }}
     namespace: {{ .Release.Namespace | quote }}
-    {{- if or (not (include "podfit.hasSecretPaths" .)) (include "podfit.webhook.isAtPlainPath" (list . $path)) }}
+    {{- if or (not (include "podfit.hasSecretPaths" .)) .Values.webhook.upgradeFromPlainPaths (include "podfit.webhook.isAtPlainPath" (list . $path)) }}
     path: /{{ $path }}
     {{- end }}
     port: 443

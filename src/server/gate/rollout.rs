@@ -14,13 +14,14 @@ pub async fn needs_plain_paths(
     service: &ServiceReference,
 ) -> kube::Result<bool> {
     let deployments = Api::<Deployment>::namespaced(client.clone(), &service.namespace);
-    let deployment = deployments.get_opt(&service.name).await?;
-    let Some(deployment) = deployment.and_then(|it| it.spec) else { return Ok(false) };
+    let Some(Deployment { spec, .. }) = deployments.get_opt(&service.name).await? else {
+        return Ok(false);
+    };
     // A rollback has changed the template before it has made a pod.
-    if !has_secret_paths(deployment.template.spec.as_ref()) {
+    if !has_secret_paths(spec.template.spec.as_ref()) {
         return Ok(true);
     }
-    let selector = deployment.selector.match_labels.unwrap_or_default().into_iter().collect();
+    let selector = spec.selector.match_labels.unwrap_or_default().into_iter().collect();
     let pods = Api::<Pod>::namespaced(client.clone(), &service.namespace);
     let pods = pods.list(&ListParams::default().labels_from(&selector)).await?;
     let now = Timestamp::now();
