@@ -47,6 +47,8 @@ config:
   passingTaints: []
   # Extended resources that the scheduler does not account.
   ignoredResources: []
+  # Other mutating webhooks or policies that add no tolerations, requests or limits, added to the built-in list.
+  passiveWebhooks: []
   # Where cluster-autoscaler runs, if not in kube-system. Tenants must not be able to write there.
   autoscalerNamespaces: []
   # auto looks for signs of an autoscaler. false: the nodes and pools are all there will be.

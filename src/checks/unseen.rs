@@ -1,8 +1,9 @@
 //! Whether a node of a shape not yet seen could prove a finding wrong.
 
 use super::prelude::*;
-use crate::schedule::growth::{self, HiddenGrowth, hidden};
+use crate::schedule::growth::{self, HiddenGrowth};
 use crate::schedule::replicas::{self, bound::Order};
+use crate::schedule::unknown_nodes;
 
 pub fn find(cx: &Context, subject: &Subject, finding: &Finding) -> Budgeted<Option<HiddenGrowth>> {
     // A wait stays a wait, whatever may appear.
@@ -16,7 +17,7 @@ pub fn find(cx: &Context, subject: &Subject, finding: &Finding) -> Budgeted<Opti
     else {
         return Ok(growth::hidden_growth(cx));
     };
-    hidden::for_pod(cx, pod, eligible, |pod, eligible| {
+    unknown_nodes::for_pod(cx, pod, eligible, |pod, eligible| {
         let Some(update) = update.filter(|_| finding.setting() == Setting::Replicas) else {
             return Ok(true);
         };

@@ -54,7 +54,7 @@ use crate::kinds::node_pool::NodePool;
 use crate::kinds::scaled_object::ScaledObject;
 use crate::kinds::storage_class::StorageClass;
 use crate::kinds::workload::Workload;
-use crate::kinds::{Kind, Kinds, Stored, Typed, Watch};
+use crate::kinds::{Kind, Kinds, MUTATORS, Stored, Typed, Watch};
 use crate::model::meta::ObjectMeta;
 use crate::model::pool::Pool;
 use crate::model::resources::DEVICE_CLASS_PREFIX;
@@ -140,9 +140,9 @@ impl Cluster {
     /// For a snapshot, which cannot tell an optional kind that it leaves out from one without objects.
     pub fn take_empty_kinds_as_unlisted(&mut self) {
         let optional = Kind::ALL.iter().copied().filter(|kind| kind.api().watch == Watch::Optional);
-        // Most clusters have no autoscaler's objects, and that must not put their nodes in doubt.
+        // Many clusters have no autoscaler and no webhook, and that must not put denials in doubt.
         let is_empty = |kind: &Kind| self.count(*kind) == 0 && !kind.api().makes_nodes;
-        self.unlisted = optional.filter(is_empty).collect();
+        self.unlisted = optional.filter(is_empty).collect::<Kinds>() - MUTATORS;
     }
 }
 
@@ -305,11 +305,6 @@ impl Cluster {
 
     pub fn pools(&self) -> impl Iterator<Item = &Pool> {
         self.all::<NodePool>("")
-    }
-
-    /// The namespaces that hold cluster-autoscaler's status ConfigMap or its Lease.
-    pub fn autoscaler_namespaces(&self) -> impl Iterator<Item = &Text> {
-        [Kind::ConfigMap, Kind::Lease].into_iter().flat_map(|kind| self.keyed(kind).namespaces())
     }
 
     /// What the nodes show of others, of unknown shape, that may appear.

@@ -31,11 +31,14 @@ pub struct Size {
 /// Something that shows that a cluster makes nodes on demand, without showing which.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum GrowthSign {
-    Gke,
+    CastAi,
+    SpotOcean,
     Fargate,
     VirtualKubelet,
     /// It shows only the nodes that its own pods run on, and those without their labels.
     Vcluster,
+    /// A list of node pools can answer this sign, so those above must win over it.
+    Gke,
     /// Its nodes are there, and no NodePool of a version that podfit reads.
     Karpenter,
     /// Add-ons are applied before the workers join.
@@ -45,6 +48,8 @@ pub enum GrowthSign {
 impl fmt::Display for GrowthSign {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(match self {
+            Self::CastAi => "CAST AI",
+            Self::SpotOcean => "Spot Ocean",
             Self::Gke => "GKE",
             Self::Karpenter => "Karpenter",
             Self::Fargate => "Fargate",
@@ -95,8 +100,8 @@ impl SlimNode {
 
 fn growth_sign(node: &Node) -> Option<GrowthSign> {
     let taints = node.spec.taints.iter().map(|taint| (&taint.key, &taint.value));
-    let mut marks = node.metadata.labels.iter().chain(taints);
-    marks.find_map(|(key, value)| match (key.as_str(), value.as_str()) {
+    let marks = node.metadata.labels.iter().chain(taints);
+    let signs = marks.filter_map(|(key, value)| match (key.as_str(), value.as_str()) {
         ("eks.amazonaws.com/compute-type", "fargate") => Some(GrowthSign::Fargate),
         ("karpenter.sh/nodepool" | "karpenter.sh/provisioner-name", _) => {
             Some(GrowthSign::Karpenter)
@@ -105,8 +110,13 @@ fn growth_sign(node: &Node) -> Option<GrowthSign> {
             Some(GrowthSign::VirtualKubelet)
         }
         ("vcluster.loft.sh/fake-node", _) => Some(GrowthSign::Vcluster),
+        _ if key.starts_with("provisioner.cast.ai/") || key.starts_with("scheduling.cast.ai/") => {
+            Some(GrowthSign::CastAi)
+        }
+        _ if key.starts_with("spotinst.io/") => Some(GrowthSign::SpotOcean),
         _ => key.starts_with("cloud.google.com/gke-").then_some(GrowthSign::Gke),
-    })
+    });
+    signs.min()
 }
 
 /// A node's name with what is known under it. Pods can arrive before their node, or outlive it.

@@ -86,7 +86,7 @@ pub struct Traits {
     pub host_ports: Box<[Port]>,
     /// Required anti-affinity, which repels later pods too.
     pub anti_affinity: Box<[PodAffinityTerm]>,
-    /// While the pod has no node: what a kubelet would check, should someone bind it by hand.
+    /// While the pod has no node: its scheduler, and what a kubelet would check if it were bound.
     pub unbound: Option<Box<PodSpec>>,
     pub skips_placement: bool,
 }
@@ -129,6 +129,7 @@ impl Shape {
             kept.node_selector = spec.node_selector.clone();
             kept.affinity.node_affinity.required = spec.required_nodes().cloned();
             kept.os = spec.os.clone();
+            kept.scheduler_name = spec.scheduler_name.clone();
             kept
         });
         let common = Common {

@@ -1,4 +1,4 @@
-//! An operator's leave for one workload, which ends by itself.
+//! An exception for one workload: its denials are warnings until a date.
 
 use jiff::Timestamp;
 use jiff::civil::Date;

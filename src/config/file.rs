@@ -42,6 +42,7 @@ tables! {
         autoscaler_namespaces: Vec<Text>,
         exceptions: Vec<Exception>,
         placement_skip_namespaces: Vec<Text>,
+        passive_webhooks: Vec<Checked<NamePattern>>,
         events: bool,
     }
     struct CheckActions {
@@ -171,6 +172,7 @@ impl From<Settings> for Config {
             autoscaler_namespaces: file.autoscaler_namespaces.unwrap_or_default(),
             exceptions: file.exceptions.unwrap_or_default(),
             placement_skip_namespaces: file.placement_skip_namespaces,
+            passive_webhooks: or_else(file.passive_webhooks, Vec::new()),
             events: file.events.unwrap_or(shipped.events),
             reviewed_namespaces: shipped.reviewed_namespaces,
         }
@@ -243,6 +245,20 @@ impl Check for Prefix {
         let prefix = self.0.trim_end_matches('*');
         require(!prefix.is_empty(), "an empty prefix would make every taint pass")?;
         Ok(prefix.into())
+    }
+}
+
+#[derive(Deserialize)]
+struct NamePattern(Text);
+
+impl Check for NamePattern {
+    type Output = Text;
+
+    fn check(self) -> Result<Text, String> {
+        let name = self.0.strip_prefix('*').unwrap_or(&self.0);
+        require(!self.0.is_empty(), "the name of a webhook is empty")?;
+        require(!name.contains('*'), format!("{:?} may have a * only at its start", self.0))?;
+        Ok(self.0)
     }
 }
 
@@ -456,6 +472,7 @@ mod tests {
             (exception("reason", " "), "needs a reason"),
             (json!({"exceptions": [{"namespace": "a", "name": "b", "reason": "c"}]}), "`until`"),
             (json!({"passingTaints": ["*"]}), "empty prefix"),
+            (json!({"passiveWebhooks": ["mesh.*"]}), "only at its start"),
         ] {
             let error = from_value::<Config>(file.clone()).unwrap_err().to_string();
             assert!(error.contains(cause), "{file}: {error}");

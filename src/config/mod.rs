@@ -2,6 +2,7 @@
 
 mod exception;
 mod file;
+mod passive_webhooks;
 mod workload_kind;
 
 use serde::Deserialize;
@@ -32,8 +33,10 @@ pub struct Config {
     pub workload_kinds: Vec<WorkloadKind>,
     pub autoscaler_namespaces: Vec<Text>,
     pub exceptions: Vec<Exception>,
-    /// `None` for all.
+    /// `None` allows every namespace.
     pub placement_skip_namespaces: Option<Vec<Text>>,
+    /// Beyond the shipped ones. See [`Self::is_passive_webhook`].
+    pub passive_webhooks: Vec<Text>,
     pub events: bool,
     /// Those that the API server sends to the webhook. `check --installed` sets it, and no file does.
     pub reviewed_namespaces: LabelSelector,
@@ -193,6 +196,7 @@ impl Default for Config {
             autoscaler_namespaces: Vec::new(),
             exceptions: Vec::new(),
             placement_skip_namespaces: None,
+            passive_webhooks: Vec::new(),
             events: false,
             reviewed_namespaces: LabelSelector::default(),
         }

@@ -44,9 +44,11 @@ pub struct Finding<'a> {
 }
 
 /// What the circumstances add to a violation's own words.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub enum Remark {
     Before(&'static str),
+    /// What would make the problem go away.
+    Unless(String),
     After(&'static str),
     /// The fix makes the replicas fit exactly, and that leaves their rollout no room.
     FixNeedsMaxUnavailable,

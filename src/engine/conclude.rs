@@ -12,6 +12,7 @@ use crate::diagnostic::{Finding, Fix, Path, Remark, Setting, Verdict};
 use crate::kinds::{Kind, Kinds};
 use crate::model::prose::{Few, one_line};
 use crate::schedule::Context;
+use crate::schedule::growth::HiddenGrowth;
 
 /// A pod with a thousand containers can break a rule a thousand times.
 const MOST_SHOWN: usize = 32;
@@ -115,8 +116,15 @@ impl<'a> Conclusion<'a> {
             _ => (!doubts.is_empty() && (denies || finding.is_never())).then(|| not_fresh(doubts)),
         };
         let mut diagnostic = in_words(cx, finding);
+        let [annotate, ask] = WAYS_TO_SKIP;
+        let may_skip = cx.config.allows_skip(&namespace.name);
         if doubt.is_some() {
             (diagnostic.verdict, diagnostic.admitted_because) = (Verdict::Unknown, doubt);
+            // The pod waits for it, as for any other object that it names.
+            if let Some(HiddenGrowth::MissingNodePool(_)) = finding.unseen {
+                diagnostic.verdict = Verdict::Waits;
+                diagnostic.remarks.extend(may_skip.then_some(annotate));
+            }
         } else if let Some((_, because)) = finding.waiver {
             diagnostic.admitted_because = finding.is_never().then(|| because.to_owned());
         } else {
@@ -125,12 +133,7 @@ impl<'a> Conclusion<'a> {
                 && finding.assumes_known_nodes
                 && finding.setting() != Setting::Rollout
             {
-                let [annotate, ask] = WAYS_TO_SKIP;
-                diagnostic.remarks.push(if cx.config.allows_skip(&namespace.name) {
-                    annotate
-                } else {
-                    ask
-                });
+                diagnostic.remarks.push(if may_skip { annotate } else { ask });
             }
         }
         if diagnostic.denies {
@@ -174,6 +177,7 @@ fn in_words(cx: &Context, Finding { violation, verdict, remarks, .. }: &Finding)
     for remark in remarks {
         match remark {
             Remark::Before(words) => reason = format!("{words}: {reason}"),
+            Remark::Unless(condition) => reason = format!("unless {condition}: {reason}"),
             Remark::After(sentence) => after.push(*sentence),
             Remark::FixNeedsMaxUnavailable => fixes.iter_mut().for_each(allow_one_unavailable),
         }

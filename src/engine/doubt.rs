@@ -1,13 +1,14 @@
 //! A refusal is no proof if the real pods may differ from the predicted one.
 
-use super::part::Part;
-use super::predict;
-use crate::checks::{self, Findings, SHORTFALL, Scope, Subject};
-use crate::diagnostic::{Remark, Verdict};
+use super::part::{Part, Prediction};
+use super::{other_mutators, predict};
+use crate::checks::{self, Findings, SHORTFALL, Scope, Subject, Update};
+use crate::diagnostic::{Finding, Remark, Verdict};
 use crate::mutate::{self, Aim};
 use crate::schedule::{Budgeted, PodInfo};
 
-/// Checks each form that a part may take. Returns one that passes if there is one, with its findings.
+/// Checks each pod that the API server may make of a part, and returns one with its findings.
+/// One that passes is preferred, with a warning about one that does not.
 pub fn check_each<'a>(
     scope: &'a Scope,
     subjects: &'a [Subject],
@@ -36,65 +37,131 @@ pub fn check_each<'a>(
     Ok(Some((subject, found)))
 }
 
-/// Takes back the refusals of a template that other webhooks, or podfit's own restraint, may cure.
+/// Turns refusals into warnings where the pods that are really created may not have the problem.
 pub fn allow_for_other_pods(
     scope @ Scope { cx, .. }: &Scope,
     part: &Part,
     subject: &Subject,
     found: &mut Findings,
 ) -> Budgeted<()> {
-    let (Part::Pod(prediction), Some(pod), Some(update)) = (part, subject.pod(), subject.update())
-    else {
+    let (Part::Pod(prediction), Some(candidate)) = (part, subject.candidate()) else {
         return Ok(());
     };
-    if !found.iter().any(|finding| finding.refuses(cx)) {
+    let mut refusals = Refusals { scope, prediction, pod: candidate.pod, found };
+    // A pod under review has been through every webhook, so it is known exactly.
+    if candidate.is_admitted || !refusals.remain() {
         return Ok(());
     }
-    let passes = |pod: &PodInfo| {
-        let subject = prediction.subject(scope, pod)?;
-        let found = checks::run(checks::ALL, scope, &subject)?;
-        Ok(!found.iter().any(|it| it.is_never() && it.is_refusal(cx) && !it.is_status_quo))
-    };
-    let amend = |found: &mut Findings, verdict, remark| {
-        found
-            .iter_mut()
-            .filter(|finding| finding.refuses(cx))
-            .for_each(|finding| finding.amend(verdict, Remark::After(remark)))
-    };
+    if let Some(update) = candidate.update {
+        if let Some(resized) = predict::as_resized(cx, candidate.pod, update)
+            && refusals.are_cured_by(&resized)?
+        {
+            refusals.doubt(&[Remark::After(
+                "But its running pods ask for less than their template, and new ones may too.",
+            )]);
+            return Ok(());
+        }
+        refusals.allow_for_tolerations_of_neighbours()?;
+        refusals.allow_for_left_out_defaults(update)?;
+    }
+    refusals.allow_for_other_mutators()
+}
 
-    if predict::as_resized(cx, pod, update).as_ref().map(passes).transpose()? == Some(true) {
-        amend(
-            found,
-            Verdict::Unknown,
-            "But its running pods ask for less than their template, and new ones may too.",
-        );
-        return Ok(());
+/// The findings about a predicted pod, of which some refuse it.
+struct Refusals<'a, 'f> {
+    scope: &'a Scope<'a>,
+    prediction: &'a Prediction<'a>,
+    pod: &'a PodInfo,
+    found: &'a mut Findings<'f>,
+}
+
+impl<'f> Refusals<'_, 'f> {
+    fn remain(&self) -> bool {
+        self.found.iter().any(|finding| finding.refuses(self.scope.cx))
     }
-    let tolerated = predict::tolerations_of_neighbours(cx, pod)?;
-    if !tolerated.is_empty() && passes(&pod.edited(cx, |spec| spec.tolerations.extend(tolerated)))?
-    {
-        amend(
-            found,
-            Verdict::Unknown,
-            "But other pods in the namespace carry a toleration that their template lacks, and \
-             these may get it too.",
-        );
-        return Ok(());
+
+    fn each(&mut self) -> impl Iterator<Item = &mut Finding<'f>> {
+        let cx = self.scope.cx;
+        self.found.iter_mut().filter(move |finding| finding.refuses(cx))
     }
-    if let Part::Pod(leanest) = Part::of_pod_set(scope, update.clone(), Aim::Least)?
-        && let Some(lean) = leanest.outcomes.first().filter(|lean| lean.footprint != pod.footprint)
-        && passes(lean)?
-    {
-        // As the nodes or a quota fill up podfit leaves its defaults out, so later pods slip in.
-        let keeps = mutate::keeps_defaults(scope, &pod.pod);
-        found.retain(|f| {
-            !f.refuses(cx) || (keeps && (f.assumes_known_nodes || f.problem == SHORTFALL))
-        });
-        amend(
-            found,
-            Verdict::Never,
-            "The requests here are podfit's defaults, which the template's own would replace.",
-        );
+
+    fn doubt(&mut self, remarks: &[Remark]) {
+        for finding in self.each() {
+            finding.verdict = Verdict::Unknown;
+            finding.remarks.extend_from_slice(remarks);
+        }
     }
-    Ok(())
+
+    /// Whether the object would be admitted if its pods came out as `other`.
+    fn are_cured_by(&self, other: &PodInfo) -> Budgeted<bool> {
+        let cx = self.scope.cx;
+        let subject = self.prediction.subject(self.scope, other)?;
+        // A problem that is waived now, such as one that an update leaves as it was, stays waived.
+        let is_waived = |finding: &Finding| {
+            let same = || self.found.iter().filter(|it| it.problem == finding.problem);
+            same().any(|it| it.is_never() && it.waiver.is_some())
+                && !same().any(|it| it.refuses(cx))
+        };
+        let found = checks::run(checks::ALL, self.scope, &subject)?;
+        let mut refusals = found.iter().filter(|it| it.is_never() && it.is_refusal(cx));
+        Ok(refusals.all(|finding| finding.is_status_quo || is_waived(finding)))
+    }
+
+    fn allow_for_tolerations_of_neighbours(&mut self) -> Budgeted<()> {
+        let cx = self.scope.cx;
+        let added = predict::tolerations_of_neighbours(cx, self.pod)?;
+        if !added.is_empty()
+            && self.are_cured_by(&self.pod.edited(cx, |spec| spec.tolerations.extend(added)))?
+        {
+            self.doubt(&[Remark::After(
+                "But other pods in the namespace carry a toleration that their template lacks, and \
+                 these may get it too.",
+            )]);
+        }
+        Ok(())
+    }
+
+    /// podfit leaves its defaults out as the nodes or a quota fill up, so later pods may still fit.
+    fn allow_for_left_out_defaults(&mut self, update: &Update) -> Budgeted<()> {
+        let (scope, pod) = (self.scope, self.pod);
+        if self.remain()
+            && let Part::Pod(leanest) = Part::of_pod_set(scope, update.clone(), Aim::Least)?
+            && let Some(lean) = leanest.outcomes.first().filter(|it| it.footprint != pod.footprint)
+            && self.are_cured_by(lean)?
+        {
+            let keeps = mutate::keeps_defaults(scope, &pod.pod);
+            self.found.retain(|f| {
+                !f.refuses(scope.cx) || (keeps && (f.assumes_known_nodes || f.problem == SHORTFALL))
+            });
+            let remark =
+                "The requests here are podfit's defaults, which the template's own would replace.";
+            self.each().for_each(|finding| finding.remarks.push(Remark::After(remark)));
+        }
+        Ok(())
+    }
+
+    fn allow_for_other_mutators(&mut self) -> Budgeted<()> {
+        if !self.remain() {
+            return Ok(());
+        }
+        let (scope, sent) = (self.scope, &self.prediction.sent);
+        for (addition, other) in other_mutators::possible_results(scope, &sent.spec, self.pod) {
+            if !self.are_cured_by(&other)? {
+                continue;
+            }
+            match other_mutators::find(scope, self.pod.labels()) {
+                Some(mutator) => self.doubt(&[
+                    Remark::Unless(format!("{mutator} adds {addition}")),
+                    Remark::After("podfit's setting passiveWebhooks lists those that do not."),
+                ]),
+                // The denial now rests on there being none.
+                None => {
+                    let kinds = other_mutators::kinds_read(scope.cx);
+                    self.each().for_each(|finding| finding.rests_on = finding.rests_on | kinds);
+                }
+            }
+            break;
+        }
+        Ok(())
+    }
 }

@@ -10,8 +10,14 @@ pub fn unseen_nodes(growth: &HiddenGrowth) -> String {
     const SETTING: &str = "set otherNodesMayAppear: false in podfit's configuration";
     const HELP: &str = "; `podfit pools` prints a start";
     let cure = match growth {
-        HiddenGrowth::Configured => SETTING.to_owned(),
-        HiddenGrowth::Groups(_) | HiddenGrowth::Zones(_) => {
+        HiddenGrowth::MissingNodePool(_) | HiddenGrowth::Uninitialized => {
+            return why_unseen(growth);
+        }
+        HiddenGrowth::Configured | HiddenGrowth::ComputeClass => SETTING.to_owned(),
+        HiddenGrowth::Untrusted => {
+            format!("list that namespace under autoscalerNamespaces, or {SETTING}")
+        }
+        HiddenGrowth::Groups(_) | HiddenGrowth::Zones(_) | HiddenGrowth::InstanceTypes(_) => {
             format!("describe each group under nodePools in podfit's configuration{HELP}")
         }
         HiddenGrowth::Unread(_) => format!("let podfit read them, or {SETTING}"),
@@ -38,6 +44,11 @@ pub fn why_unseen(growth: &HiddenGrowth) -> String {
             };
             format!("its status {flaw}, so cluster-autoscaler may add other nodes")
         }
+        // The log names the namespace. A warning must not, since any tenant can read it.
+        HiddenGrowth::Untrusted => {
+            "cluster-autoscaler may add other nodes: it seems to run in an untrusted namespace"
+                .into()
+        }
         HiddenGrowth::Unread(kind) => {
             format!("podfit cannot read the {}, which may add other nodes", kind.plural())
         }
@@ -47,6 +58,17 @@ pub fn why_unseen(growth: &HiddenGrowth) -> String {
         HiddenGrowth::Zones(names) => {
             format!("{} may span zones in which it has no node yet", groups(names))
         }
+        HiddenGrowth::InstanceTypes(names) => {
+            format!("{} has unlike nodes, and may add other instance types", groups(names))
+        }
+        HiddenGrowth::MissingNodePool(name) => {
+            format!(
+                "the NodePool {} does not exist yet, and may be applied next",
+                one_line(name, 63)
+            )
+        }
+        HiddenGrowth::Uninitialized => "the cloud provider has yet to label a new node".into(),
+        HiddenGrowth::ComputeClass => "GKE may add other nodes for its ComputeClass".into(),
     }
 }
 

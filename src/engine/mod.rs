@@ -9,6 +9,7 @@ pub mod explain;
 pub mod growth_words;
 mod mutation;
 mod new_pods;
+mod other_mutators;
 mod part;
 mod predict;
 mod request;

@@ -16,11 +16,11 @@ use crate::model::taint::{EVICTION_KEYS, Effect, Toleration};
 use crate::mutate::{self, Aim, Siblings, defaults};
 use crate::schedule::{Budgeted, Context, Exhausted, PodInfo};
 
-/// Their orders number 120.
-const MOST_COMPETING_RANGES: usize = 5;
+/// Every order of them is tried, and five have 120.
+const MAX_COMPETING_RANGES: usize = 5;
 
-/// The pod that the controller sends to the API server. The running pods lend their revision, and
-/// the tolerations that other webhooks gave them.
+/// The pod that the controller sends to the API server. Its revision label, and the
+/// tolerations that other webhooks add, are copied from the running pods.
 pub fn from_template(Scope { cx, namespace, .. }: &Scope, update: &Update) -> Pod {
     let &Update {
         kind,
@@ -195,23 +195,23 @@ pub fn tolerations_of_neighbours(cx: &Context, pod: &PodInfo) -> Budgeted<Vec<To
         .taints()
         .map(|(taint, _)| taint)
         .chain(cx.cluster.pools().flat_map(|pool| &pool.taints));
-    let barring: Vec<_> =
+    let untolerated: Vec<_> =
         taints.filter(|taint| !taint.is_tolerated_by(&pod.spec().tolerations)).collect();
     let mut asked = foldhash::HashSet::default();
     for shape in pods
         .in_namespace(pod.namespace())
-        .take_while(|_| !barring.is_empty())
+        .take_while(|_| !untolerated.is_empty())
         .map(|id| &pods.group(id).shape)
     {
-        cx.spend(shape.tolerations.len() * barring.len())?;
-        let is_telling = |t: &&Toleration| {
-            barring.iter().any(|taint| t.tolerates(taint))
+        cx.spend(shape.tolerations.len() * untolerated.len())?;
+        let is_relevant = |t: &&Toleration| {
+            untolerated.iter().any(|taint| t.tolerates(taint))
                 && !cx.config.tolerations.all().any(|own| own == *t)
                 && shape.traits.demand.get(&t.key).is_none()
         };
-        let mut telling = shape.tolerations.iter().filter(is_telling).peekable();
+        let mut relevant = shape.tolerations.iter().filter(is_relevant).peekable();
         let Some(owner) =
-            shape.owner.as_ref().filter(|owner| telling.peek().is_some() && asked.insert(*owner))
+            shape.owner.as_ref().filter(|owner| relevant.peek().is_some() && asked.insert(*owner))
         else {
             continue;
         };
@@ -221,7 +221,7 @@ pub fn tolerations_of_neighbours(cx: &Context, pod: &PodInfo) -> Budgeted<Vec<To
         };
         let written = &workload.template().spec;
         if written.runtime_class_name.is_empty() && owner.kind != Kind::DaemonSet {
-            added.extend(telling.filter(|t| !written.tolerations.contains(t)).cloned());
+            added.extend(relevant.filter(|t| !written.tolerations.contains(t)).cloned());
         }
     }
     Ok(added)
@@ -314,10 +314,10 @@ fn with_optional_plugins(scope: &Scope, pod: &PodSpec, is_single: bool) -> Vec<P
     }
     let in_namespace = with(plain.clone(), &assumed);
     let mut specs = vec![with(in_namespace.clone(), &for_devices), in_namespace];
-    // A toleration too many can deny only by making a node count towards a spread.
     if is_single {
         specs.push(plain);
     }
+    // An assumed toleration can cause a denial only by making a node count towards a spread.
     if pod.hard_spreads().any(|spread| spread.honors_taints()) {
         specs.push(pod.clone());
     }
@@ -344,7 +344,7 @@ fn with_limit_range_defaults(
 ) -> Budgeted<Vec<PodSpec>> {
     let competing: Vec<&LimitRange> =
         ranges.iter().copied().filter(|range| range.has_defaults_for(pod)).collect();
-    if competing.len() > MOST_COMPETING_RANGES {
+    if competing.len() > MAX_COMPETING_RANGES {
         return Err(Exhausted);
     }
     let (is_newer, mut results) =

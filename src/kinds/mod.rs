@@ -21,6 +21,10 @@ pub mod machine_deployment;
 pub mod machine_pool;
 pub mod machine_set;
 pub mod machines;
+pub mod match_resources;
+pub mod mutating_admission_policy;
+pub mod mutating_admission_policy_binding;
+pub mod mutating_webhook_configuration;
 pub mod namespace;
 pub mod node;
 pub mod node_pool;
@@ -227,6 +231,9 @@ kinds! {
         MachineDeployment in machine_deployment,
         MachineSet in machine_set,
         MachinePool in machine_pool,
+        MutatingWebhookConfiguration in mutating_webhook_configuration,
+        MutatingAdmissionPolicy in mutating_admission_policy,
+        MutatingAdmissionPolicyBinding in mutating_admission_policy_binding,
     }
     workloads {
         ReplicationController in replication_controller,
@@ -239,6 +246,13 @@ kinds! {
         Custom in custom,
     }
 }
+
+/// The kinds through which others change a pod as it is created.
+pub const MUTATORS: Kinds = Kinds::of(&[
+    Kind::MutatingWebhookConfiguration,
+    Kind::MutatingAdmissionPolicy,
+    Kind::MutatingAdmissionPolicyBinding,
+]);
 
 pub fn group_of(api_version: &str) -> &str {
     api_version.rsplit_once('/').map_or("", |(group, _)| group)

@@ -35,6 +35,8 @@ pub struct Annotations {
     pub keda_paused: Text,
     #[serde(rename = "autoscaling.keda.sh/paused-replicas")]
     pub keda_paused_replicas: Text,
+    #[serde(rename = "kueue.x-k8s.io/pod-suspending-parent")]
+    pub kueue_parent: Text,
     #[serde(rename = "helm.sh/hook")]
     pub helm_hook: Text,
     #[serde(rename = "kubernetes.io/config.mirror")]
@@ -105,6 +107,7 @@ impl ObjectMeta {
     /// Whether Kueue holds it back, and then adds the selector and tolerations of a flavor.
     pub fn is_queued_by_kueue(&self) -> bool {
         self.labels.contains("kueue.x-k8s.io/queue-name")
+            || !self.annotations().kueue_parent.is_empty()
     }
 
     pub fn skips_placement(&self) -> bool {

@@ -1,17 +1,14 @@
 //! The rules that would still hold if every node were empty, healthy and uncordoned.
 
 use super::growth::{self, PoolFit};
+pub use super::transient::{binding_demand, starting_nodes, taint_passes};
 use super::{Budgeted, Context, PodInfo, contradiction, matching};
-use crate::cluster::{NodeSet, Size};
+use crate::cluster::NodeSet;
 use crate::model::affinity::PodAffinityTerm;
 use crate::model::amounts::Amounts;
 use crate::model::label_keys::HOSTNAME;
 use crate::model::selector::NodeSelector;
-use crate::model::taint::Taint;
 use crate::model::{Text, resources};
-
-/// A node younger than this may not have reported its devices yet.
-const STARTING_SECONDS: i64 = 600;
 
 #[derive(Clone, Copy)]
 pub enum Filter<'a> {
@@ -77,8 +74,9 @@ impl<'a> Eligible<'a> {
                 members.add_to(if passes { &mut briefly_tainted } else { &mut tainted });
             }
         }
-        // A device explains a taint ("tolerate the GPU nodes"), and a taint explains a size.
-        let (devices, sizes) = size_rules(cx, pod)?.into_iter().partition::<Vec<_>, _>(
+        // Messages follow this order. Devices come before taints, so that the fix can say "tolerate
+        // the GPU nodes". Sizes come last, so that they are those of nodes that the pod may use.
+        let (devices, sizes) = size_filters(cx, pod)?.into_iter().partition::<Vec<_>, _>(
             |(rule, _)| matches!(rule, Filter::Size(name, _) if resources::is_extended(name)),
         );
         filters.extend(devices);
@@ -87,7 +85,8 @@ impl<'a> Eligible<'a> {
 
         cx.spend_on_sets(filters.len())?;
         let nodes = passing_all(&filters);
-        let pools = growth::suitable_pools(cx, pod, &filters, &nodes)?;
+        let others = filters.iter().filter(|(it, _)| !matches!(it, Filter::NodeAffinity(_)));
+        let pools = growth::suitable_pools(cx, pod, others.map(|(_, passing)| passing), &nodes)?;
         Ok(Self { nodes, pools, filters, selected, tainted, briefly_tainted })
     }
 
@@ -101,38 +100,8 @@ impl<'a> Eligible<'a> {
     }
 }
 
-/// Whether a taint is one that goes away by itself.
-pub fn taint_passes(cx: &Context, taint: &Taint) -> bool {
-    taint.is_known_to_pass()
-        || cx.config.passing_taints.iter().any(|prefix| taint.key.starts_with(prefix.as_str()))
-        || cx.cluster.pools().any(|pool| pool.startup_taints.iter().any(|t| t.key == taint.key))
-}
-
-/// The nodes that may not have reported all their resources yet.
-pub fn starting_nodes(cx: &Context) -> NodeSet {
-    cx.cluster.nodes().created_since(cx.now - STARTING_SECONDS).collect()
-}
-
-/// The part of `demand` that a node of this size is known to be limited in.
-pub fn binding_demand(cx: &Context, demand: &Amounts, size: &Size, is_starting: bool) -> Amounts {
-    if is_starting && size.healed == Amounts::NONE {
-        return Amounts::NONE;
-    }
-    let mut binding = demand.clone();
-    binding.retain_uncommon(|name, _| {
-        // A device plugin that restarts leaves its resource listed at zero.
-        let may_come = || {
-            is_starting
-                || size.healed.get(name) == Some(0)
-                || cx.cluster.device_class_supplies(name)
-        };
-        !(resources::is_extended(name) && may_come())
-    });
-    binding
-}
-
-/// A rule for each resource of which some node has too little.
-fn size_rules<'a>(cx: &Context, pod: &'a PodInfo) -> Budgeted<Vec<(Filter<'a>, NodeSet)>> {
+/// A filter for each resource of which some node has too little.
+fn size_filters<'a>(cx: &Context, pod: &'a PodInfo) -> Budgeted<Vec<(Filter<'a>, NodeSet)>> {
     let nodes = cx.cluster.nodes();
     let mut short: Vec<(&str, i64, NodeSet)> = Vec::new();
     let mut starting = None;
@@ -162,7 +131,7 @@ fn size_rules<'a>(cx: &Context, pod: &'a PodInfo) -> Budgeted<Vec<(Filter<'a>, N
         .collect())
 }
 
-/// The nodes from which some node is near by one term without being too close by the other.
+/// The nodes on which the pod could meet both terms, if the pods that they select were well placed.
 fn with_room_between(
     cx: &Context,
     affinity: &PodAffinityTerm,

@@ -19,6 +19,8 @@ pub mod rolling;
 pub mod selected;
 pub mod spread;
 pub mod today;
+mod transient;
+pub mod unknown_nodes;
 pub mod volumes;
 mod walk;
 

@@ -4,12 +4,11 @@ use std::collections::BTreeSet;
 
 use super::Server;
 use crate::engine::growth_words::{unseen_nodes, why_outdated};
-use crate::kinds::machines;
 use crate::model::Text;
 use crate::model::prose::one_line;
 use crate::schedule::Context;
-use crate::schedule::growth::groups::{self, Groups};
-use crate::schedule::growth::{self, HiddenGrowth, drift};
+use crate::schedule::growth::groups::Groups;
+use crate::schedule::growth::{self, HiddenGrowth, drift, hidden};
 
 #[derive(Default)]
 pub struct GrowthLog {
@@ -41,12 +40,12 @@ impl Server {
 impl GrowthLog {
     pub fn update(&mut self, server: &Server) {
         if !self.has_named_sign
-            && let Some(namespace) = server.with_context(ignored_namespace)
+            && let Some(namespace) = server.with_context(hidden::untrusted_namespace)
         {
             self.has_named_sign = true;
             tracing::warn!(
                 ?namespace,
-                "ignoring signs of cluster-autoscaler; if it runs there, list the namespace under autoscalerNamespaces"
+                "signs of cluster-autoscaler in this namespace prove nothing; if it runs there, list the namespace under autoscalerNamespaces"
             );
         }
 
@@ -73,17 +72,6 @@ impl GrowthLog {
             self.notes.insert((message, pool));
         }
     }
-}
-
-fn ignored_namespace(cx: &Context) -> Option<Text> {
-    let counted = Groups::of(cx).machines;
-    let is_ignored = |namespace: &Text| {
-        let mut objects = groups::machines_in(cx, namespace);
-        objects.any(|object| !counted.iter().any(|it| std::ptr::eq(*it, object)))
-    };
-    let holding = machines::KINDS.iter().flat_map(|kind| cx.cluster.namespaces_holding(kind));
-    let mut signs = cx.cluster.autoscaler_namespaces().cloned().chain(holding.filter(is_ignored));
-    signs.find(|namespace| !groups::trusted_namespaces(cx).any(|it| namespace == it))
 }
 
 fn notes_on_groups(cx: &Context) -> Vec<(&'static str, Text, Option<String>)> {

@@ -4,6 +4,7 @@ mod exceptions;
 mod growth;
 mod limits;
 mod never_created;
+mod other_mutators;
 mod peaks;
 mod placement;
 mod replicas;

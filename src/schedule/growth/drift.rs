@@ -10,7 +10,7 @@ use crate::model::quantity::Quantity;
 use crate::model::resources::{self, Resources};
 use crate::model::selector::Requirement;
 use crate::model::taint::Taint;
-use crate::schedule::eligibility::{starting_nodes, taint_passes};
+use crate::schedule::transient::{starting_nodes, taint_passes};
 use crate::schedule::{Context, matching};
 
 /// What a node of the pool contradicts.
@@ -45,6 +45,7 @@ pub fn largest(cx: &Context, members: &NodeSet) -> Resources {
     largest
 }
 
+/// The first way in which the pool's nodes differ from its entry.
 pub fn of(cx: &Context, pool: &Pool) -> Option<Drift> {
     let nodes = cx.cluster.nodes();
     let all = members(cx, pool)?.to_set();
@@ -76,7 +77,7 @@ pub fn of(cx: &Context, pool: &Pool) -> Option<Drift> {
         .or_else(|| too_many(cx, pool).map(Drift::TooMany))
 }
 
-/// Each configured pool that has drifted, but for those that an object of the cluster describes too.
+/// Each configured pool that has drifted. Those that an object in the cluster describes are skipped.
 pub fn all<'a>(cx: &Context<'a>) -> impl Iterator<Item = (&'a Pool, Drift)> {
     let groups = Groups::of(cx);
     let live = promise::all(cx, &groups).filter(|promise| !promise.is_configured());

@@ -3,20 +3,24 @@
 //! The autoscaler simulates a new node by copying a Ready, uncordoned node of the group, and adds
 //! one only if a pending pod fits that copy.
 
-use crate::cluster::{GrowthSign, Members, NodeSet};
+use foldhash::HashMap;
+
+use crate::cluster::{Members, NodeSet};
 use crate::kinds::Kind;
 use crate::kinds::config_map::{self, ConfigMap, Status};
 use crate::kinds::machine_deployment::MachineDeployment;
 use crate::kinds::machine_pool::MachinePool;
 use crate::kinds::machine_set::MachineSet;
 use crate::kinds::machines::Machines;
-use crate::model::label_keys::{KARPENTER_POOL, KOPS_POOL};
+use crate::model::label_keys::{CONTROL_PLANE, GKE_POOL, INSTANCE_TYPE, KARPENTER_POOL, KOPS_POOL};
 use crate::model::pool::NodeGroup;
+use crate::model::resources::{CPU, MEMORY};
 use crate::schedule::Context;
-use crate::schedule::eligibility::starting_nodes;
+use crate::schedule::transient::starting_nodes;
 
 #[derive(Default)]
 pub struct Groups<'a> {
+    /// Those that have a node to copy.
     pub seen: Vec<Seen<'a>>,
     /// Those that may have no node to copy.
     pub hidden: Vec<&'a NodeGroup>,
@@ -24,6 +28,10 @@ pub struct Groups<'a> {
     pub machines: Vec<&'a Machines>,
     /// The nodes that may belong to any group whose name does not lead to a label.
     unclaimed: Members,
+    /// Those of them that are not control-plane nodes.
+    workers: NodeSet,
+    /// The node count of each group that owns some of them.
+    owners: Vec<u64>,
     /// How many nodes have gone since the autoscaler counted them.
     gone: u64,
 }
@@ -32,6 +40,10 @@ pub struct Seen<'a> {
     pub group: &'a NodeGroup,
     /// The key and value by which its nodes are known, and those nodes.
     pub label: Option<(&'a str, &'a str, &'a Members)>,
+}
+
+pub fn is_gke(cx: &Context) -> bool {
+    cx.cluster.nodes().topology(GKE_POOL).is_some()
 }
 
 /// Where a tenant cannot forge an autoscaler's objects.
@@ -51,8 +63,8 @@ pub fn statuses<'a>(cx: &Context<'a>) -> impl Iterator<Item = &'a Status> + use<
 impl<'a> Groups<'a> {
     pub fn of(cx: &Context<'a>) -> Self {
         let (nodes, mut groups) = (cx.cluster.nodes(), Self::default());
-        // GKE invents groups, so its list of them proves nothing.
-        let is_complete = |_: &&Status| cx.cluster.growth_sign(cx.now) != Some(GrowthSign::Gke);
+        // GKE makes new groups on demand, so its list of them proves nothing.
+        let is_complete = |_: &&Status| !is_gke(cx);
         let mut all = Vec::new();
         for listed in statuses(cx).filter(is_complete).flat_map(|status| &status.groups) {
             // Where the status lists an object, its namespace does not matter.
@@ -73,7 +85,7 @@ impl<'a> Groups<'a> {
 
         let mut unclaimed = nodes.all().clone() - &nodes.with_key(KARPENTER_POOL);
         let mut unlabelled = Vec::new();
-        let no_models = not_copied(cx);
+        let uncopied = uncopied_nodes(cx);
         for (group, ready) in all {
             let Some((key, value)) = label_of(cx, group) else {
                 unlabelled.push((group, ready));
@@ -81,11 +93,11 @@ impl<'a> Groups<'a> {
             };
             let members = nodes.with_label(key, value);
             members.into_iter().for_each(|members| members.remove_from(&mut unclaimed));
-            let has_model = |members: &&Members| {
+            let has_template = |members: &&Members| {
                 let present = members.count_in(nodes.all()) as u64;
-                ready.min(present) > members.count_in(&no_models) as u64
+                ready.min(present) > members.count_in(&uncopied) as u64
             };
-            match members.filter(has_model) {
+            match members.filter(has_template) {
                 Some(members) => {
                     groups.seen.push(Seen { group, label: Some((key, value, members)) })
                 }
@@ -93,13 +105,16 @@ impl<'a> Groups<'a> {
             }
         }
 
-        // Any cordoned node, and any that has just gone, may be the one that a group counts.
+        // A group's ready nodes may be the ones that are cordoned, or have gone since the count.
         let counted = statuses(cx).map(|status| status.nodes).max().unwrap_or(0);
         let claimed = unlabelled.iter().fold(0, |sum, (_, ready)| ready.saturating_add(sum));
         groups.gone = (counted.saturating_sub(nodes.all().len() as u64))
             .max(claimed.saturating_sub(unclaimed.len() as u64));
+        groups.workers = unclaimed.clone() - &nodes.with_key(CONTROL_PLANE);
+        groups.owners =
+            unlabelled.iter().map(|(group, _)| group.nodes).filter(|it| *it > 0).collect();
         groups.unclaimed = Members::Many(unclaimed);
-        let unsure = groups.gone.saturating_add(groups.unclaimed.count_in(&no_models) as u64);
+        let unsure = groups.gone.saturating_add(groups.unclaimed.count_in(&uncopied) as u64);
         for (group, ready) in unlabelled {
             match ready > unsure {
                 true => groups.seen.push(Seen { group, label: None }),
@@ -114,31 +129,82 @@ impl<'a> Groups<'a> {
         seen.label.map_or(&self.unclaimed, |(.., members)| members)
     }
 
+    pub fn nodes_of(&self, groups: &[&Seen]) -> NodeSet {
+        let mut nodes = NodeSet::default();
+        groups.iter().for_each(|seen| self.members(seen).add_to(&mut nodes));
+        nodes
+    }
+
+    /// How many unsuitable nodes a group without a label may have beside its `suitable` ones.
+    /// A group's nodes are taken to be alike, so it is zero if whole groups, and the nodes outside
+    /// all groups, can add up to the unsuitable ones.
+    pub fn unsuitable_within_groups(&self, suitable: &NodeSet) -> u64 {
+        let unsuitable = (self.workers.clone() - suitable).len() as u64;
+        let outside =
+            self.owners.iter().fold(self.workers.len() as u64, |left, it| left.saturating_sub(*it));
+        // Bit n is set if some of the groups have n nodes together.
+        let shifted = |bits: u128, by: u64| bits.unbounded_shl(by.try_into().unwrap_or(u32::MAX));
+        let sums = self.owners.iter().fold(1, |sums, nodes| sums | shifted(sums, *nodes));
+        let mut owned = unsuitable.saturating_sub(outside)..=unsuitable.min(127);
+        if owned.any(|count| sums & shifted(1, count) != 0) { 0 } else { unsuitable }
+    }
+
     /// How many nodes the group may add. It may replace those that are not `suitable`.
-    pub fn room(&self, seen: &Seen, suitable: &NodeSet) -> u64 {
-        let gone = if seen.label.is_some() { 0 } else { self.gone };
+    pub fn room(&self, seen: &Seen, suitable: &NodeSet, unsuitable_within: u64) -> u64 {
+        let replaced =
+            if seen.label.is_some() { 0 } else { self.gone.saturating_add(unsuitable_within) };
         let staying = self.members(seen).count_in(suitable) as u64;
-        let staying = staying.min(seen.group.nodes.saturating_sub(gone));
-        seen.group.pool.max_nodes.map_or(u64::MAX, |most| most.saturating_sub(staying))
+        let staying = staying.min(seen.group.nodes.saturating_sub(replaced));
+        seen.group.pool.max_nodes.map_or(u64::MAX, |max| max.saturating_sub(staying))
+    }
+
+    /// The groups that show more than one instance type, and so may have others too.
+    pub fn mixed(&self, cx: &Context) -> Vec<&Seen<'a>> {
+        let counts = nodes_per_type(cx, &self.workers);
+        let is_mixed = |seen: &&Seen| match seen.label {
+            Some((.., members)) => nodes_per_type(cx, &members.to_set()).len() > 1,
+            // There are too many types for one to each group, or too few nodes of any for this one.
+            None => {
+                let nodes = seen.group.ready.saturating_sub(self.gone);
+                counts.len() > self.owners.len()
+                    || (counts.len() > 1 && counts.iter().all(|count| *count < nodes))
+            }
+        };
+        self.seen.iter().filter(is_mixed).collect()
     }
 }
 
-/// The autoscaler copies no cordoned node, and none that has been Ready for less than a minute.
-/// Such a node may also lack labels still.  In a cluster that is all new, age tells no node apart.
-fn not_copied(cx: &Context) -> NodeSet {
-    let nodes = cx.cluster.nodes();
-    let mut not_copied = starting_nodes(cx);
-    if nodes.all().is_within(&not_copied) {
-        not_copied = nodes.none();
+/// How many of `members` there are of each instance type. Sizes stand in where no label names it.
+pub fn nodes_per_type(cx: &Context, members: &NodeSet) -> Vec<u64> {
+    let (nodes, mut counts) = (cx.cluster.nodes(), HashMap::<_, u64>::default());
+    for node in members.iter() {
+        let (name, size) = (nodes.label(node, INSTANCE_TYPE), nodes.allocatable(node));
+        // Nodes of one type differ a little in memory, so it is rounded to GiB.
+        let memory = size.get(MEMORY).filter(|_| name.is_none()).map(|it| (it + (1 << 29)) >> 30);
+        // A node that has only just registered may have no size yet.
+        if let Some(cpu @ 1..) = size.get(CPU) {
+            *counts.entry((name, cpu, memory)).or_default() += 1;
+        }
     }
-    not_copied |= nodes.cordoned();
-    not_copied
+    counts.into_values().collect()
+}
+
+/// The autoscaler copies no cordoned node, and none that has been Ready for less than a minute.
+/// A starting node may also still lack labels. If all nodes are new, their age is ignored.
+fn uncopied_nodes(cx: &Context) -> NodeSet {
+    let nodes = cx.cluster.nodes();
+    let mut uncopied = starting_nodes(cx);
+    if nodes.all().is_within(&uncopied) {
+        uncopied = nodes.none();
+    }
+    uncopied |= nodes.cordoned();
+    uncopied
 }
 
 /// The label that only the group's nodes have, if the cluster's nodes have such labels.
 pub fn label_of<'a>(cx: &Context, group: &'a NodeGroup) -> Option<(&'a str, &'a str)> {
     let (nodes, id) = (cx.cluster.nodes(), group.id.as_str());
-    // What an annotation promises need not be on the nodes.
+    // A Cluster API group (its id has a `/`) lists labels that its nodes need not have.
     if let Some((key, value)) = group.pool.own_label().filter(|_| !id.contains('/')) {
         return nodes.topology(key).map(|_| (key.as_str(), value.as_str()));
     }

@@ -1,7 +1,7 @@
 //! Nodes that do not exist yet. Placement, the replica bound and rollouts all see them this way.
 //!
-//! A new node is one that a pool [promises](promise), a copy of a node in one of an autoscaler's
-//! [groups], or of a shape that is [hidden].
+//! There are three sorts: a node that a pool describes ([`promise`]), a copy of a node in one of
+//! cluster-autoscaler's [`groups`], and a node of which nothing is known ([`hidden`]).
 
 pub mod drift;
 pub mod groups;
@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 use self::groups::Groups;
 pub use self::hidden::{HiddenGrowth, hidden_growth};
 use self::promise::{Needs, Promise};
-use super::eligibility::{Filter, binding_demand, starting_nodes};
+use super::transient::{binding_demand, starting_nodes};
 use super::{Budgeted, Context, PodInfo, matching};
 use crate::cluster::{Members, NodeSet, Nodes};
 use crate::model::Text;
@@ -22,7 +22,7 @@ use crate::model::label_keys::{self, HOSTNAME};
 use crate::model::pool::Pool;
 use crate::model::selector::Requirement;
 
-/// The pools whose nodes are known, from a promise or from a node to copy.
+/// The pools that describe their nodes, and the node groups that have a node to copy.
 pub fn pools<'a>(cx: &Context<'a>) -> impl Iterator<Item = &'a Pool> + use<'a> {
     let (groups, mut names) = (Groups::of(cx), BTreeSet::new());
     let promised: Vec<_> = promise::all(cx, &groups).map(|promise| promise.pool).collect();
@@ -39,7 +39,7 @@ pub struct PoolFit<'a> {
     /// The pod's alternative sets of requirements that the promise can meet.
     alternatives: Vec<Vec<Requirement>>,
     /// The pool's own nodes of which a copy would suit the pod.
-    models: NodeSet,
+    template_nodes: NodeSet,
     /// How many more nodes cluster-autoscaler may add.
     room_in_group: u64,
     demand: Amounts,
@@ -65,14 +65,15 @@ impl PoolFit<'_> {
         self.room_in_group > 0
     }
 
-    fn is_live(&self) -> bool {
+    fn is_from_cluster(&self) -> bool {
         self.promise.is_some_and(|promise| !promise.is_configured())
     }
 
     /// The most such pods that one new node could hold.
     pub fn pods_per_node(&self, cx: &Context) -> u64 {
-        let starting = starting_nodes(cx) & &self.models;
-        let sizes = self.nodes.sizes().filter(|(_, members)| members.overlaps(&self.models));
+        let starting = starting_nodes(cx) & &self.template_nodes;
+        let sizes =
+            self.nodes.sizes().filter(|(_, members)| members.overlaps(&self.template_nodes));
         let copied = sizes.map(|(size, members)| {
             let demand = binding_demand(cx, &self.demand, size, members.overlaps(&starting));
             demand.copies(&size.healed, &Amounts::NONE)
@@ -95,14 +96,16 @@ impl PoolFit<'_> {
     }
 
     fn reach_of_copies(&self, key: &str) -> Reach {
-        let may_lack_key = !self.models.is_within(&self.nodes.with_key(key));
-        let Some(topology) = self.nodes.topology(key).filter(|_| !self.models.is_empty()) else {
+        let may_lack_key = !self.template_nodes.is_within(&self.nodes.with_key(key));
+        let Some(topology) = self.nodes.topology(key).filter(|_| !self.template_nodes.is_empty())
+        else {
             return Reach { values: Some(BTreeSet::new()), may_lack_key };
         };
         // A label that differs on every node will differ on the next.
         let is_new = key == HOSTNAME
             || (topology.is_per_node() && topology.domain_count() > 1 && !label_keys::is_zone(key));
-        let values = topology.domains_in(&self.models).map(|domain| topology.value(domain).clone());
+        let values =
+            topology.domains_in(&self.template_nodes).map(|domain| topology.value(domain).clone());
         Reach { values: (!is_new).then(|| values.collect()), may_lack_key }
     }
 
@@ -113,11 +116,12 @@ impl PoolFit<'_> {
     }
 }
 
-/// `suitable` are the nodes that pass all of the pod's `filters`.
-pub fn suitable_pools<'a>(
+/// The pools that can add a node for the pod. `suitable` are the nodes that pass all its filters,
+/// and `filters` has the nodes that pass each one but node affinity.
+pub fn suitable_pools<'a, 'f>(
     cx: &Context<'a>,
     pod: &PodInfo,
-    filters: &[(Filter, NodeSet)],
+    filters: impl Iterator<Item = &'f NodeSet>,
     suitable: &NodeSet,
 ) -> Budgeted<Vec<PoolFit<'a>>> {
     let (groups, mut fits) = (Groups::of(cx), Vec::<PoolFit>::new());
@@ -125,12 +129,13 @@ pub fn suitable_pools<'a>(
         return Ok(fits);
     }
     let (nodes, needs) = (cx.cluster.nodes(), Needs::of(cx, pod)?);
-    let copyable = copyable(cx, &needs, filters)?;
+    let copyable =
+        filters.fold(copies_meeting_affinity(cx, &needs)?, |left, passing| left & passing);
     let fit = |pool, members: Option<&Members>| PoolFit {
         pool,
         promise: None,
         alternatives: Vec::new(),
-        models: (members.filter(|members| members.overlaps(&copyable)))
+        template_nodes: (members.filter(|members| members.overlaps(&copyable)))
             .map_or_else(NodeSet::default, |members| members.to_set() & &copyable),
         room_in_group: 0,
         demand: needs.demand.clone(),
@@ -138,40 +143,41 @@ pub fn suitable_pools<'a>(
     };
 
     cx.spend_on_sets(2 * groups.seen.len())?;
+    let unsuitable_within = groups.unsuitable_within_groups(suitable);
     for seen in &groups.seen {
         let fit = fit(&seen.group.pool, Some(groups.members(seen)));
-        let room_in_group = groups.room(seen, suitable);
-        if room_in_group > 0 && !fit.models.is_empty() {
+        let room_in_group = groups.room(seen, suitable, unsuitable_within);
+        if room_in_group > 0 && !fit.template_nodes.is_empty() {
             fits.push(PoolFit { room_in_group, ..fit });
         }
     }
     for promise in promise::all(cx, &groups) {
-        // What is written down can go out of date, so a configured pool's nodes speak for it too.
+        // The configuration can be out of date, so such a pool may also add copies of its nodes.
         let members = drift::members(cx, promise.pool).filter(|_| promise.is_configured());
         let alternatives = promise.met(cx, pod, &needs)?;
         let mut new =
             PoolFit { promise: Some(promise), alternatives, ..fit(promise.pool, members) };
-        if new.alternatives.is_empty() && new.models.is_empty() {
+        if new.alternatives.is_empty() && new.template_nodes.is_empty() {
             continue;
         }
-        // One pool can be known in two ways, and must count once.
+        // The status, an object and the configuration may all name one pool. It counts once.
         match fits.iter_mut().find(|known| known.pool.name == new.pool.name) {
             Some(known)
                 if known.promise.is_none()
                     && !matches!(promise.source, promise::Source::Karpenter(_)) =>
             {
-                new.models |= &known.models;
+                new.template_nodes |= &known.template_nodes;
                 *known = PoolFit { room_in_group: known.room_in_group, ..new };
             }
-            Some(known) if promise.is_configured() && known.is_live() => {}
+            Some(known) if promise.is_configured() && known.is_from_cluster() => {}
             _ => fits.push(new),
         }
     }
     Ok(fits)
 }
 
-/// The nodes that would suit the pod under a new name.
-fn copyable(cx: &Context, needs: &Needs, filters: &[(Filter, NodeSet)]) -> Budgeted<NodeSet> {
+/// The nodes that would meet the pod's node affinity under a new hostname.
+fn copies_meeting_affinity(cx: &Context, needs: &Needs) -> Budgeted<NodeSet> {
     let mut copyable = cx.cluster.nodes().none();
     for alternative in &needs.alternatives {
         if !alternative.iter().any(promise::rules_out_new_hosts) {
@@ -182,6 +188,5 @@ fn copyable(cx: &Context, needs: &Needs, filters: &[(Filter, NodeSet)]) -> Budge
             copyable |= &meeting;
         }
     }
-    let others = filters.iter().filter(|(it, _)| !matches!(it, Filter::NodeAffinity(_)));
-    Ok(others.fold(copyable, |left, (_, passing)| left & passing))
+    Ok(copyable)
 }

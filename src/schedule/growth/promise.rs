@@ -12,9 +12,10 @@ use crate::model::pool::Pool;
 use crate::model::selector::{Operator, Requirement};
 use crate::model::taint::Taint;
 use crate::model::value_set::ValueSet;
-use crate::schedule::eligibility::taint_passes;
+use crate::schedule::transient::taint_passes;
 use crate::schedule::{Budgeted, Context, PodInfo, contradiction, matching};
 
+/// A pool's description of the nodes that it can add.
 #[derive(Clone, Copy)]
 pub struct Promise<'a> {
     pub pool: &'a Pool,
@@ -27,8 +28,8 @@ pub enum Source<'a> {
     Karpenter(Option<&'a Requirement>),
     ClusterApi,
     Configuration,
-    /// A group with no node to copy. It may have any label that it does not mention.
-    Guess,
+    /// Nothing describes its nodes in full, so they may have any label that it does not mention.
+    Unknown,
 }
 
 /// The configured pools come last.
@@ -87,10 +88,10 @@ impl<'a> Promise<'a> {
         if let Source::Karpenter(zones) = self.source { zones } else { None }
     }
 
-    /// The states that the label `key` can have on a new node.
+    /// The values that the label `key` can have on a new node, and whether it can be absent.
     pub fn values(&self, key: &str) -> ValueSet {
         let mut set = match self.source {
-            Source::Guess if !label_keys::is_misspelt_key(key) => {
+            Source::Unknown if !label_keys::is_misspelt_key(key) => {
                 ValueSet::meeting(self.pool.requirements_on(key))
             }
             _ => self.pool.values(key),
@@ -103,12 +104,12 @@ impl<'a> Promise<'a> {
     /// Those of [`Self::values`] that meet `alternative`.
     pub(super) fn narrowed(&self, alternative: &[Requirement], key: &str) -> ValueSet {
         let (key, mut set) = (label_keys::current(key), self.values(key));
-        let is_spelt_out = set.listed().is_some();
+        let is_listed = set.listed().is_some();
         alternative
             .iter()
             .filter(|r| label_keys::current(&r.key) == key)
             .for_each(|r| set.narrow(r));
-        set.retain(|value| is_spelt_out || !label_keys::is_impossible(key, value));
+        set.retain(|value| is_listed || !label_keys::is_impossible(key, value));
         set
     }
 
@@ -160,18 +161,18 @@ impl<'a> Promise<'a> {
 
     pub(super) fn nodes_left(&self, cx: &Context, suitable: &NodeSet) -> u64 {
         let pool = self.pool;
-        let is_disproved = || self.is_configured() && drift::too_many(cx, pool).is_some();
-        let Some(most) = pool.max_nodes.filter(|_| !is_disproved()) else { return u64::MAX };
+        let is_exceeded = || self.is_configured() && drift::too_many(cx, pool).is_some();
+        let Some(max) = pool.max_nodes.filter(|_| !is_exceeded()) else { return u64::MAX };
         // Only a label that names the pool shows for certain that a node is one of its own.
         let names_pool =
             |r: &Requirement| r.operator == Operator::In && *r.values == [pool.name.clone()];
         if !pool.requirements.iter().any(names_pool) {
-            return most;
+            return max;
         }
         let mut members = suitable.clone();
         for requirement in &pool.requirements {
             members &= &matching::meeting(cx, requirement).unwrap_or_default();
         }
-        most.saturating_sub(members.len() as u64)
+        max.saturating_sub(members.len() as u64)
     }
 }

@@ -15,7 +15,7 @@ use crate::schedule::eligibility::taint_passes;
 use crate::schedule::growth::drift;
 
 /// A label with more values than this in one pool is taken to have any.
-const MOST_VALUES: usize = 8;
+const MAX_VALUES: usize = 8;
 
 /// All nodes but Fargate's, of which each is made for one pod.
 pub fn made_by_pools(cx: &Context) -> NodeSet {
@@ -75,7 +75,7 @@ fn is_described(nodes: &Nodes, node: NodeId, key: &str) -> bool {
 /// Whether the label's value is this node's alone, as its name is.
 fn is_own(nodes: &Nodes, node: NodeId, key: &str, value: &Text) -> bool {
     let is_unique =
-        nodes.topology(key).is_some_and(|it| it.is_per_node() && it.domain_count() > MOST_VALUES);
+        nodes.topology(key).is_some_and(|it| it.is_per_node() && it.domain_count() > MAX_VALUES);
     (is_unique || value == nodes.name(node)) && !label_keys::POOLS.contains(&key)
 }
 
@@ -91,7 +91,7 @@ pub fn describe(cx: &Context, name: Text, members: &NodeSet) -> Pool {
     for (key, value) in nodes.labels(first).filter(|(key, _)| is_described(nodes, first, key)) {
         let values = members.iter().map(|node| nodes.label(node, key).map(Text::from));
         pool.requirements.extend(values.collect::<Option<BTreeSet<_>>>().map(|values| {
-            match values.len() > MOST_VALUES || is_own(nodes, first, key, value) {
+            match values.len() > MAX_VALUES || is_own(nodes, first, key, value) {
                 true if !label_keys::is_zone(key) => Requirement::new(key, Operator::Exists, []),
                 _ => Requirement::new(key, Operator::In, values),
             }
@@ -103,20 +103,20 @@ pub fn describe(cx: &Context, name: Text, members: &NodeSet) -> Pool {
     pool
 }
 
-fn zones(pool: &mut Pool) -> Option<&mut Requirement> {
-    pool.requirements.iter_mut().find(|requirement| label_keys::current(&requirement.key) == ZONE)
+fn requirement_on<'a>(pool: &'a mut Pool, key: &str) -> Option<&'a mut Requirement> {
+    pool.requirements.iter_mut().find(|requirement| label_keys::current(&requirement.key) == key)
 }
 
 pub fn add_zones(pool: &mut Pool, more: Vec<Text>) {
-    if let Some(zones) = zones(pool) {
+    if let Some(zones) = requirement_on(pool, ZONE) {
         zones.values =
             zones.values.drain(..).chain(more).collect::<BTreeSet<_>>().into_iter().collect();
     }
 }
 
-/// Lets the pool's nodes be in any zone. Returns those that it had.
-pub fn open_zones(pool: &mut Pool) -> Option<Vec<Text>> {
-    let zones = zones(pool)?;
-    zones.operator = Operator::Exists;
-    Some(std::mem::take(&mut zones.values.0))
+/// Lets the pool's nodes have any value for `key`. Returns those that it had.
+pub fn allow_any(pool: &mut Pool, key: &str) -> Option<Vec<Text>> {
+    let requirement = requirement_on(pool, key)?;
+    requirement.operator = Operator::Exists;
+    Some(std::mem::take(&mut requirement.values.0))
 }

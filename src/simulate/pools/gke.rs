@@ -73,7 +73,7 @@ impl<'a> InstanceGroups<'a> {
     /// The most nodes that the pool may have, and its zones.
     pub fn bound(&self, pool: &str) -> Option<(u64, Vec<Text>)> {
         let own = || self.of_pools.iter().filter(|(of, _)| *of == pool).map(|(_, group)| *group);
-        let most = own().filter_map(|group| group.pool.max_nodes).reduce(u64::saturating_add)?;
-        Some((most, own().filter_map(zone).map(Text::from).collect()))
+        let max = own().filter_map(|group| group.pool.max_nodes).reduce(u64::saturating_add)?;
+        Some((max, own().filter_map(zone).map(Text::from).collect()))
     }
 }

@@ -7,7 +7,7 @@ use self::gke::InstanceGroups;
 use crate::cluster::{GrowthSign, NodeSet};
 use crate::engine::growth_words::{why_outdated, why_unseen};
 use crate::model::Text;
-use crate::model::label_keys::{self, EKS_POOL, KARPENTER_POOL};
+use crate::model::label_keys::{self, INSTANCE_TYPE, KARPENTER_POOL, ZONE};
 use crate::model::pool::{NodeGroup, Pool};
 use crate::model::prose::{Few, counted};
 use crate::model::selector::{Operator, Requirement};
@@ -36,7 +36,7 @@ pub struct Described {
 /// How far a pool can grow.
 enum Bound {
     Fixed,
-    Known { most: u64, source: &'static str, zones: Vec<Text> },
+    Known { max: u64, source: &'static str, zones: Vec<Text> },
     Unknown,
 }
 
@@ -45,15 +45,18 @@ struct Surveyor<'a> {
     groups: Groups<'a>,
     gke: InstanceGroups<'a>,
     growth: Option<HiddenGrowth>,
+    in_mixed_groups: NodeSet,
     /// The nodes that no pool describes yet.
     left: NodeSet,
     survey: Survey,
 }
 
 pub fn survey(cx: &Context) -> Survey {
+    let groups = Groups::of(cx);
     let mut surveyor = Surveyor {
         cx,
-        groups: Groups::of(cx),
+        in_mixed_groups: groups.nodes_of(&groups.mixed(cx)),
+        groups,
         gke: InstanceGroups::of(cx),
         growth: hidden::detected(cx),
         left: from_nodes::made_by_pools(cx),
@@ -134,12 +137,17 @@ impl Surveyor<'_> {
         let label = pool.own_label().map(|(key, value)| format!(" labelled {key}={value}"));
         let source = label.as_deref().unwrap_or(" with the same labels and taints");
         let mut notes = vec![format!("From {}{source}.", counted(count, "node"))];
-        let bound = match (self.bound(&pool, members), configured.filter(|most| *most >= count)) {
-            (Bound::Fixed | Bound::Unknown, Some(most)) => {
-                Bound::Known { most, source: "the configuration", zones: Vec::new() }
+        let bound = match (self.bound(&pool, members), configured.filter(|max| *max >= count)) {
+            (Bound::Fixed | Bound::Unknown, Some(max)) => {
+                Bound::Known { max, source: "the configuration", zones: Vec::new() }
             }
             (bound, _) => bound,
         };
+        if !matches!(bound, Bound::Fixed) && self.mixes_instance_types(members) {
+            pool.largest = Default::default();
+            from_nodes::allow_any(&mut pool, INSTANCE_TYPE);
+            notes.push("Not seen: the largest of its instance types. Add allocatable.".into());
+        }
         let mut zones = None;
         match bound {
             Bound::Fixed => {
@@ -148,8 +156,8 @@ impl Surveyor<'_> {
                 zones = Some(Vec::new());
                 notes.push("Nothing shows that it grows.".into());
             }
-            Bound::Known { most, source, zones: listed } => {
-                pool.max_nodes = Some(most.max(count));
+            Bound::Known { max, source, zones: listed } => {
+                pool.max_nodes = Some(max.max(count));
                 zones = Some(listed).filter(|listed| !listed.is_empty());
                 notes.push(format!("maxNodes is from {source}."));
             }
@@ -157,11 +165,16 @@ impl Surveyor<'_> {
         }
         match zones {
             Some(zones) => from_nodes::add_zones(&mut pool, zones),
-            None => notes.extend(from_nodes::open_zones(&mut pool).map(|zones| {
+            None => notes.extend(from_nodes::allow_any(&mut pool, ZONE).map(|zones| {
                 format!("Not seen: whether it has zones beyond {}. List them to have a wrong one denied.", Few::of(zones))
             })),
         }
         self.survey.pools.push(Described { pool, notes });
+    }
+
+    fn mixes_instance_types(&self, members: &NodeSet) -> bool {
+        members.overlaps(&self.in_mixed_groups)
+            || groups::nodes_per_type(self.cx, members).len() > 1
     }
 
     fn all_groups(&self) -> impl Iterator<Item = &NodeGroup> {
@@ -170,14 +183,14 @@ impl Surveyor<'_> {
 
     fn bound(&self, pool: &Pool, members: &NodeSet) -> Bound {
         const STATUS: &str = "cluster-autoscaler's status";
-        let known = |most, source| Bound::Known { most, source, zones: Vec::new() };
+        let known = |max, source| Bound::Known { max, source, zones: Vec::new() };
         let own = pool.own_label().map(|(key, value)| (key.as_str(), value.as_str()));
         let label = |group| groups::label_of(self.cx, group);
         if let Some(group) = self.all_groups().find(|group| own.is_some() && label(group) == own) {
-            return group.pool.max_nodes.map_or(Bound::Unknown, |most| known(most, STATUS));
+            return group.pool.max_nodes.map_or(Bound::Unknown, |max| known(max, STATUS));
         }
-        if let Some((most, zones)) = self.gke.bound(&pool.name) {
-            return Bound::Known { most, source: STATUS, zones };
+        if let Some((max, zones)) = self.gke.bound(&pool.name) {
+            return Bound::Known { max, source: STATUS, zones };
         }
         let nodes = self.cx.cluster.nodes();
         let unlabelled =
@@ -187,7 +200,7 @@ impl Surveyor<'_> {
             _ if members.is_within(&nodes.with_key(label_keys::CONTROL_PLANE)) => Bound::Fixed,
             _ if self.growth.is_some() => Bound::Unknown,
             Some(u64::MAX) => Bound::Unknown,
-            Some(most) => known(most, "all the autoscaler's groups that these nodes may belong to"),
+            Some(max) => known(max, "all the autoscaler's groups that these nodes may belong to"),
             None => Bound::Fixed,
         }
     }
@@ -209,7 +222,7 @@ impl Surveyor<'_> {
                 gaps.push("GKE makes node pools on demand here.".into());
             }
             Some(HiddenGrowth::Detected(GrowthSign::Gke)) => {
-                cautions.push("Not seen: whether GKE's node auto-provisioning is on. If it is, do not use this.".into());
+                cautions.push("Not seen: whether GKE's node auto-provisioning is on, or the cluster has a default ComputeClass. If so, do not use this.".into());
                 if groups::statuses(self.cx).all(|status| status.groups.is_empty()) {
                     cautions.push("Not seen: pools that have no node now. Add them.".into());
                 }
@@ -220,12 +233,6 @@ impl Surveyor<'_> {
             )),
             Some(growth) => gaps.push(format!("{}.", why_unseen(growth))),
             None => {}
-        }
-        if self.cx.cluster.nodes().topology(EKS_POOL).is_some() && gaps.is_empty() {
-            cautions.push(
-                "Not seen: Fargate profiles. If there is one, set otherNodesMayAppear: true."
-                    .into(),
-            );
         }
         for group in blanks {
             let mut pool = group.pool.clone();

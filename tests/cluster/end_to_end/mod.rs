@@ -8,6 +8,7 @@ mod fixes;
 mod freshness;
 mod harm;
 mod never_created;
+mod other_webhooks;
 mod pods;
 mod quota;
 mod readme;

@@ -77,10 +77,13 @@ fn an_object_counts_only_if_the_autoscaler_would_grow_it() {
         edited(&batch, &format!("metadata: {{annotations: {{{MAX_SIZE}: null}}}}")),
         edited(&batch, &format!("metadata: {{annotations: {{{MAX_SIZE}: '0'}}}}")),
         edited(&batch, "metadata: {ownerReferences: [{kind: MachineDeployment, name: d}]}"),
-        of_tenant.clone(),
     ] {
-        assert!(with(&[ignored]).create(&pod(FOR_BATCH)).is_denied());
+        let elsewhere = edited(&ignored, "metadata: {namespace: shop}");
+        assert!(with(&[ignored, elsewhere]).create(&pod(FOR_BATCH)).is_denied());
     }
+    with(std::slice::from_ref(&of_tenant))
+        .create(&pod(FOR_BATCH))
+        .assert_warned(Unknown, "untrusted namespace");
     let listed = status("", &[("MachineSet/shop/batch", 0, 5)]);
     for world in [
         with(&[of_tenant.clone(), listed.clone()]),

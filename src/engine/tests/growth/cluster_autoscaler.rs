@@ -90,8 +90,8 @@ fn only_openshift_has_its_autoscaler_in_its_own_namespace() {
         World::of(&[node("n", labels, ""), status.clone()])
             .create(&pod("nodeSelector: {pool: gpu}"))
     };
-    create("").assert_denied("pool=gpu");
-    create("node.openshift.io/os_id: rhcos").assert_warned(Unknown, "gpu");
+    create("").assert_warned(Unknown, "untrusted namespace");
+    create("node.openshift.io/os_id: rhcos").assert_warned(Unknown, "group gpu");
 }
 
 #[test]
@@ -225,5 +225,62 @@ fn a_tenants_status_neither_proves_nor_promises() {
     let lease = named("Lease", "cluster-autoscaler", "metadata: {namespace: kube-system}");
     let fleet = workload("ReplicaSet", 4, &apart("HOST"));
     eks(&[forged.clone(), lease]).create(&fleet).assert_warned(Unknown, "cluster-autoscaler");
-    eks(&[forged]).create(&fleet).assert_denied("2 nodes");
+    for spec in [apart("HOST"), requesting("cpu: 500")] {
+        let fleet = workload("ReplicaSet", 5, &spec);
+        let world = eks(std::slice::from_ref(&forged));
+        world.create(&fleet).assert_warned(Unknown, "untrusted namespace");
+        assert!(world.configured("autoscalerNamespaces: [shop]").create(&fleet).is_denied());
+    }
+}
+
+#[test]
+fn a_group_of_unlike_nodes_may_add_larger_ones() {
+    const TYPE: &str = "node.kubernetes.io/instance-type";
+    let unlike = "group general has unlike nodes";
+    for (key, general) in [(EKS, "eks-general-UUID"), ("team", "general")] {
+        let cluster = |instance_type, size| {
+            let member = |name, instance_type, size| {
+                let labels = format!("{key}: general, {TYPE}: {instance_type}");
+                node(name, &labels, &format!("status: {{allocatable: {{{size}}}}}"))
+            };
+            let nodes = [member("a", "small", "cpu: 4"), member("b", instance_type, size)];
+            [&nodes[..], &[status("", &[(general, 2, 2)])]].concat()
+        };
+        let wanting_more = [
+            workload("ReplicaSet", 1, &requesting("cpu: 16")),
+            workload("ReplicaSet", 4, &requesting("cpu: 4")),
+            workload("ReplicaSet", 1, &format!("nodeSelector: {{{TYPE}: huge}}")),
+        ];
+        let mixed = cluster("large", "cpu: 8");
+        let after_pools = survey::printed(World::of(&mixed)).1;
+        for object in &wanting_more {
+            surveyed(&mixed).create(object).assert_warned(Unknown, unlike);
+            assert!(surveyed(&cluster("small", "memory: 15Gi")).create(object).is_denied());
+        }
+        assert!(!after_pools.create(&wanting_more[0]).is_denied());
+
+        let world = surveyed(&mixed);
+        world.create(&pod("nodeSelector: {disk: tape}")).assert_denied("disk=tape");
+        world.create(&pod(&requesting("nvidia.com/gpu: 1"))).assert_denied("nvidia.com/gpu");
+        world.create(&workload("ReplicaSet", 3, &apart("HOST"))).assert_denied("3 replicas");
+    }
+}
+
+#[test]
+fn groups_that_differ_only_from_each_other_are_not_unlike() {
+    let large = |name| node(name, "", "status: {allocatable: {cpu: 8}}");
+    let nodes = [node("a", "", ""), node("b", "", ""), large("c"), large("d")];
+    let create = |groups| {
+        surveyed(&[&nodes[..], &[status("", groups)]].concat()).create(&pod(&requesting("cpu: 16")))
+    };
+    create(&[("asg-1", 2, 4), ("asg-2", 2, 4)]).assert_denied("cpu=16");
+    create(&[("asg-1", 3, 4), ("asg-2", 1, 4)]).assert_warned(Unknown, "group asg-1 has unlike");
+}
+
+#[test]
+fn a_group_without_a_label_may_own_the_unsuitable_node_and_replace_it() {
+    let more = [node("g3", "", ""), status("", &[("asg-1", 2, 2), ("asg-2", 2, 2)])];
+    surveyed(&[&nodes("team")[..], &more].concat())
+        .create(&workload("ReplicaSet", 4, &apart("HOST")))
+        .assert_warned(Waits, "only 3 of 4");
 }

@@ -97,3 +97,23 @@ fn each_providers_keys_bound_a_nodes_size() {
         create("memory: 65Gi").assert_denied("has at most memory=64Gi");
     }
 }
+
+#[test]
+fn a_pod_waits_for_a_node_pool_that_it_names() {
+    let named_twice = expression("key: karpenter.sh/nodepool, operator: In, values: [spot, web]");
+    let limited = [node_pool("", "spec: {limits: {cpu: 8}}")];
+    for world in
+        [with(&[]), with(&limited), with(&limited).configured("otherNodesMayAppear: false")]
+    {
+        for selector in ["nodeSelector: {karpenter.sh/nodepool: web}", &named_twice] {
+            let spec = format!("{selector}, {}", requesting("cpu: 16"));
+            world
+                .create(&workload("Deployment", 2, &spec))
+                .assert_warned(Waits, "does not exist yet");
+        }
+    }
+    let create = |labels: &str| with(&limited).create(&pod(&format!("nodeSelector: {{{labels}}}")));
+    create("karpenter.sh/nodepool: sopt").assert_warned(Waits, "karpenter.sh/nodepool=spot?");
+    create("karpenter.sh/nodepool: spot, tier: gold").assert_denied("sets no tier label");
+    assert!(create("karpenter.sh/nodepool: web, HOST: a1").is_denied());
+}

@@ -52,7 +52,6 @@ fn a_pool_serves_its_own_and_well_known_keys_but_no_others() {
             "nodeSelector: {kubernetes.io/arch: s390x}".into(),
             "has only kubernetes.io/arch In [arm64].",
         ),
-        ("nodeSelector: {karpenter.sh/nodepool: other}".into(), "nodepool In [spot]."),
         ("nodeSelector: {HOST: gone}".into(), "gives each node a new hostname."),
         (requesting("cpu: 17"), "; node pool spot has at most cpu=16."),
         (
@@ -132,6 +131,21 @@ fn signs_of_an_autoscaler_turn_a_denial_into_a_warning_that_says_how_to_get_it_b
         (node("k", "karpenter.sh/nodepool: p", ""), "Karpenter"),
         (node("g", "cloud.google.com/gke-nodepool: p", ""), "GKE"),
         (node("f", "eks.amazonaws.com/compute-type: fargate", ""), "Fargate"),
+        (
+            named(
+                "MutatingWebhookConfiguration",
+                "0500-amazon-eks-fargate-mutation.amazonaws.com",
+                "",
+            ),
+            "Fargate",
+        ),
+        (named("Namespace", "aws-observability", ""), "Fargate"),
+        (named("Pod", "pending", "spec: {schedulerName: fargate-scheduler}"), "Fargate"),
+        (
+            node("c", "provisioner.cast.ai/managed-by: cast.ai, karpenter.sh/nodepool: p", ""),
+            "CAST AI",
+        ),
+        (node("o", "spotinst.io/node-lifecycle: spot", ""), "Spot Ocean"),
         (node("v", "vcluster.loft.sh/fake-node: 'true'", ""), "vcluster"),
         (node("v", "type: virtual-kubelet", ""), "virtual-kubelet"),
     ] {
@@ -149,19 +163,22 @@ fn signs_of_an_autoscaler_turn_a_denial_into_a_warning_that_says_how_to_get_it_b
 }
 
 #[test]
-fn signs_of_cluster_autoscaler_count_only_where_tenants_cannot_forge_them() {
+fn signs_of_cluster_autoscaler_in_an_untrusted_namespace_are_doubt() {
     let stamped = "metadata: {annotations: {cluster-autoscaler.kubernetes.io/last-updated: now}}";
     let impossible = pod("nodeSelector: {disk: tape}");
     for sign in [
         named("ConfigMap", "cluster-autoscaler-status", stamped),
         named("Lease", "cluster-autoscaler", ""),
     ] {
-        let world = with(&[sign]);
-        world.create(&impossible).assert_denied("disk=tape");
+        let world = with(&[edited(&sign, "metadata: {namespace: scaling}")]);
+        let decision = world.create(&impossible);
+        decision.assert_warned(Unknown, "list that namespace under autoscalerNamespaces");
+        assert!(!decision.diagnostics[0].message().contains("scaling"));
+        world.create(&pod("")).assert_silent();
         world
-            .configured("autoscalerNamespaces: [shop]")
+            .configured("otherNodesMayAppear: false")
             .create(&impossible)
-            .assert_warned(Unknown, "cluster-autoscaler");
+            .assert_denied("disk=tape");
     }
 }
 
@@ -349,4 +366,16 @@ fn a_node_is_judged_by_the_labels_that_it_has_even_while_it_starts() {
     let world = with(&[node("new", "disk: tape", taint)]);
     world.create(&pod("nodeSelector: {disk: tape}")).assert_warned(Waits, "the passing taint");
     world.create(&pod("nodeSelector: {ZONE: z}")).assert_denied("zone=z");
+}
+
+#[test]
+fn a_new_node_may_yet_get_its_cloud_providers_labels() {
+    let taint = "spec: {taints: [{key: node.cloudprovider.kubernetes.io/uninitialized, effect: NoSchedule}]}";
+    let young = format!("metadata: {{creationTimestamp: '{NOW}'}}");
+    let world = World::of(&[node("new", "", &format!("{young}, {taint}"))]);
+    for spec in ["nodeSelector: {ZONE: z}".into(), spread("ZONE")] {
+        world.create(&pod(&spec)).assert_warned(Unknown, "has yet to label a new node");
+        World::of(&[node("new", "", &young)]).create(&pod(&spec)).assert_denied("zone");
+    }
+    world.create(&pod("nodeSelector: {disk: tape}")).assert_denied("disk=tape");
 }

@@ -13,7 +13,7 @@ fn context(world: &World) -> Context<'_> {
 }
 
 /// What `podfit pools` prints, and the world with that as its configuration.
-fn printed(world: World) -> (String, World) {
+pub fn printed(world: World) -> (String, World) {
     let mut text = Vec::new();
     report::pools::write(&simulate::pools::survey(&context(&world)), &mut text).unwrap();
     let text = String::from_utf8(text).unwrap();
@@ -133,6 +133,37 @@ fn one_command_brings_denials_back_on_gke() {
         &printed(surveyed(&[member("n", "nap-e2-1x", "a")])).0,
         &["otherNodesMayAppear: true"],
     );
+}
+
+#[test]
+fn gke_makes_nodes_for_a_compute_class_whatever_pools_are_listed() {
+    const CLASS: &str = "cloud.google.com/compute-class";
+    let member = node("n", "cloud.google.com/gke-nodepool: p", "");
+    let (_, mut world) = printed(surveyed(&[member]));
+    let large = |more: &str| pod(&format!("{}, {more}", requesting("cpu: 16")));
+    let selecting = large(&format!("nodeSelector: {{{CLASS}: autopilot}}"));
+    world.create(&selecting).assert_warned(Unknown, "ComputeClass");
+    let term = |operator| format!("key: {CLASS}, operator: {operator}, values: [autopilot-spot]");
+    world.create(&large(&expression(&term("In")))).assert_warned(Unknown, "ComputeClass");
+    world.create(&large(&expression(&term("NotIn")))).assert_denied("cpu=16");
+    with(&[]).create(&selecting).assert_denied(CLASS);
+
+    let default = "metadata: {labels: {cloud.google.com/default-compute-class: autopilot}}";
+    world.add(&named("Namespace", "shop", default));
+    world.create(&large("")).assert_warned(Unknown, "ComputeClass");
+    world.configured("otherNodesMayAppear: false").create(&selecting).assert_denied(CLASS);
+}
+
+#[test]
+fn the_printed_pools_leave_room_for_whatever_else_makes_nodes() {
+    let on_gke = "cloud.google.com/gke-nodepool: p, provisioner.cast.ai/managed-by: cast.ai";
+    for sign in [
+        node("c", on_gke, ""),
+        named("Namespace", "aws-observability", ""),
+        named("Lease", "cluster-autoscaler", ""),
+    ] {
+        assert_has(&printed(with(&[sign])).0, &["\notherNodesMayAppear: true\n"]);
+    }
 }
 
 #[test]

@@ -1,0 +1,33 @@
+//! MutatingAdmissionPolicies. Their expressions are never read, since those can hold private values.
+
+use macro_rules_attribute::apply;
+
+use super::match_resources::MatchResources;
+use super::{Api, Stored, Watch};
+use crate::model::meta::ObjectMeta;
+use crate::model::wire::api_object;
+
+pub const API: Api = Api {
+    older_version: Some("admissionregistration.k8s.io/v1beta1"),
+    watch: Watch::Optional,
+    ..Api::cluster_wide("admissionregistration.k8s.io/v1", "mutatingadmissionpolicies")
+};
+
+#[apply(api_object)]
+pub struct MutatingAdmissionPolicy {
+    pub metadata: ObjectMeta,
+    pub spec: PolicySpec,
+}
+
+#[apply(api_object)]
+pub struct PolicySpec {
+    pub match_constraints: MatchResources,
+}
+
+impl Stored for MutatingAdmissionPolicy {
+    type Kept = MatchResources;
+
+    fn keep(self) -> MatchResources {
+        self.spec.match_constraints
+    }
+}

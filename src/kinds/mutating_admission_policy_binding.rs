@@ -1,0 +1,32 @@
+//! MutatingAdmissionPolicyBindings. A policy does nothing until one names it.
+
+use macro_rules_attribute::apply;
+
+use super::match_resources::MatchResources;
+use super::{Api, Stored, mutating_admission_policy};
+use crate::model::Text;
+use crate::model::meta::ObjectMeta;
+use crate::model::wire::api_object;
+
+pub const API: Api =
+    Api { plural: "mutatingadmissionpolicybindings", ..mutating_admission_policy::API };
+
+#[apply(api_object)]
+pub struct MutatingAdmissionPolicyBinding {
+    pub metadata: ObjectMeta,
+    pub spec: BindingSpec,
+}
+
+#[apply(api_object)]
+pub struct BindingSpec {
+    pub policy_name: Text,
+    pub match_resources: MatchResources,
+}
+
+impl Stored for MutatingAdmissionPolicyBinding {
+    type Kept = BindingSpec;
+
+    fn keep(self) -> BindingSpec {
+        self.spec
+    }
+}

@@ -1,0 +1,47 @@
+//! MutatingWebhookConfigurations. `clientConfig` is never read, since a URL or path can be a secret.
+
+use macro_rules_attribute::apply;
+
+use super::match_resources::Rule;
+use super::{Api, Stored, Watch};
+use crate::model::Text;
+use crate::model::map::Labels;
+use crate::model::meta::ObjectMeta;
+use crate::model::selector::LabelSelector;
+use crate::model::wire::{List, api_object};
+
+pub const API: Api = Api {
+    watch: Watch::Optional,
+    ..Api::cluster_wide("admissionregistration.k8s.io/v1", "mutatingwebhookconfigurations")
+};
+
+#[apply(api_object)]
+pub struct MutatingWebhookConfiguration {
+    pub metadata: ObjectMeta,
+    pub webhooks: List<Webhook>,
+}
+
+#[apply(api_object)]
+pub struct Webhook {
+    pub name: Text,
+    pub rules: List<Rule>,
+    pub namespace_selector: LabelSelector,
+    pub object_selector: LabelSelector,
+}
+
+impl Webhook {
+    /// Its `matchConditions` are CEL, which podfit does not evaluate. They are taken to hold.
+    pub fn may_match_new_pod(&self, namespace: &Labels, pod: &Labels) -> bool {
+        self.rules.iter().any(Rule::covers_pod_creation)
+            && self.namespace_selector.matches(namespace)
+            && self.object_selector.matches(pod)
+    }
+}
+
+impl Stored for MutatingWebhookConfiguration {
+    type Kept = Self;
+
+    fn keep(self) -> Self {
+        Self { metadata: self.metadata.name_only(), ..self }
+    }
+}
