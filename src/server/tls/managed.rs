@@ -236,9 +236,8 @@ impl Replica {
         }
     }
 
-    /// A CA is renewed with a third of its life left, and the notice must fit well inside that.
     fn notice(&self) -> Duration {
-        NOTICE.min(self.settings.ca_lifetime.unsigned_abs() / 10)
+        notice(self.settings.ca_lifetime, self.signer.as_ref().map(|signer| &*signer.authority))
     }
 
     fn renew_serving_certificate(&mut self) -> Result<(), Error> {
@@ -252,5 +251,26 @@ impl Replica {
         info!(hosts = ?signer.hosts, expires = %identity.expires, "signed a serving certificate");
         self.slot.replace(identity);
         Ok(())
+    }
+}
+
+/// A CA is renewed with a third of its life left, and the notice must fit well inside that. The
+/// one in use may have been made under a shorter setting.
+fn notice(setting: SignedDuration, in_use: Option<&Authority>) -> Duration {
+    let lifetime = in_use.map_or(setting, |ca| ca.certificate.expires.duration_since(ca.created()));
+    NOTICE.min(lifetime.min(setting).unsigned_abs() / 10)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_longer_setting_does_not_outwait_the_ca_in_use() {
+        let (short, long) = (SignedDuration::from_secs(70), SignedDuration::from_hours(1));
+        let ca =
+            Authority::generate(Timestamp::from_second(1_800_000_000).unwrap(), short).unwrap();
+        assert_eq!(notice(long, Some(&ca)), Duration::from_secs(7));
+        assert_eq!(notice(long, None), NOTICE);
     }
 }
