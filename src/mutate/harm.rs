@@ -106,8 +106,8 @@ impl<'a> Trial<'a> {
             let refusals =
                 Assigned::of(pod).refusals(cx, node, &eligibility::starting_nodes(cx))?;
             let own: NodeSet = refusals.is_empty().then_some(node).into_iter().collect();
-            (eligible.nodes, eligible.selected, eligible.tainted) =
-                (own.clone(), own, NodeSet::default());
+            (eligible.nodes, eligible.selected) = (own.clone(), own);
+            eligible.filters.clear();
             eligible.pools.clear();
         }
         Ok(Harm {

@@ -7,8 +7,8 @@ use super::siblings::Missing;
 use crate::cluster::{NodeSet, Usage};
 use crate::kinds::persistent_volume_claim::PersistentVolumeClaim;
 use crate::kinds::priority_class::PriorityClass;
-use crate::model::Text;
-use crate::schedule::eligibility::Eligible;
+use crate::model::{Text, resources};
+use crate::schedule::eligibility::{Eligible, Filter};
 use crate::schedule::kubelet::Assigned;
 use crate::schedule::{Budgeted, Context, PodInfo, replicas};
 
@@ -36,8 +36,17 @@ pub fn may_cause_a_wait(
     let nodes = cx.cluster.nodes();
     let lacks_room =
         |node| pod.demand.copies(nodes.allocatable(node), nodes.used(node)) < missing.count;
-    cx.spend(eligible.selected.len())?;
-    Ok((eligible.selected.clone() - &eligible.tainted).iter().any(lacks_room))
+    let wanted = suitable_but_for_size(eligible);
+    cx.spend(wanted.len())?;
+    Ok(wanted.iter().any(lacks_room))
+}
+
+/// The eligible nodes, and those that may be too small only because of a default.
+fn suitable_but_for_size(eligible: &Eligible) -> NodeSet {
+    let is_size =
+        |filter: &Filter| matches!(filter, Filter::Size(name, _) if !resources::is_extended(name));
+    let others = eligible.filters.iter().filter(|(filter, _)| !is_size(filter));
+    others.fold(eligible.selected.clone(), |left, (_, passing)| left & passing)
 }
 
 /// Whether `count` more copies of `pod` would all get a node now, without preempting.

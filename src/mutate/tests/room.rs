@@ -160,6 +160,10 @@ fn what_a_quota_demands_is_added_without_room_and_past_the_work_budget() {
 fn waiting_for_something_else_costs_no_default_where_room_is_plenty() {
     let cordoned = world(&[node("n", "", "spec: {unschedulable: true}")], "");
     assert!(has_cpu(&cordoned, &pod("")));
+    // The full node is no help in any case, since it lacks the key.
+    let beside_full = world(&[neighbour("n", "4"), node("m", "rack: r1", "")], "");
+    let near = "affinity: {podAffinity: {REQUIRED: [{labelSelector: {matchLabels: {app: db}}, topologyKey: rack}]}}";
+    assert!(has_cpu(&beside_full, &pod(near)));
     assert!(has_cpu(&busy(&[]), &pod("volumes: [{persistentVolumeClaim: {claimName: unseen}}]")));
 }
 

@@ -43,20 +43,26 @@ fn play(lab: &Lab, round: &mut Round) {
         .map(|at| node(&format!("s{seed}-{at}"), json!({"disk": rng.pick(&["ssd", "hdd"])})))
         .collect();
     let neighbours: Vec<Value> = nodes.iter().map(|node| neighbour(rng, node)).collect();
-    let mut burst = Vec::new();
-    for at in 0..rng.usize(1..=3) {
-        burst.extend(without_requests(rng, &format!("w{at}")));
-    }
+    // The objects of each client, which sends them one after the other as kubectl does.
+    let mut burst: Vec<Vec<Value>> =
+        (0..rng.usize(1..=3)).map(|at| without_requests(rng, &format!("w{at}"))).collect();
     let scoped = merged(
         quota("", "scoped", json!({"pods": rng.u32(1..20)})),
         json!({"spec": {"scopes": ["NotBestEffort"]}}),
     );
     let quota = rng.percent(20).then_some(scoped);
-    let later = within_a_fifth(&nodes, &burst);
+    // Pods without an owner that come in the same instant may use the fifth, but must not wait.
+    let is_stampede = burst.iter().any(|objects| objects.len() > 1) && rng.percent(30);
+    if is_stampede {
+        burst = burst.into_iter().flatten().map(|object| vec![object]).collect();
+        round.count("bare pods came all at once");
+    }
+    let later = (quota.is_none() && !is_stampede).then(|| within_a_fifth(&nodes, &burst));
 
     lab.replace_nodes(&nodes);
     let [without, with] = ["off", "warn"].map(|mode| {
-        lab.run(&format!("{mode}-{seed}"), mode, &neighbours, quota.as_ref(), &burst, &later)
+        let name = format!("{mode}-{seed}");
+        lab.run(&name, mode, &neighbours, quota.as_ref(), &burst, later.as_ref())
     });
     let is_worse = without.placed.iter().any(|(name, count)| with.placed.get(name) < Some(count));
     if is_worse || with.preempted > without.preempted || with.later_placed < without.later_placed {
@@ -82,7 +88,7 @@ fn neighbour(rng: &mut Rng, node: &Value) -> Value {
 }
 
 /// The most pods of 250m that are sure to fit in a fifth of the nodes that the whole burst may use.
-fn within_a_fifth(nodes: &[Value], burst: &[Value]) -> Value {
+fn within_a_fifth(nodes: &[Value], burst: &[Vec<Value>]) -> Value {
     let needs_ssd = json!(burst).to_string().contains("ssd");
     let open =
         nodes.iter().filter(|node| !needs_ssd || node["metadata"]["labels"]["disk"] == "ssd");
@@ -144,8 +150,8 @@ impl Lab {
         mode: &str,
         neighbours: &[Value],
         quota: Option<&Value>,
-        burst: &[Value],
-        later: &Value,
+        burst: &[Vec<Value>],
+        later: Option<&Value>,
     ) -> Outcome {
         let api = &self.cluster.api;
         let create = |object: &Value| {
@@ -164,14 +170,18 @@ impl Lab {
         neighbours.iter().for_each(|pod| drop(api.create(pod).ok()));
         self.replicas.await_index("Pod", neighbours.len());
 
-        thread::scope(|scope| burst.iter().for_each(|object| drop(scope.spawn(|| create(object)))));
+        thread::scope(|scope| {
+            for objects in burst {
+                scope.spawn(|| objects.iter().for_each(|object| drop(create(object))));
+            }
+        });
         let wanted = |object: &Value| {
             object["spec"]["replicas"]
                 .as_u64()
                 .or(object["spec"]["parallelism"].as_u64())
                 .unwrap_or(1)
         };
-        let all: u64 = burst.iter().map(wanted).sum();
+        let all: u64 = burst.iter().flatten().map(wanted).sum();
         let mut outcome = Outcome::default();
         for pod in self.settled(name, all).iter().filter(|pod| pod["spec"]["nodeName"].is_string())
         {
@@ -184,7 +194,7 @@ impl Lab {
         outcome.preempted = neighbours.len()
             - api.list("/api/v1/namespaces/default/pods").iter().filter(is_staying).count();
 
-        if quota.is_none() {
+        if let Some(later) = later {
             create(later).ok();
             let is_later = |pod: &&Value| {
                 pod["metadata"]["labels"]["app"] == "later" && pod["spec"]["nodeName"].is_string()
