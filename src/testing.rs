@@ -9,6 +9,7 @@ use crate::engine::{Decision, Engine};
 use crate::kinds::Kind;
 use crate::kinds::object::Object;
 use crate::server::review::Review;
+use crate::source::snapshot::Migration;
 
 const SHORT_NAMES: [(&str, &str); 5] = [
     ("REQUIRED", "requiredDuringSchedulingIgnoredDuringExecution"),
@@ -128,9 +129,13 @@ pub fn object(json: &Value) -> Object {
 
 pub fn cluster_of<'a>(objects: impl IntoIterator<Item = &'a Value>) -> Cluster {
     let mut cluster = Cluster::default();
-    objects.into_iter().for_each(|json| cluster.apply(object(json).into()));
+    let mut migration = Migration::default();
+    for mut object in objects.into_iter().map(object) {
+        migration.apply(&mut object, false);
+        cluster.apply(object.into());
+    }
+    migration.unlisted.iter().for_each(|kind| cluster.set_unlisted(kind, true));
     cluster.count_missing_quota_usage();
-    cluster.take_empty_kinds_as_unlisted();
     cluster
 }
 

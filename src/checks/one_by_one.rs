@@ -126,8 +126,7 @@ fn held_up<'a>(cx: &Context, pod: &PodInfo, update: &'a Update) -> Option<HeldUp
     let old = update.old?;
     let rolls =
         update.starts_anew && !update.new.updates_on_delete() && update.new.starts_in_order();
-    // A `/scale` takes the policy from the index, and an older snapshot does not have it.
-    let grows = update.grows() && old.spec.pod_management_policy == "OrderedReady";
+    let grows = update.grows() && old.starts_in_order();
     let mut ordinals =
         update.ordinals().take(if rolls || grows { update.own.groups().count() } else { 0 });
     ordinals.find_map(|ordinal| {

@@ -45,17 +45,11 @@ impl Check for PodSecurity {
         let (cluster, labels) = (scope.cx.cluster, &scope.namespace.labels);
         let level =
             LEVELS.iter().position(|level| labels.get(ENFORCE).is_some_and(|it| it == level));
-        let (Some(level @ BASELINE..), Some(&Candidate { pod, update, is_admitted: false, .. })) =
+        let (Some(level @ BASELINE..), Some(&Candidate { pod, is_admitted: false, .. })) =
             (level, subject.candidate())
         else {
             return Ok(());
         };
-        // The snapshots that lack ServiceAccounts also lack these fields in their templates.
-        if update.is_some_and(|it| !it.starts_anew)
-            && cluster.unlisted().contains(Kind::ServiceAccount)
-        {
-            return Ok(());
-        }
         let pinned = labels.get(VERSION).and_then(|it| it.strip_prefix("v1.")?.parse().ok());
         let minor = pinned.or(cluster.nodes().newest_kubelet_minor()).unwrap_or(u16::MAX);
         let mut broken = breaches(pod.spec(), minor);

@@ -10,8 +10,8 @@ use crate::config::Config;
 use crate::model::Text;
 use crate::report::{SettingsSource, SettingsUsed, Taken};
 use crate::simulate::Observed;
-use crate::source::live::Listed;
-use crate::source::snapshot::Snapshot;
+use crate::source::Listed;
+use crate::source::snapshot::{Header, Snapshot};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cluster")]
@@ -80,11 +80,12 @@ impl Opened {
         if let Source::Live(connection) = &self.source { Some(connection) } else { None }
     }
 
+    pub fn header(&self) -> Option<&Header> {
+        if let Source::Snapshot(snapshot) = &self.source { snapshot.header.as_ref() } else { None }
+    }
+
     pub fn taken(&self) -> Option<Taken> {
-        let Source::Snapshot(Snapshot { origin: Some(origin), .. }) = &self.source else {
-            return None;
-        };
-        Some(Taken::new(origin.taken_at, origin.server.clone()))
+        self.header().map(|header| Taken::new(header.taken_at, header.server.clone()))
     }
 
     pub fn default_namespace(&self) -> &str {
@@ -92,23 +93,21 @@ impl Opened {
     }
 
     /// With `namespaces`, a live cluster's others give only their pods.
-    pub fn read(
+    pub fn list(
         &self,
         namespaces: Option<&[Text]>,
-        observed: &mut Observed,
+        mut each: impl FnMut(Listed),
     ) -> Result<(), Box<dyn Error>> {
         match &self.source {
-            Source::Live(connection) => connection.list(namespaces, |it| observe(observed, it))?,
+            Source::Live(connection) => Ok(connection.list(namespaces, each)?),
             Source::Snapshot(snapshot) => {
                 let progress = Progress::start("reading the snapshot");
-                snapshot.read(&mut |object| {
+                Ok(snapshot.read(&mut |listed| {
                     progress.advance();
-                    observed.observe(object);
-                })?;
-                observed.end_snapshot();
+                    each(listed);
+                })?)
             }
         }
-        Ok(())
     }
 }
 
@@ -116,6 +115,6 @@ pub fn observe(observed: &mut Observed, listed: Listed) {
     match listed {
         Listed::Object(object) => observed.observe(object),
         Listed::Unreadable(key, _) => observed.observe_unreadable(key),
-        Listed::Forbidden(kind) => observed.observe_forbidden(kind),
+        Listed::Skipped(kind) => observed.observe_unlisted(kind),
     }
 }

@@ -9,8 +9,9 @@ use tokio::runtime::{Builder, Runtime};
 
 use super::terminal::{self, Progress};
 use crate::model::Text;
+use crate::source::Listed;
 use crate::source::installed::{Found, Installed};
-use crate::source::live::{self, Api, Listed};
+use crate::source::live::{self, Api};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 

@@ -3,13 +3,12 @@
 use std::error::Error;
 use std::process::ExitCode;
 
-use super::cluster::{ClusterArgs, Source};
+use super::cluster::ClusterArgs;
 use super::terminal;
-use crate::cluster::{Cluster, Record};
+use crate::cluster::Cluster;
 use crate::kinds::Kind;
-use crate::kinds::object::Object;
 use crate::schedule::Context;
-use crate::source::live::Listed;
+use crate::source::Listed;
 use crate::{report, simulate};
 
 #[derive(clap::Args)]
@@ -28,19 +27,10 @@ pub struct PoolsArgs {
 pub fn run(args: &PoolsArgs) -> Result<ExitCode, Box<dyn Error>> {
     let opened = args.cluster.open()?;
     let mut cluster = Cluster::default();
-    let keep = |cluster: &mut Cluster, object: Object| {
-        if object.kind != Kind::Pod {
-            cluster.apply(object.into());
-        }
-    };
-    match &opened.source {
-        Source::Snapshot(snapshot) => snapshot.read(&mut |object| keep(&mut cluster, object))?,
-        Source::Live(connection) => connection.list(Some(&[]), |listed| match listed {
-            Listed::Object(object) => keep(&mut cluster, object),
-            Listed::Unreadable(key, _) => cluster.apply(Record::unreadable(key)),
-            Listed::Forbidden(kind) => cluster.set_unlisted(kind, true),
-        })?,
-    }
+    opened.list(Some(&[]), |listed| match listed {
+        Listed::Object(object) if object.kind == Kind::Pod => {}
+        other => other.apply_to(&mut cluster),
+    })?;
     let cx = Context::new(&cluster, &opened.config, jiff::Timestamp::now().as_second());
     let mut survey = simulate::pools::survey(&cx);
     survey.cautions.insert(0, opened.settings.message.clone());

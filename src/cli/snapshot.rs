@@ -10,11 +10,11 @@ use jiff::Timestamp;
 
 use super::connection::{Connection, ConnectionArgs};
 use super::{settings, terminal};
-use crate::kinds::Body;
 use crate::kinds::object::Object;
+use crate::kinds::{Body, Kind};
 use crate::report::Escaped;
-use crate::source::live::Listed;
-use crate::source::origin::Origin;
+use crate::source::Listed;
+use crate::source::snapshot::{FORMAT_VERSION, Header};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -53,26 +53,26 @@ pub fn run(args: &SnapshotArgs) -> Result<ExitCode, Box<dyn Error>> {
             found.map_err(|why| terminal::note(format!("no settings are saved, since {why}"))).ok()
         }
     };
-    let origin = Origin {
+    let header = Header {
+        format_version: FORMAT_VERSION,
         taken_at: Timestamp::from_second(Timestamp::now().as_second())?,
         server: connection.server().to_owned(),
+        kinds: Kind::in_api().map(|kind| kind.name().to_owned()).collect(),
         installed,
     };
-    let metadata = serde_json::to_string(&origin)?;
-    let start = &format!(r#"{{"apiVersion":"v1","kind":"List","metadata":{metadata},"items":["#);
     match args.output.as_deref().filter(|path| *path != Path::new("-")) {
-        Some(path) => save(&connection, start, path)?,
-        None => write(&connection, start, io::stdout().lock(), "standard output")?,
+        Some(path) => save(&connection, header, path)?,
+        None => write(&connection, header, io::stdout().lock(), "standard output")?,
     }
     Ok(ExitCode::SUCCESS)
 }
 
 /// A run that fails must leave the last snapshot as it was, so a file is replaced only at the end.
-fn save(connection: &Connection, start: &str, path: &Path) -> Result<(), String> {
+fn save(connection: &Connection, header: Header, path: &Path) -> Result<(), String> {
     let name = path.to_string_lossy();
     let failed = |error| cannot_write(&name, &error);
     if path.metadata().is_ok_and(|target| !target.is_file()) {
-        return write(connection, start, File::create(path).map_err(failed)?, &name);
+        return write(connection, header, File::create(path).map_err(failed)?, &name);
     }
     let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let draft = target.with_added_extension(format!("{}.tmp", std::process::id()));
@@ -81,27 +81,52 @@ fn save(connection: &Connection, start: &str, path: &Path) -> Result<(), String>
         target.metadata().map_or(Ok(()), |old| file.set_permissions(old.permissions()));
     permissions
         .map_err(failed)
-        .and_then(|()| write(connection, start, file, &name))
+        .and_then(|()| write(connection, header, file, &name))
         .and_then(|()| fs::rename(&draft, &target).map_err(failed))
         .inspect_err(|_| drop(fs::remove_file(&draft)))
 }
 
 /// One object to a line, so that two snapshots can be compared with `diff`.
-fn write(connection: &Connection, start: &str, out: impl Write, name: &str) -> Result<(), String> {
+fn write(
+    connection: &Connection,
+    header: Header,
+    out: impl Write,
+    name: &str,
+) -> Result<(), String> {
     let mut out = Escaped::new(BufWriter::new(out));
-    let (mut written, mut is_first) = (Ok(()), true);
-    let mut write_item = |object: &Object| {
-        let before = if std::mem::take(&mut is_first) { start } else { "," };
-        write!(out, "{before}\n{}", serde_json::to_string(object)?)
+    let (mut header, mut pending, mut separator) = (Some(header), String::new(), "");
+    let mut flush = |header: Option<Header>, pending: &mut String| {
+        if let Some(header) = header {
+            let metadata = serde_json::to_string(&header)?;
+            write!(out, r#"{{"apiVersion":"v1","kind":"List","metadata":{metadata},"items":["#)?;
+        }
+        out.write_all(std::mem::take(pending).as_bytes())
     };
+    let mut add = |listed| -> io::Result<()> {
+        match (listed, &mut header) {
+            (Listed::Skipped(kind), Some(header)) => header.kinds.retain(|it| it != kind.name()),
+            (Listed::Object(mut object), header) => {
+                drop_private_messages(&mut object);
+                pending += &format!("{separator}\n{}", serde_json::to_string(&object)?);
+                separator = ",";
+                // The header is complete only once the optional kinds, which come first, are done.
+                if !object.kind.is_optional() {
+                    flush(header.take(), &mut pending)?;
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    };
+    let mut written = Ok(());
     connection.list(None, |listed| {
-        if let (Listed::Object(mut object), Ok(())) = (listed, &written) {
-            drop_private_messages(&mut object);
-            written = write_item(&object);
+        if written.is_ok() {
+            written = add(listed);
         }
     })?;
+    pending += "\n]}\n";
     written
-        .and_then(|()| writeln!(out, "{}\n]}}", if is_first { start } else { "" }))
+        .and_then(|()| flush(header, &mut pending))
         .and_then(|()| out.flush())
         .map_err(|error| cannot_write(name, &error))
 }

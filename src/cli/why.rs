@@ -15,8 +15,9 @@ use crate::model::prose::Few;
 use crate::report::{Explained, json, text};
 use crate::simulate::why::{Case, Quote, kinds};
 use crate::simulate::{Observed, Question, Simulation};
+use crate::source::Listed;
 use crate::source::events::Latest;
-use crate::source::live::{Listed, tenant};
+use crate::source::live::tenant;
 
 const SHORT_NAMES: [(&str, Kind); 7] = [
     ("po", Kind::Pod),
@@ -117,7 +118,8 @@ pub fn run(args: &WhyArgs) -> Result<ExitCode, Box<dyn Error>> {
     };
     match confined {
         Some(connection) => unseen.push(read_own_namespace(connection, &own, &mut observed)?),
-        None => cluster.read(namespace.map(|_| std::slice::from_ref(&own)), &mut observed)?,
+        None => cluster
+            .list(namespace.map(|_| std::slice::from_ref(&own)), |it| observe(&mut observed, it))?,
     }
     let mut simulation = Simulation::new(&cluster.config, &observed);
     simulation.prepare(&[]);
@@ -166,14 +168,15 @@ fn read_own_namespace(
     let mut refused = Kinds::NONE;
     connection.ask(async |api| {
         let mut each = |listed| {
-            if let Listed::Forbidden(kind) = listed {
+            if let Listed::Skipped(kind) = listed {
                 refused = refused | kind;
             }
             observe(observed, listed);
         };
         tenant::list(api, namespace, &mut each).await
     })?;
-    observed.observe_forbidden(Kind::StorageClass);
+    observed.observe_unlisted(Kind::Namespace);
+    observed.observe_unlisted(Kind::StorageClass);
     let own = if refused.is_empty() {
         String::new()
     } else {
@@ -197,9 +200,7 @@ fn named_cases(
         return Ok(cases);
     }
     let (cluster, noun) = (simulation.cluster(), kind.map_or("pod or workload", Kind::name));
-    if let Some(kind) =
-        kind.filter(|kind| cluster.unlisted().contains(*kind) && cluster.nodes().all().is_empty())
-    {
+    if let Some(kind) = kind.filter(|kind| cluster.unlisted().contains(*kind)) {
         return Err(format!("permission is missing: list {} -n {namespace}", kind.plural()));
     }
     let similar =

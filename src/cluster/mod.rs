@@ -54,7 +54,7 @@ use crate::kinds::node_pool::NodePool;
 use crate::kinds::scaled_object::ScaledObject;
 use crate::kinds::storage_class::StorageClass;
 use crate::kinds::workload::Workload;
-use crate::kinds::{Kind, Kinds, MUTATORS, Stored, Typed, Watch};
+use crate::kinds::{Kind, Kinds, Stored, Typed};
 use crate::model::meta::ObjectMeta;
 use crate::model::pool::Pool;
 use crate::model::resources::DEVICE_CLASS_PREFIX;
@@ -132,17 +132,9 @@ impl Cluster {
         self.stale = if stale { self.stale | kind } else { self.stale - kind };
     }
 
-    /// Records whether podfit may not list `kind`.
+    /// Records whether the source could not list `kind`.
     pub fn set_unlisted(&mut self, kind: Kind, unlisted: bool) {
         self.unlisted = if unlisted { self.unlisted | kind } else { self.unlisted - kind };
-    }
-
-    /// For a snapshot, which cannot tell an optional kind that it leaves out from one without objects.
-    pub fn take_empty_kinds_as_unlisted(&mut self) {
-        let optional = Kind::ALL.iter().copied().filter(|kind| kind.api().watch == Watch::Optional);
-        // Many clusters have no autoscaler and no webhook, and that must not put denials in doubt.
-        let is_empty = |kind: &Kind| self.count(*kind) == 0 && !kind.api().makes_nodes;
-        self.unlisted = optional.filter(is_empty).collect::<Kinds>() - MUTATORS;
     }
 }
 
@@ -185,7 +177,7 @@ impl Cluster {
         self.stale
     }
 
-    /// The optional kinds whose objects may exist unseen, so that their absence shows nothing.
+    /// The kinds whose objects may exist unseen, so that their absence shows nothing.
     pub fn unlisted(&self) -> Kinds {
         self.unlisted
     }

@@ -15,7 +15,6 @@ enum Audience {
     Class(Text),
     /// The namespace and name of one claim.
     Claim(Text, Text),
-    Unknown,
 }
 
 #[derive(Clone, Default)]
@@ -31,7 +30,6 @@ fn audience(volume: &SlimVolume) -> Option<Audience> {
             Some(claim) => Audience::Claim(claim.namespace.clone(), claim.name.clone()),
             None => Audience::Class(offer.class.clone()),
         }),
-        Phase::Unknown => Some(Audience::Unknown),
         Phase::Bound | Phase::Released => None,
     }
 }
@@ -81,10 +79,5 @@ impl Volumes {
         claim: Text,
     ) -> impl Iterator<Item = &SlimVolume> + use<'_> {
         self.meant_for(Audience::Claim(namespace.into(), claim)).map(|(_, volume)| volume)
-    }
-
-    /// Whether any volume may be available without podfit knowing.
-    pub fn are_partly_known(&self) -> bool {
-        self.meant_for(Audience::Unknown).next().is_some()
     }
 }

@@ -123,11 +123,9 @@ pub fn missing_class<'a>(cx: &Context, pod: &'a PodSpec) -> Option<(Kind, &'a Te
     if !runtime.is_empty() && cx.cluster.get::<RuntimeClass>("", runtime).is_none() {
         return Some((Kind::RuntimeClass, runtime));
     }
-    // Every cluster has two, so a snapshot without any has merely left them out.
-    let mut classes = cx.cluster.all::<PriorityClass>("").peekable();
     let is_missing = !priority.is_empty()
-        && classes.peek().is_some()
-        && !classes.any(|c| c.metadata.name == *priority);
+        && !cx.cluster.unlisted().contains(Kind::PriorityClass)
+        && cx.cluster.get::<PriorityClass>("", priority).is_none();
     is_missing.then_some((Kind::PriorityClass, priority))
 }
 

@@ -49,7 +49,7 @@ pub struct Status {
 /// Why a status proves nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flaw {
-    /// So it is while the autoscaler restarts, and in the snapshots of earlier releases.
+    /// There is no status, as while the autoscaler restarts.
     Missing,
     Unreadable,
     Initializing,

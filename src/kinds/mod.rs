@@ -81,7 +81,7 @@ pub struct Api {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Watch {
     Required,
-    /// podfit goes on without it where it may not read it: earlier releases' roles do not grant it.
+    /// Without the right to read it, podfit goes on and skips the checks that need it.
     Optional,
     /// Only the command line reads it.
     Never,
@@ -290,6 +290,14 @@ impl Kind {
 
     pub fn is_workload(self) -> bool {
         self.api().controller.is_some()
+    }
+
+    pub fn in_api() -> impl Iterator<Item = Self> {
+        Self::ALL.iter().copied().filter(|kind| kind.api().watch != Watch::Abstract)
+    }
+
+    pub fn is_optional(self) -> bool {
+        self.api().watch == Watch::Optional
     }
 
     pub fn is_watched(self) -> bool {

@@ -73,8 +73,6 @@ pub enum Phase {
     Bound,
     /// Its claim is gone, or it is on its way out. No new claim gets it.
     Released,
-    /// It is from a snapshot that kept only where it is.
-    Unknown,
 }
 
 /// What an available volume has for a claim.
@@ -101,7 +99,6 @@ impl SlimVolume {
             "Bound" => Phase::Bound,
             "Released" | "Failed" => Phase::Released,
             _ if metadata.is_being_deleted() => Phase::Released,
-            _ if spec.capacity.is_empty() => Phase::Unknown,
             _ => Phase::Available(Box::new(Offer {
                 class: annotated.unwrap_or(&spec.storage_class_name).clone(),
                 reserved_for: spec.claim_ref.clone(),

@@ -99,12 +99,7 @@ impl Stored for PersistentVolumeClaim {
 
     fn keep(self) -> Claim {
         let (Self { metadata, spec, status }, charged) = (&self, self.charged());
-        let is_unbound = match status.phase.as_str() {
-            "Pending" => true,
-            // Without access modes it is from a snapshot that did not keep the phase either.
-            "" => spec.volume_name.is_empty() || !spec.access_modes.is_empty(),
-            _ => false,
-        };
+        let is_unbound = matches!(status.phase.as_str(), "Pending" | "");
         let unbound = || Unbound {
             spec: spec.clone(),
             selected_node: metadata.annotations().selected_node.clone(),

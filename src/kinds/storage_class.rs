@@ -45,11 +45,6 @@ impl StorageClass {
         annotations.is_default_class == "true" || annotations.is_beta_default_class == "true"
     }
 
-    /// Whether it is from a snapshot that kept only its metadata.
-    pub fn is_partly_known(&self) -> bool {
-        self.provisioner.is_empty()
-    }
-
     pub fn provisions(&self) -> bool {
         self.provisioner != "kubernetes.io/no-provisioner"
     }

@@ -116,12 +116,8 @@ impl Observed {
         self.cluster.apply(Record::unreadable(key));
     }
 
-    pub fn observe_forbidden(&mut self, kind: Kind) {
+    pub fn observe_unlisted(&mut self, kind: Kind) {
         self.cluster.set_unlisted(kind, true);
-    }
-
-    pub fn end_snapshot(&mut self) {
-        self.cluster.take_empty_kinds_as_unlisted();
     }
 }
 

@@ -4,9 +4,30 @@ pub mod events;
 pub mod installed;
 pub mod live;
 pub mod manifest;
-pub mod origin;
 pub mod settings;
 pub mod snapshot;
 
+use crate::cluster::{Cluster, Key, Record};
+use crate::kinds::Kind;
+use crate::kinds::object::Object;
+
 /// Decisions read it for microseconds, and a source writes it for one object at a time.
-pub type SharedCluster = std::sync::Arc<parking_lot::RwLock<crate::cluster::Cluster>>;
+pub type SharedCluster = std::sync::Arc<parking_lot::RwLock<Cluster>>;
+
+/// What one reading of a cluster or a snapshot gives, piece by piece.
+pub enum Listed {
+    Object(Object),
+    Unreadable(Key, serde_json::Error),
+    /// A kind that was not listed in full, for example for lack of permission.
+    Skipped(Kind),
+}
+
+impl Listed {
+    pub fn apply_to(self, cluster: &mut Cluster) {
+        match self {
+            Self::Object(object) => cluster.apply(object.into()),
+            Self::Unreadable(key, _) => cluster.apply(Record::unreadable(key)),
+            Self::Skipped(kind) => cluster.set_unlisted(kind, true),
+        }
+    }
+}

@@ -12,6 +12,7 @@ mod messages;
 mod pull_requests;
 mod release;
 mod settings;
+mod snapshots;
 mod terminal;
 mod what_if;
 mod whole_release;

@@ -12,15 +12,14 @@ use std::process::ExitCode;
 
 use self::nodes::NodeArgs;
 use self::release::Release;
-use super::cluster::{ClusterArgs, Opened};
+use super::cluster::{ClusterArgs, Opened, observe};
 use super::terminal::{self, Progress};
 use crate::cluster::{Cluster, Key};
 use crate::config::Config;
 use crate::diagnostic::Verdict;
 use crate::engine::Diagnostic;
 use crate::kinds::object::Object;
-use crate::kinds::storage_class::StorageClass;
-use crate::kinds::{Body, Kind};
+use crate::kinds::{Body, Kind, Kinds};
 use crate::model::Text;
 use crate::report::{Entry, Report, github, json, sarif, text};
 use crate::simulate::{Observed, Outcome, Question, Simulation, Turns, key_of};
@@ -128,11 +127,11 @@ pub fn run(args: &CheckArgs) -> Result<ExitCode, Box<dyn Error>> {
     };
     let namespaces = namespaces_to_list(args, &question);
     let mut observed = Observed::new(question);
-    cluster.read(namespaces.as_deref(), &mut observed)?;
+    cluster.list(namespaces.as_deref(), |listed| observe(&mut observed, listed))?;
     let mut simulation = Simulation::new(&cluster.config, &observed);
     simulation.lists_nodes = !args.no_node_lists;
     simulation.prepare(&release.manifests);
-    note_unlisted_kinds(simulation.cluster(), cluster.connection().is_some(), &release);
+    note_unlisted_kinds(simulation.cluster().unlisted(), &cluster, &release);
     let named = release.objects().map(|object| object.metadata().namespace.as_str());
     warn_of_missing_namespaces(simulation.cluster(), named.chain(args.namespace.as_deref()));
     nodes::expect_matches(&node_changes, &observed, simulation.cluster())?;
@@ -223,8 +222,7 @@ fn namespaces_to_list(args: &CheckArgs, question: &Question) -> Option<Vec<Text>
 }
 
 /// One note for all the checks that had nothing to go on.
-fn note_unlisted_kinds(cluster: &Cluster, is_live: bool, release: &Release) {
-    let unlisted = cluster.unlisted();
+fn note_unlisted_kinds(unlisted: Kinds, cluster: &Opened, release: &Release) {
     let names_an_account = |object: &Object| match &object.body {
         Body::Pod(pod) => pod.spec.named_account().is_some(),
         Body::Workload(it) => {
@@ -232,15 +230,15 @@ fn note_unlisted_kinds(cluster: &Cluster, is_live: bool, release: &Release) {
         }
         _ => false,
     };
-    if is_live && !unlisted.is_empty() {
-        let kinds: Vec<&str> = unlisted.iter().map(Kind::plural).collect();
-        terminal::note(format_args!(
-            "skipping the checks that need {}, which these credentials may not list",
-            kinds.join(", ")
-        ));
-    } else if cluster.all::<StorageClass>("").any(StorageClass::is_partly_known) {
+    let is_live = cluster.connection().is_some();
+    if !unlisted.is_empty() && (is_live || cluster.header().is_some_and(|it| it.format_version > 0))
+    {
+        let kinds = unlisted.iter().map(Kind::plural).collect::<Vec<_>>().join(", ");
+        let why = if is_live { "these credentials may not" } else { "the snapshot does not" };
+        terminal::note(format_args!("skipping the checks that need {kinds}, which {why} list"));
+    } else if unlisted.contains(Kind::StorageClass) || unlisted.contains(Kind::PersistentVolume) {
         terminal::note(
-            "this snapshot is from an earlier podfit, so storage, accounts and autoscalers are only partly checked",
+            "the snapshot lacks provisioners or sizes, so storage is only partly checked",
         );
     } else if unlisted.contains(Kind::ServiceAccount) && release.objects().any(names_an_account) {
         terminal::note(
@@ -255,8 +253,7 @@ pub(super) fn warn_of_missing_namespaces<'a>(
     names: impl IntoIterator<Item = &'a str>,
 ) {
     let exists = |name: &str| cluster.holds(&Key::new(Kind::Namespace, "", name));
-    // Every cluster has this one, so a snapshot without it does not list them all.
-    if !exists("kube-system") {
+    if cluster.unlisted().contains(Kind::Namespace) {
         return;
     }
     let names = BTreeSet::from_iter(names);

@@ -24,7 +24,7 @@ fn enforcing(level: &str, version: &str) -> World {
 
 #[test]
 fn a_missing_account_is_a_warning_only_where_accounts_are_seen() {
-    let mut world = with(&[named("ServiceAccount", "importer", "")]);
+    let mut world = with(&["default", "importer"].map(|name| named("ServiceAccount", name, "")));
     for spec in ["serviceAccountName: importer", "serviceAccountName: default", ""] {
         world.create(&job(spec)).assert_silent();
     }

@@ -6,6 +6,7 @@ use smol_str::format_smolstr;
 
 use super::{PodVolumes, Stock};
 use crate::cluster::{Cluster, Members};
+use crate::kinds::Kind;
 use crate::kinds::persistent_volume::{Phase, SlimVolume};
 use crate::kinds::persistent_volume_claim::{Claim, PersistentVolumeClaim, Unbound};
 use crate::kinds::storage_class::StorageClass;
@@ -243,11 +244,12 @@ impl<'a> PodVolumes<'a> {
         if let Some(volume) = reserved.into_iter().find(|volume| volume.unmet(spec).is_none()) {
             return Ok(Supply::Volume(volume));
         }
-        let mut classes = class
-            .into_iter()
-            .chain(cx.cluster.all::<StorageClass>("").take_while(|_| written.is_none()));
         let is_static = class.is_none_or(|class| !class.provisions());
-        if classes.any(StorageClass::is_partly_known) || (is_static && volumes.are_partly_known()) {
+        let unlisted = cx.cluster.unlisted();
+        let is_class_missing = written.is_some() && class.is_none();
+        if (!is_class_missing && unlisted.contains(Kind::StorageClass))
+            || (is_static && unlisted.contains(Kind::PersistentVolume))
+        {
             return Ok(Supply::Unknown);
         }
 

@@ -195,9 +195,9 @@ impl<'a> Families<'a> {
     /// Counts the wanted and the missing pods, and quotes why they were refused.
     fn count(&self, key: &Key, workload: &Workload, case: &mut Case) {
         let lack = |key: &Key, workload: &Workload| {
-            // Without a status, as in an older snapshot, a Job may be done just as well.
-            let is_unknown = key.kind == Kind::Job && workload.status.start_time.is_empty();
-            let wanted = if is_unknown { 0 } else { workload.wanted_pods(key.kind) };
+            // A Job wants no pods until its controller has started it.
+            let is_unstarted = key.kind == Kind::Job && workload.status.start_time.is_empty();
+            let wanted = if is_unstarted { 0 } else { workload.wanted_pods(key.kind) };
             wanted.saturating_sub(self.present(key, workload))
         };
         let makers: Vec<(&Key, &Workload)> =

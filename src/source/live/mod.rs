@@ -16,7 +16,7 @@ use tokio::runtime::Handle;
 
 pub use self::api::{Api, Error};
 pub use self::client::connect;
-pub use self::once::{Listed, list_once};
+pub use self::once::list_once;
 pub use self::watch::Progress;
 use self::watch::Watch;
 use super::SharedCluster;

@@ -2,32 +2,24 @@
 
 use super::api::{Api, Detail, Error, Scope, identity};
 use crate::cluster::Key;
+use crate::kinds::Kind;
 use crate::kinds::object::Object;
 use crate::kinds::resource_quota::GKE_CRITICAL_PODS;
-use crate::kinds::{self, Kind};
 use crate::model::Text;
+use crate::source::Listed;
 
-pub enum Listed {
-    Object(Object),
-    Unreadable(Key, serde_json::Error),
-    /// An optional kind that these credentials may not list.
-    Forbidden(Kind),
-}
-
-/// Lists every kind, pods last. With `namespaces`, other namespaces give only their pods, which
-/// take room on the nodes. It goes on after a refusal, to name all missing permissions at once.
+/// Lists the optional kinds first and pods last. With `namespaces`, other namespaces give only
+/// their pods, which take room on the nodes. It goes on after a refusal, to name all missing
+/// permissions at once.
 pub async fn list_once(
     api: &Api,
     namespaces: Option<&[Text]>,
     each: &mut dyn FnMut(Listed),
 ) -> Result<(), Error> {
     let mut refused = Vec::new();
-    let kinds = Kind::ALL
-        .iter()
-        .copied()
-        .filter(|kind| *kind != Kind::Pod && kind.api().watch != kinds::Watch::Abstract)
-        .chain([Kind::Pod]);
-    for scope in kinds.flat_map(|kind| scopes(kind, namespaces)) {
+    let mut kinds: Vec<Kind> = Kind::in_api().collect();
+    kinds.sort_by_key(|kind| (!kind.is_optional(), *kind == Kind::Pod));
+    for scope in kinds.into_iter().flat_map(|kind| scopes(kind, namespaces)) {
         let kind = scope.kind;
         if kind == Kind::Pod && !refused.is_empty() {
             // The run has failed already, so the long list is only tried, not read.
@@ -40,12 +32,10 @@ pub async fn list_once(
             Ok(_) => {}
             Err(Error::NotServed) if !kind.group().is_empty() => {}
             Err(Error::Forbidden(_)) if api.is_not_served(kind).await => {}
-            Err(Error::Forbidden(_)) if kind.api().watch == kinds::Watch::Optional => {
-                each(Listed::Forbidden(kind))
-            }
+            Err(Error::Forbidden(_)) if kind.is_optional() => each(Listed::Skipped(kind)),
             // Listing a custom kind fails while its conversion webhook is down.
             Err(Error::Refused(500.., _)) if kind.api().older_version.is_some() => {
-                each(Listed::Forbidden(kind))
+                each(Listed::Skipped(kind))
             }
             Err(Error::Forbidden(_)) => refused.push(described(&scope)),
             Err(error) => return Err(error),

@@ -5,12 +5,12 @@ use kube::api::{GetParams, Patch, PatchParams, PostParams};
 use kube::client::Body;
 use serde_json::{Value, json};
 
-use super::Listed;
 use super::api::{Api, Detail, Error, Scope, explained};
 use crate::cluster::Key;
 use crate::kinds::Kind;
 use crate::kinds::object::Object;
 use crate::model::Text;
+use crate::source::Listed;
 
 /// What podfit's webhook said to a dry run.
 #[derive(Default)]
@@ -32,14 +32,13 @@ pub async fn is_confined(api: &Api) -> Result<bool, Error> {
 
 /// Lists the pods, workloads and claims of one namespace. Only the pods are a must.
 pub async fn list(api: &Api, namespace: &Text, each: &mut dyn FnMut(Listed)) -> Result<(), Error> {
-    let workloads =
-        Kind::ALL.iter().copied().filter(|kind| kind.is_workload() && *kind != Kind::Custom);
+    let workloads = Kind::in_api().filter(|kind| kind.is_workload());
     for kind in workloads.chain([Kind::PersistentVolumeClaim, Kind::Pod]) {
         let read = |json: &str| {
             Object::read(kind, json).into_iter().for_each(|it| each(Listed::Object(it)))
         };
         match api.list(&Scope::around(kind, namespace), Detail::Whole, read).await {
-            Err(Error::Forbidden(_)) if kind != Kind::Pod => each(Listed::Forbidden(kind)),
+            Err(Error::Forbidden(_)) if kind != Kind::Pod => each(Listed::Skipped(kind)),
             Ok(_) | Err(Error::NotServed) => {}
             Err(error) => return Err(error),
         }

@@ -18,8 +18,8 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 use super::api::{Api, Detail, Error, EventType, Events, Identity, Scope, identity, ordinal};
 use super::confirm::Confirmations;
 use crate::cluster::{Key, Record};
+use crate::kinds::Kind;
 use crate::kinds::object::Object;
-use crate::kinds::{self, Kind};
 use crate::model::Text;
 use crate::source::SharedCluster;
 
@@ -152,7 +152,7 @@ impl Watch {
     pub fn is_absence(&self, error: &Error) -> bool {
         match error {
             Error::NotServed => !self.kind.group().is_empty(),
-            Error::Forbidden(_) => self.kind.api().watch == kinds::Watch::Optional,
+            Error::Forbidden(_) => self.kind.is_optional(),
             _ => false,
         }
     }

@@ -1,5 +1,8 @@
 //! Cluster state from files, as `kubectl get -o yaml` or `-o json` prints it.
 
+mod header;
+mod migration;
+
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::io::{Cursor, Read};
@@ -8,10 +11,12 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
+pub use self::header::{FORMAT_VERSION, Header};
+pub use self::migration::Migration;
+use super::Listed;
 use super::installed::Found;
 use super::manifest::{self, Document, Error, Location, files};
-use super::origin::Origin;
-use crate::cluster::{Cluster, Record};
+use crate::cluster::Cluster;
 use crate::kinds::Kind;
 use crate::kinds::object::{Json, Object};
 use crate::model::Text;
@@ -30,7 +35,7 @@ impl Json for Document {
 
 pub struct Snapshot {
     pub path: PathBuf,
-    pub origin: Option<Origin>,
+    pub header: Option<Header>,
     /// All of a pipe, which cannot be opened again.
     pipe: Cell<Option<Box<dyn Read>>>,
 }
@@ -47,11 +52,12 @@ impl<R: Read> Read for Tee<R> {
 impl Snapshot {
     /// Reads only what comes before the objects.
     pub fn open(path: &Path) -> Result<Self, Error> {
-        let mut snapshot = Self { path: path.to_owned(), origin: None, pipe: Cell::new(None) };
+        let mut snapshot = Self { path: path.to_owned(), header: None, pipe: Cell::new(None) };
         for file in files::below(path)? {
             let mut stream = Tee(files::open(&file)?, Vec::new());
-            let head = manifest::list_head(&file.to_string_lossy(), &mut stream);
-            snapshot.origin = snapshot.origin.or(head.as_ref().and_then(Origin::of));
+            if let Some(list) = manifest::list_head(&file.to_string_lossy(), &mut stream) {
+                snapshot.header = snapshot.header.or(Header::of(&list)?);
+            }
             if !file.is_file() {
                 let Tee(rest, start) = stream;
                 snapshot.pipe.set(Some(Box::new(Cursor::new(start).chain(rest))));
@@ -61,25 +67,37 @@ impl Snapshot {
     }
 
     pub fn installed(&self) -> Found {
-        let installed = self.origin.as_ref().and_then(|origin| origin.installed.clone());
+        let installed = self.header.as_ref().and_then(|header| header.installed.clone());
         installed.ok_or_else(|| "the snapshot records no installed podfit".into())
     }
 
-    /// Calls `each` for every object of a kind that podfit knows, one at a time.
-    pub fn read(&self, each: &mut dyn FnMut(Object)) -> Result<(), Error> {
+    /// Calls `each` for every object of a kind that podfit knows, and then for the unlisted kinds.
+    pub fn read(&self, each: &mut dyn FnMut(Listed)) -> Result<(), Error> {
         let (name, mut is_empty) = (self.path.to_string_lossy(), true);
-        let mut take = |document| {
+        let unlisted = self.header.as_ref().and_then(Header::unlisted);
+        let mut migration = Migration::default();
+        let mut take = |document: Document| {
             is_empty = false;
-            object_of(&document).map(|object| object.into_iter().for_each(&mut *each))
+            let Some(mut object) = object_of(&document)? else { return Ok(()) };
+            if unlisted.is_none() {
+                // Only podfit writes digests, and only its first release wrote no header.
+                let first_release = self.header.is_none()
+                    && object.kind.is_workload()
+                    && document.json().contains(r#""podfit.io/template-digest""#);
+                migration.apply(&mut object, first_release);
+            }
+            each(Listed::Object(object));
+            Ok(())
         };
         match self.pipe.take() {
             Some(pipe) => manifest::read_stream(&name, pipe, &mut take)?,
             None => manifest::read_path(&self.path, &mut take)?,
         }
         // An empty List is an empty cluster. An empty file is more likely a command that failed.
-        if is_empty && self.origin.is_none() && manifest::is_blank(&self.path) {
+        if is_empty && self.header.is_none() && manifest::is_blank(&self.path) {
             return Err(Error::at(Location::file(&name), "the snapshot is empty"));
         }
+        unlisted.unwrap_or(migration.unlisted).iter().map(Listed::Skipped).for_each(each);
         Ok(())
     }
 }
@@ -130,8 +148,7 @@ fn expect_foreign(document: &Document) -> Result<(), Error> {
 
 pub fn load(path: &Path) -> Result<Cluster, Error> {
     let mut cluster = Cluster::default();
-    Snapshot::open(path)?.read(&mut |object| cluster.apply(Record::from(object)))?;
+    Snapshot::open(path)?.read(&mut |listed| listed.apply_to(&mut cluster))?;
     cluster.count_missing_quota_usage();
-    cluster.take_empty_kinds_as_unlisted();
     Ok(cluster)
 }

@@ -1,0 +1,73 @@
+//! Completes a file that states no format version: kubectl's output, one written by hand, or a
+//! snapshot of an earlier release. No other code has to know where its objects came from.
+
+use crate::kinds::object::Object;
+use crate::kinds::workload::Workload;
+use crate::kinds::{Body, Kind, Kinds};
+use crate::model::security::SecurityContext;
+use crate::model::wire::List;
+
+pub struct Migration {
+    /// The kinds that the file does not hold in full, as far as it has been read.
+    pub unlisted: Kinds,
+}
+
+impl Default for Migration {
+    /// Every cluster has objects of these kinds, so a file without them has left the kind out.
+    fn default() -> Self {
+        Self { unlisted: Kinds::of(&[Kind::Namespace, Kind::ServiceAccount, Kind::PriorityClass]) }
+    }
+}
+
+impl Migration {
+    /// `first_release` is whether the first release wrote the object, which kept fewer fields.
+    pub fn apply(&mut self, object: &mut Object, first_release: bool) {
+        if let (Kind::Namespace, "kube-system")
+        | (Kind::ServiceAccount, "default")
+        | (Kind::PriorityClass, _) = (object.kind, object.metadata().name.as_str())
+        {
+            self.unlisted = self.unlisted - object.kind;
+        }
+        // The API server demands the fields that are tested here, so the file has dropped them.
+        match &mut object.body {
+            Body::StorageClass(class) if class.provisioner.is_empty() => {
+                self.unlisted = self.unlisted | object.kind;
+            }
+            Body::PersistentVolume(volume)
+                if volume.spec.capacity.is_empty()
+                    && matches!(&*volume.status.phase, "" | "Available") =>
+            {
+                // It still ties its claim to a zone, but is offered to no other claim.
+                volume.status.phase = "Bound".into();
+                self.unlisted = self.unlisted | object.kind;
+            }
+            Body::PersistentVolumeClaim(claim)
+                if claim.spec.access_modes.is_empty()
+                    && claim.status.phase.is_empty()
+                    && !claim.spec.volume_name.is_empty() =>
+            {
+                claim.status.phase = "Bound".into();
+            }
+            Body::Workload(workload) if first_release => assume_pod_security(workload),
+            _ => {}
+        }
+    }
+}
+
+/// Takes a dropped `securityContext` to meet every Pod Security level, so that it raises no alarm.
+fn assume_pod_security(workload: &mut Workload) {
+    let mut restricted = SecurityContext {
+        allow_privilege_escalation: Some(false),
+        run_as_non_root: Some(true),
+        ..SecurityContext::default()
+    };
+    restricted.capabilities.drop = List(vec!["ALL".into()]);
+    restricted.seccomp_profile.name = "RuntimeDefault".into();
+    let spec = match &mut workload.spec.job_template {
+        Some(job) => &mut job.spec.template.spec,
+        None => &mut workload.spec.template.spec,
+    };
+    for container in spec.all_containers_mut() {
+        container.security_context.get_or_insert_with(|| restricted.clone().into());
+    }
+}
