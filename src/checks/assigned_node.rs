@@ -20,7 +20,7 @@ impl Check for AssignedNode {
     }
 
     fn reads(&self) -> Kinds {
-        Kinds::of(&[Kind::Node, Kind::NodePool])
+        Kind::Node | Kind::NodePool
     }
 
     fn run<'a>(

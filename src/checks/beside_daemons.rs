@@ -16,7 +16,7 @@ impl Check for BesideDaemons {
     }
 
     fn reads(&self) -> Kinds {
-        Kinds::of(&[Kind::Node, Kind::Pod])
+        Kind::Node | Kind::Pod
     }
 
     fn run<'a>(

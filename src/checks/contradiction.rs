@@ -22,7 +22,7 @@ impl Check for Contradictions {
     }
 
     fn reads(&self) -> Kinds {
-        Kinds::NONE
+        Kinds::empty()
     }
 
     fn run<'a>(

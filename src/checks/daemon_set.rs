@@ -25,7 +25,7 @@ impl Check for DaemonSets {
     }
 
     fn reads(&self) -> Kinds {
-        Kinds::of(&[Kind::Node, Kind::Pod, Kind::PriorityClass])
+        Kind::Node | Kind::Pod | Kind::PriorityClass
     }
 
     fn run<'a>(

@@ -19,7 +19,7 @@ impl Check for Disruption {
     }
 
     fn reads(&self) -> Kinds {
-        Kinds::of(&[Kind::PodDisruptionBudget, Kind::Pod])
+        Kind::PodDisruptionBudget | Kind::Pod
     }
 
     fn run<'a>(

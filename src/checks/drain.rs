@@ -16,7 +16,7 @@ impl Check for Drains {
     }
 
     fn reads(&self) -> Kinds {
-        Kinds::of(&[Kind::PodDisruptionBudget, Kind::Pod])
+        Kind::PodDisruptionBudget | Kind::Pod
     }
 
     fn run<'a>(

@@ -17,7 +17,7 @@ impl Check for MissingObject {
     }
 
     fn reads(&self) -> Kinds {
-        Kinds::of(&[Kind::PriorityClass, Kind::RuntimeClass, Kind::ServiceAccount])
+        Kind::PriorityClass | Kind::RuntimeClass | Kind::ServiceAccount
     }
 
     fn run<'a>(

@@ -19,7 +19,7 @@ impl Check for MustSpecify {
     }
 
     fn reads(&self) -> Kinds {
-        Kinds::of(&[Kind::ResourceQuota, Kind::LimitRange])
+        Kind::ResourceQuota | Kind::LimitRange
     }
 
     fn run<'a>(

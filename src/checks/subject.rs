@@ -112,7 +112,7 @@ impl<'a> Subject<'a> {
     pub fn predicted_from(&self) -> Kinds {
         match self {
             Self::Binding { .. } => Kind::Pod.into(),
-            _ => self.update().map_or(Kinds::NONE, Update::rests_on),
+            _ => self.update().map_or(Kinds::empty(), Update::rests_on),
         }
     }
 
@@ -121,8 +121,8 @@ impl<'a> Subject<'a> {
         let Some(Candidate { pod, update, is_admitted, .. }) = self.candidate() else {
             return kinds
                 & match self {
-                    Self::Binding { .. } => Kinds::of(&[Kind::Node, Kind::NodePool, Kind::Pod]),
-                    _ => Kinds::of(&[Kind::LimitRange, Kind::ResourceQuota]),
+                    Self::Binding { .. } => Kind::Node | Kind::NodePool | Kind::Pod,
+                    _ => Kind::LimitRange | Kind::ResourceQuota,
                 };
         };
         let has_claims = update
@@ -132,10 +132,10 @@ impl<'a> Subject<'a> {
             (!pod.demand.has_uncommon(), Kinds::from(Kind::DeviceClass)),
             (pod.spec().runtime_class_name.is_empty(), Kind::RuntimeClass.into()),
             (!has_claims, VOLUME_KINDS),
-            (update.is_none(), Kinds::of(&[Kind::PodDisruptionBudget, Kind::PriorityClass])),
+            (update.is_none(), Kind::PodDisruptionBudget | Kind::PriorityClass),
             (
                 update.is_none_or(|update| update.autoscaler.is_none()),
-                Kinds::of(&[Kind::HorizontalPodAutoscaler, Kind::ScaledObject]),
+                Kind::HorizontalPodAutoscaler | Kind::ScaledObject,
             ),
             (*is_admitted || pod.spec().named_account().is_none(), Kind::ServiceAccount.into()),
         ];

@@ -171,8 +171,7 @@ impl<'a> Update<'a> {
 
     /// What went into predicting the pod and reading the update.
     pub fn rests_on(&self) -> Kinds {
-        let kinds =
-            Kinds::of(&[Kind::LimitRange, Kind::ResourceQuota, Kind::Pod, Kind::RuntimeClass]);
+        let kinds = Kind::LimitRange | Kind::ResourceQuota | Kind::Pod | Kind::RuntimeClass;
         match self.kind {
             Kind::Deployment if self.starts_anew => kinds | Kind::ReplicaSet,
             // A `/scale` takes its template from the index.

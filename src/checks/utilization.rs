@@ -18,7 +18,7 @@ impl Check for UtilizationTargets {
     }
 
     fn reads(&self) -> Kinds {
-        Kinds::of(&[Kind::HorizontalPodAutoscaler, Kind::ScaledObject])
+        Kind::HorizontalPodAutoscaler | Kind::ScaledObject
     }
 
     fn run<'a>(

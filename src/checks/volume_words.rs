@@ -7,13 +7,13 @@ use crate::model::volume::Volume;
 use crate::schedule::volumes::{ClaimName, Hindrance};
 
 /// All that the volume plugins read.
-pub const VOLUME_KINDS: Kinds = Kinds::of(&[
-    Kind::PersistentVolumeClaim,
-    Kind::PersistentVolume,
-    Kind::StorageClass,
-    Kind::CSIDriver,
-    Kind::CSINode,
-]);
+pub const VOLUME_KINDS: Kinds = enumset::enum_set!(
+    Kind::PersistentVolumeClaim
+        | Kind::PersistentVolume
+        | Kind::StorageClass
+        | Kind::CSIDriver
+        | Kind::CSINode
+);
 
 pub const NOT_SHARED: &str = "Use a ReadWriteMany volume, or give each pod a claim of its own.";
 

@@ -19,13 +19,11 @@ impl Check for WorkloadQuota {
     }
 
     fn reads(&self) -> Kinds {
-        Kinds::of(&[
-            Kind::ResourceQuota,
-            Kind::LimitRange,
-            Kind::PriorityClass,
-            Kind::PersistentVolumeClaim,
-            Kind::StorageClass,
-        ])
+        Kind::ResourceQuota
+            | Kind::LimitRange
+            | Kind::PriorityClass
+            | Kind::PersistentVolumeClaim
+            | Kind::StorageClass
     }
 
     fn run<'a>(

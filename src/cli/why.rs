@@ -165,11 +165,11 @@ fn read_own_namespace(
     namespace: &Text,
     observed: &mut Observed,
 ) -> Result<String, String> {
-    let mut refused = Kinds::NONE;
+    let mut refused = Kinds::empty();
     connection.ask(async |api| {
         let mut each = |listed| {
             if let Listed::Skipped(kind) = listed {
-                refused = refused | kind;
+                refused |= kind;
             }
             observe(observed, listed);
         };

@@ -8,17 +8,17 @@ use crate::schedule::Context;
 use crate::schedule::growth::HiddenGrowth;
 
 /// The kinds that say which nodes there are and can be, and which devices they can have.
-pub const NODE_KINDS: Kinds = Kinds::of(&[
-    Kind::Node,
-    Kind::NodePool,
-    Kind::ConfigMap,
-    Kind::Lease,
-    Kind::DeviceClass,
-    Kind::EC2NodeClass,
-    Kind::MachineDeployment,
-    Kind::MachineSet,
-    Kind::MachinePool,
-]);
+pub const NODE_KINDS: Kinds = enumset::enum_set!(
+    Kind::Node
+        | Kind::NodePool
+        | Kind::ConfigMap
+        | Kind::Lease
+        | Kind::DeviceClass
+        | Kind::EC2NodeClass
+        | Kind::MachineDeployment
+        | Kind::MachineSet
+        | Kind::MachinePool
+);
 
 pub struct Finding<'a> {
     pub violation: Box<dyn Violation + 'a>,

@@ -17,15 +17,15 @@ use crate::schedule::growth::HiddenGrowth;
 /// A pod with a thousand containers can break a rule a thousand times.
 const MOST_SHOWN: usize = 32;
 /// These can only soften a denial, so `fits` does not depend on them.
-const ONLY_SOFTEN: Kinds = Kinds::of(&[
-    Kind::ConfigMap,
-    Kind::Lease,
-    Kind::Namespace,
-    Kind::EC2NodeClass,
-    Kind::MachineDeployment,
-    Kind::MachineSet,
-    Kind::MachinePool,
-]);
+const ONLY_SOFTEN: Kinds = enumset::enum_set!(
+    Kind::ConfigMap
+        | Kind::Lease
+        | Kind::Namespace
+        | Kind::EC2NodeClass
+        | Kind::MachineDeployment
+        | Kind::MachineSet
+        | Kind::MachinePool
+);
 pub const WAYS_TO_SKIP: [&str; 2] = [
     "If that is intended, annotate the pod podfit.io/placement: skip.",
     "If that is intended, ask for an exception: podfit.io/placement: skip is not allowed in this namespace.",
@@ -48,7 +48,7 @@ impl<'a> Conclusion<'a> {
             scope,
             mode,
             stale: scope.cx.cluster.stale() | doubted,
-            read: Kinds::NONE,
+            read: Kinds::empty(),
             ranked: Vec::new(),
             decision: Decision::default(),
         }
@@ -59,7 +59,7 @@ impl<'a> Conclusion<'a> {
         if !self.stale.is_empty() {
             self.read = self.read
                 | (subject.narrow(
-                    checks::ALL.iter().fold(Kinds::NONE, |all, check| all | check.reads()),
+                    checks::ALL.iter().fold(Kinds::empty(), |all, check| all | check.reads()),
                 ) - ONLY_SOFTEN);
         }
         // With no replicas nothing has to run, and what would stop the first one is advice.
@@ -100,14 +100,14 @@ impl<'a> Conclusion<'a> {
         if !(finding.confirms & self.stale).is_empty() {
             return None;
         }
-        self.decision.needs_fresh = self.decision.needs_fresh | finding.confirms;
+        self.decision.needs_fresh |= finding.confirms;
         let denies = finding.refuses(cx) && self.mode == Mode::Enforce;
         // The namespace's label decides whether a refusal is a denial.
         let mut rests_on =
             if denies { finding.rests_on | Kind::Namespace } else { finding.rests_on };
         // A node class can only take zones from a pool, so one that is yet to be seen does no harm.
         if cx.cluster.count(Kind::EC2NodeClass) == 0 {
-            rests_on = rests_on - Kind::EC2NodeClass;
+            rests_on -= Kind::EC2NodeClass;
         }
         let doubts = rests_on & (self.stale | cx.cluster.incomplete(&namespace.name));
         let doubt = match &finding.unseen {
@@ -137,7 +137,7 @@ impl<'a> Conclusion<'a> {
             }
         }
         if diagnostic.denies {
-            self.decision.needs_fresh = self.decision.needs_fresh | rests_on;
+            self.decision.needs_fresh |= rests_on;
         }
         Some(diagnostic)
     }

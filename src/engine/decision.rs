@@ -92,7 +92,7 @@ impl Default for Decision {
         Self {
             verdict: Verdict::Fits,
             diagnostics: Vec::new(),
-            needs_fresh: Kinds::NONE,
+            needs_fresh: Kinds::empty(),
             explanation: None,
         }
     }
@@ -119,7 +119,7 @@ impl Decision {
     /// Adds the decision on a further part of the object. The figures stay those of the first.
     pub(super) fn absorb(&mut self, other: Self) {
         self.verdict = self.verdict.max(other.verdict);
-        self.needs_fresh = self.needs_fresh | other.needs_fresh;
+        self.needs_fresh |= other.needs_fresh;
         self.diagnostics.extend(other.diagnostics);
         match (&mut self.explanation, other.explanation) {
             (Some(first), Some(last)) if !last.quota.is_empty() => first.quota = last.quota,

@@ -81,7 +81,7 @@ impl Engine<'_> {
             }
         }
         if was_denied && !decision.is_denied() {
-            decision.needs_fresh = Kinds::NONE;
+            decision.needs_fresh = Kinds::empty();
         }
     }
 

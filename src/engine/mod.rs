@@ -56,7 +56,7 @@ impl<'a> Engine<'a> {
             cluster,
             config,
             now,
-            doubted: Kinds::NONE,
+            doubted: Kinds::empty(),
             explain: false,
             lists_nodes: true,
             is_running: false,

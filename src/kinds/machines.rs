@@ -13,7 +13,8 @@ use crate::model::taint::{Effect, Taint};
 use crate::model::wire::api_object;
 use crate::model::{map::Labels, validation};
 
-pub const KINDS: Kinds = Kinds::of(&[Kind::MachineDeployment, Kind::MachineSet, Kind::MachinePool]);
+pub const KINDS: Kinds =
+    enumset::enum_set!(Kind::MachineDeployment | Kind::MachineSet | Kind::MachinePool);
 
 macro_rules! kind {
     ($kind:ident, $plural:literal) => {

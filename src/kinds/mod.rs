@@ -41,7 +41,6 @@ pub mod runtime_class;
 pub mod scaled_object;
 pub mod service;
 pub mod service_account;
-mod set;
 pub mod stateful_set;
 pub mod storage_class;
 #[cfg(test)]
@@ -53,9 +52,10 @@ use std::fmt;
 use std::sync::Arc;
 
 use self::object::{Json, read};
-pub use self::set::Kinds;
 use self::workload::{Controller, Workload};
 use crate::model::meta::{ObjectMeta, OwnerReference};
+
+pub type Kinds = enumset::EnumSet<Kind>;
 
 /// A kind's place in the API, and what podfit does with it.
 pub struct Api {
@@ -159,9 +159,8 @@ macro_rules! kinds {
         }
     };
     (@names $($kind:ident $file:ident)*) => {
-
-
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, enumset::EnumSetType)]
+        #[enumset(no_super_impls)]
         pub enum Kind { $($kind,)* }
 
         impl Kind {
@@ -248,11 +247,11 @@ kinds! {
 }
 
 /// The kinds through which others change a pod as it is created.
-pub const MUTATORS: Kinds = Kinds::of(&[
-    Kind::MutatingWebhookConfiguration,
-    Kind::MutatingAdmissionPolicy,
-    Kind::MutatingAdmissionPolicyBinding,
-]);
+pub const MUTATORS: Kinds = enumset::enum_set!(
+    Kind::MutatingWebhookConfiguration
+        | Kind::MutatingAdmissionPolicy
+        | Kind::MutatingAdmissionPolicyBinding
+);
 
 pub fn group_of(api_version: &str) -> &str {
     api_version.rsplit_once('/').map_or("", |(group, _)| group)

@@ -8,8 +8,8 @@ use crate::checks::{self, Candidate, Scope, Subject, quota};
 use crate::cluster::NodeSet;
 use crate::config::WhenFull;
 use crate::diagnostic::Setting;
+use crate::kinds::Kind;
 use crate::kinds::resource_quota::{Consumer, pod_resource};
-use crate::kinds::{Kind, Kinds};
 use crate::model::Text;
 use crate::model::footprint::Footprint;
 use crate::model::pod::{Pod, PodSpec};
@@ -173,7 +173,7 @@ impl<'a> Trial<'a> {
     }
 
     fn is_stale(&self) -> bool {
-        !(self.scope.cx.cluster.stale() & Kinds::of(&[Kind::Node, Kind::Pod])).is_empty()
+        !(self.scope.cx.cluster.stale() & (Kind::Node | Kind::Pod)).is_empty()
     }
 
     fn refusal(&self, pod: &PodInfo) -> Budgeted<Option<Reason>> {

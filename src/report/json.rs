@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use json_patch::PatchOperation;
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::{Value, json, to_string};
 
 use super::{Entry, Explained, Report};
 use crate::cluster::Key;
@@ -59,16 +59,20 @@ pub fn write(report: Report, out: &mut dyn Write) -> io::Result<()> {
             out,
             "{}\n{}",
             if index == 0 { "" } else { "," },
-            text(&judged(&entry, report.has_node_lists))?
+            to_string(&judged(&entry, report.has_node_lists))?
         )?;
     }
-    write!(out, "\n],\"passedOver\":{}", text(&report.passed_over)?)?;
-    write!(out, ",\"settings\":{}", text(report.settings)?)?;
+    write!(out, "\n],\"passedOver\":{}", to_string(&report.passed_over)?)?;
+    write!(out, ",\"settings\":{}", to_string(report.settings)?)?;
     if let Some(taken) = report.taken {
-        write!(out, ",\"snapshot\":{}", text(taken)?)?;
+        write!(out, ",\"snapshot\":{}", to_string(taken)?)?;
     }
     if !report.stuck.is_empty() {
-        write!(out, ",\"stuck\":{}", text(&Value::from_iter(report.stuck.iter().map(explained)))?)?;
+        write!(
+            out,
+            ",\"stuck\":{}",
+            to_string(&Value::from_iter(report.stuck.iter().map(explained)))?
+        )?;
     }
     let what_if = report.what_if;
     if !what_if.removed.is_empty() {
@@ -77,10 +81,10 @@ pub fn write(report: Report, out: &mut dyn Write) -> io::Result<()> {
             "evictedPods": what_if.drained.pods,
             "strandedPods": what_if.drained.stranded,
         });
-        write!(out, ",\"drain\":{}", text(&drain)?)?;
+        write!(out, ",\"drain\":{}", to_string(&drain)?)?;
     }
     if !what_if.steps.is_empty() {
-        write!(out, ",\"whatIf\":{}", text(&changes(what_if))?)?;
+        write!(out, ",\"whatIf\":{}", to_string(&changes(what_if))?)?;
     }
     writeln!(out, "}}")
 }
@@ -91,14 +95,14 @@ pub fn write_explained(
 ) -> io::Result<()> {
     write!(out, r#"{{"results":["#)?;
     for (index, case) in cases.iter().enumerate() {
-        write!(out, "{}\n{}", if index == 0 { "" } else { "," }, text(&explained(case))?)?;
+        write!(out, "{}\n{}", if index == 0 { "" } else { "," }, to_string(&explained(case))?)?;
     }
-    write!(out, "\n],\"unseen\":{}", text(unseen)?)?;
+    write!(out, "\n],\"unseen\":{}", to_string(unseen)?)?;
     if let Some(settings) = settings {
-        write!(out, ",\"settings\":{}", text(settings)?)?;
+        write!(out, ",\"settings\":{}", to_string(settings)?)?;
     }
     if let Some(taken) = taken {
-        write!(out, ",\"snapshot\":{}", text(taken)?)?;
+        write!(out, ",\"snapshot\":{}", to_string(taken)?)?;
     }
     writeln!(out, "}}")
 }
@@ -171,10 +175,6 @@ fn changes(what_if: &WhatIf) -> Value {
         "newlyAble": Value::from_iter(what_if.newly_able.iter().map(shift)),
         "strandedClaims": Value::from_iter(claims.map(|it| json!({"namespace": it.namespace, "name": it.name}))),
     })
-}
-
-fn text(value: &impl Serialize) -> serde_json::Result<String> {
-    serde_json::to_string(value)
 }
 
 fn judged(Entry { outcome, source, .. }: &Entry, has_node_lists: bool) -> Judged<'_> {

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::{Level, Place, Report};
@@ -77,9 +78,8 @@ fn literal(text: &str) -> String {
 }
 
 fn uri(file: &str) -> String {
-    let encoded = |part: &str| {
-        form_urlencoded::byte_serialize(part.as_bytes()).collect::<String>().replace('+', "%20")
-    };
-    let path = file.split('/').map(encoded).collect::<Vec<_>>().join("/");
+    const ENCODED: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_');
+    let path = utf8_percent_encode(file, ENCODED).to_string();
     if path.starts_with('/') { format!("file://{path}") } else { path }
 }

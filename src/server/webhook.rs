@@ -132,7 +132,7 @@ impl Call<'_> {
     async fn unconfirmed(&self, kinds: Kinds) -> Kinds {
         match &self.server.live {
             Some(live) => kinds - live.confirm(kinds, &self.namespace, self.deadline).await,
-            None => Kinds::NONE,
+            None => Kinds::empty(),
         }
     }
 
@@ -141,27 +141,26 @@ impl Call<'_> {
         let is_seen =
             self.server.cluster.read().holds(&Key::new(Kind::Namespace, "", &self.namespace));
         if !is_seen && self.server.live.as_ref().is_some_and(|live| live.has_synced()) {
-            self.unconfirmed(Kinds::of(&[Kind::Namespace, Kind::LimitRange, Kind::ResourceQuota]))
-                .await;
+            self.unconfirmed(Kind::Namespace | Kind::LimitRange | Kind::ResourceQuota).await;
         }
-        self.with_engine(Kinds::NONE, |engine| engine.mode(&self.namespace)).unwrap_or(Mode::Off)
+        self.with_engine(Kinds::empty(), |engine| engine.mode(&self.namespace)).unwrap_or(Mode::Off)
     }
 
     /// Sets `mutation`, and returns any warning.
     async fn mutate(&self, mode: Mode, mutation: &mut Mutation) -> Result<Decision, Unreadable> {
         let Self { review, namespace, server, .. } = self;
         let made = if let Some(pod) = parse(self.bytes, || review.new_pod())? {
-            let is_in_doubt = self.with_engine(Kinds::NONE, |engine| {
+            let is_in_doubt = self.with_engine(Kinds::empty(), |engine| {
                 engine.limit_range_would_default(namespace, &pod)
             });
             let doubted = if is_in_doubt == Some(true) {
                 self.unconfirmed(Kind::LimitRange.into()).await
             } else {
-                Kinds::NONE
+                Kinds::empty()
             };
             self.with_engine(doubted, |engine| engine.mutate(namespace, &pod))
         } else if let Some([new, old]) = parse(self.bytes, || review.updated_pod())? {
-            self.with_engine(Kinds::NONE, |engine| {
+            self.with_engine(Kinds::empty(), |engine| {
                 engine.restore(namespace, &new, &old, review.is_resize())
             })
         } else {
@@ -206,11 +205,12 @@ impl Call<'_> {
             self.with_engine(doubted, |engine| engine.decide(&request))
                 .unwrap_or_else(|| Decision::unknown(&format!("not checked: {FAILED}")))
         };
-        let mut decision = decide(Kinds::NONE);
+        let mut decision = decide(Kinds::empty());
         if self.server.live.is_none() {
             return Ok(decision);
         }
-        let (was_denied, mut asked, mut doubted) = (decision.is_denied(), Kinds::NONE, Kinds::NONE);
+        let (was_denied, mut asked, mut doubted) =
+            (decision.is_denied(), Kinds::empty(), Kinds::empty());
         while let needed = decision.needs_fresh - asked
             && !needed.is_empty()
         {

@@ -37,7 +37,7 @@ impl Check for Rollouts {
     }
 
     fn reads(&self) -> Kinds {
-        Kinds::of(&[Kind::ResourceQuota, Kind::Pod])
+        Kind::ResourceQuota | Kind::Pod
     }
 
     fn run<'a>(
@@ -72,7 +72,7 @@ impl Check for Rollouts {
                 trouble,
                 Trouble::ExactNodes(..) | Trouble::Hang(Hang { lack: Lack::Nodes(..), .. })
             );
-            let rests_on = if is_on_nodes { NODE_KINDS } else { Kinds::NONE };
+            let rests_on = if is_on_nodes { NODE_KINDS } else { Kinds::empty() };
             found.push(Finding {
                 rests_on,
                 assumes_known_nodes: is_on_nodes,

@@ -4,7 +4,7 @@ use super::{APART, NEW_IMAGE};
 use crate::diagnostic::Edit;
 use crate::diagnostic::Verdict::{Fits, Waits};
 use crate::engine::{Change, Engine, Request};
-use crate::kinds::{Body, Kind, Kinds};
+use crate::kinds::{Body, Kind};
 use crate::testing::*;
 
 const DATA: &str = "volumes: [{name: v, persistentVolumeClaim: {claimName: data}}]";
@@ -229,8 +229,8 @@ fn a_read_write_once_pod_claim_is_for_one_pod_at_a_time() {
     let mut world = world(&[claim("data", "accessModes: [ReadWriteOncePod]")]);
     let denied = world.create(&workload("Deployment", 2, DATA));
     denied.assert_denied("claim data is ReadWriteOncePod");
-    let volumes = Kinds::of(&[Kind::PersistentVolumeClaim, Kind::PersistentVolume]);
-    assert_eq!(denied.needs_fresh & volumes, Kind::PersistentVolumeClaim.into());
+    let volumes = Kind::PersistentVolumeClaim | Kind::PersistentVolume;
+    assert_eq!(denied.needs_fresh & volumes, Kind::PersistentVolumeClaim);
     world.create(&edited(&workload("Job", 1, DATA), "spec: {parallelism: 3}")).assert_silent();
     let indexed = edited(
         &workload("Job", 1, DATA),

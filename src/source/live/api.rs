@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use http_body_util::BodyExt;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
-use kube::api::{ListParams, WatchParams};
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, Resource, WatchParams};
 use kube::client::Body;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -81,14 +81,8 @@ pub fn explained(error: &dyn std::error::Error) -> String {
 
 impl Error {
     fn of_status(code: u16, json: &[u8]) -> Self {
-        #[derive(Default, Deserialize)]
-        #[serde(default)]
-        struct Status {
-            code: Option<u16>,
-            message: String,
-        }
-        let status: Status = serde_json::from_slice(json).unwrap_or_default();
-        Self::of_code(status.code.unwrap_or(code), &status.message)
+        let status: kube::core::Status = serde_json::from_slice(json).unwrap_or_default();
+        Self::of_code(if status.code == 0 { code } else { status.code }, &status.message)
     }
 
     fn of_code(code: u16, message: &str) -> Self {
@@ -128,15 +122,11 @@ impl Scope {
         }
     }
 
-    fn collection(&self, version: &str) -> kube::core::Request {
-        let root = if self.kind.group().is_empty() { "api" } else { "apis" };
-        // The namespace comes from a review or a manifest, and must stay one segment of the path.
-        let escaped = |name: &str| form_urlencoded::byte_serialize(name.as_bytes()).collect();
-        let namespace = self.namespace.as_deref().map(escaped);
-        let namespace =
-            namespace.map_or(String::new(), |name: String| format!("/namespaces/{name}"));
-        let plural = self.kind.plural();
-        kube::core::Request::new(format!("/{root}/{version}{namespace}/{plural}"))
+    pub(super) fn collection(&self, api_version: &str) -> kube::core::Request {
+        let version = api_version.rsplit('/').next().unwrap_or_default();
+        let kind = GroupVersionKind::gvk(self.kind.group(), version, self.kind.name());
+        let resource = ApiResource::from_gvk_with_plural(&kind, self.kind.plural());
+        kube::core::Request::new(DynamicObject::url_path(&resource, self.namespace.as_deref()))
     }
 
     fn field_selector(&self) -> Option<String> {

@@ -1,6 +1,5 @@
 //! What can be learned with rights in one namespace only.
 
-use http_body_util::BodyExt;
 use kube::api::{GetParams, Patch, PatchParams, PostParams};
 use kube::client::Body;
 use serde_json::{Value, json};
@@ -49,14 +48,7 @@ pub async fn list(api: &Api, namespace: &Text, each: &mut dyn FnMut(Listed)) -> 
 /// Has the API server show the object to the webhook, and stores nothing. A workload is sent as an
 /// update that changes nothing. The webhook judges no such update of a pod, so a copy is created.
 pub async fn dry_run(api: &Api, key: &Key) -> Result<Answer, String> {
-    let root = if key.kind.group().is_empty() { "api" } else { "apis" };
-    let path = format!(
-        "/{root}/{}/namespaces/{}/{}",
-        key.kind.api().version,
-        key.namespace,
-        key.kind.plural()
-    );
-    let collection = kube::core::Request::new(path);
+    let collection = Scope::around(key.kind, &key.namespace).collection(key.kind.api().version);
     let request = if key.kind == Kind::Pod {
         let (pod, _) = send(api, collection.get(&key.name, &GetParams::default())).await?;
         let metadata = json!({"generateName": "podfit-why-", "labels": pod["metadata"]["labels"], "annotations": pod["metadata"]["annotations"]});
@@ -96,7 +88,7 @@ async fn send(
     let is_read = request.method() == http::Method::GET;
     let (head, body) =
         api.client.send(request.map(Body::from)).await.map_err(|it| explained(&it))?.into_parts();
-    let bytes = body.collect().await.map_err(|error| explained(&error))?.to_bytes();
+    let bytes = body.collect_bytes().await.map_err(|error| explained(&error))?;
     let body: Value = serde_json::from_slice(&bytes)
         .map_err(|_| format!("the API server answered {}", head.status))?;
     if is_read && !head.status.is_success() {

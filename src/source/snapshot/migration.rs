@@ -15,7 +15,7 @@ pub struct Migration {
 impl Default for Migration {
     /// Every cluster has objects of these kinds, so a file without them has left the kind out.
     fn default() -> Self {
-        Self { unlisted: Kinds::of(&[Kind::Namespace, Kind::ServiceAccount, Kind::PriorityClass]) }
+        Self { unlisted: Kind::Namespace | Kind::ServiceAccount | Kind::PriorityClass }
     }
 }
 
@@ -26,12 +26,12 @@ impl Migration {
         | (Kind::ServiceAccount, "default")
         | (Kind::PriorityClass, _) = (object.kind, object.metadata().name.as_str())
         {
-            self.unlisted = self.unlisted - object.kind;
+            self.unlisted -= object.kind;
         }
         // The API server demands the fields that are tested here, so the file has dropped them.
         match &mut object.body {
             Body::StorageClass(class) if class.provisioner.is_empty() => {
-                self.unlisted = self.unlisted | object.kind;
+                self.unlisted |= object.kind;
             }
             Body::PersistentVolume(volume)
                 if volume.spec.capacity.is_empty()
@@ -39,7 +39,7 @@ impl Migration {
             {
                 // It still ties its claim to a zone, but is offered to no other claim.
                 volume.status.phase = "Bound".into();
-                self.unlisted = self.unlisted | object.kind;
+                self.unlisted |= object.kind;
             }
             Body::PersistentVolumeClaim(claim)
                 if claim.spec.access_modes.is_empty()
