@@ -33,11 +33,18 @@ pub struct Opened {
     pub config: Config,
     pub settings: SettingsUsed,
     pub source: Source,
+    pub taken: Option<Taken>,
 }
 
 pub enum Source {
     Live(Connection),
     Snapshot(Snapshot),
+}
+
+impl Source {
+    pub fn header(&self) -> Option<&Header> {
+        if let Self::Snapshot(snapshot) = self { snapshot.header.as_ref() } else { None }
+    }
 }
 
 impl ClusterArgs {
@@ -71,21 +78,14 @@ impl ClusterArgs {
                 (Config { reviewed_namespaces, ..config }, used)
             }
         };
-        Ok(Opened { config, settings, source })
+        let taken = source.header().map(|it| Taken::new(it.taken_at, it.server.clone()));
+        Ok(Opened { config, settings, source, taken })
     }
 }
 
 impl Opened {
     pub fn connection(&self) -> Option<&Connection> {
         if let Source::Live(connection) = &self.source { Some(connection) } else { None }
-    }
-
-    pub fn header(&self) -> Option<&Header> {
-        if let Source::Snapshot(snapshot) = &self.source { snapshot.header.as_ref() } else { None }
-    }
-
-    pub fn taken(&self) -> Option<Taken> {
-        self.header().map(|header| Taken::new(header.taken_at, header.server.clone()))
     }
 
     pub fn default_namespace(&self) -> &str {

@@ -143,13 +143,12 @@ pub fn run(args: &WhyArgs) -> Result<ExitCode, Box<dyn Error>> {
     unseen.extend(quote_events(&cluster, namespace, &mut cases).err());
     drop(progress);
 
-    let taken = cluster.taken();
     let explained = Explained {
         cases: &cases,
         is_named: target.is_some(),
         namespace,
         unseen: &unseen,
-        taken: taken.as_ref(),
+        taken: cluster.taken.as_ref(),
         settings: confined.is_none().then_some(&cluster.settings),
     };
     terminal::print(|out| match args.output {
@@ -271,12 +270,7 @@ fn quote_events(
         return Ok(());
     }
     let events = match &cluster.source {
-        Source::Live(connection) => connection.ask(async |api| {
-            Latest::list(&api.client, namespace).await.map_err(|error| match error {
-                kube::Error::Api(status) => status.message,
-                other => other.to_string(),
-            })
-        }),
+        Source::Live(it) => it.ask(async |api| Latest::list(&api.client, namespace).await),
         Source::Snapshot(snapshot) => Ok(Latest::in_snapshot(&snapshot.path)),
     };
     let events = events.map_err(|why| format!("The events could not be read: {why}"))?;

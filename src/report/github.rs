@@ -3,16 +3,12 @@
 use std::io::{self, Write};
 
 use super::text::Line;
-use super::{Level, Output, Report};
+use super::{Output, Report, level};
 
 pub fn write(report: Report, out: &mut Output) -> io::Result<()> {
     for entry in report.entries {
         for (finding, place) in entry.findings() {
-            let level = match Level::of(finding) {
-                Level::Error => "error",
-                Level::Warning => "warning",
-                Level::Note => "notice",
-            };
+            let level = level(finding, "notice");
             let at = place.map(|it| format!("file={},line={},", property(&it.file), it.line));
             let title = property(&format!("podfit: {}", finding.rule.name));
             let message = data(&entry.sentence(finding));

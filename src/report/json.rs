@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use json_patch::PatchOperation;
 use serde::Serialize;
-use serde_json::{Value, json, to_string};
+use serde_json::{Result, Value, json, to_string};
 
 use super::{Entry, Explained, Report};
 use crate::cluster::Key;
@@ -50,29 +50,14 @@ struct Fix<'a> {
     patch: Option<&'a [PatchOperation]>,
 }
 
-/// One result to a line, each written as soon as it is known.
 pub fn write(report: Report, out: &mut dyn Write) -> io::Result<()> {
-    write!(out, r#"{{"results":["#)?;
-    let is_shown = |entry: &Entry| !(report.is_quiet && entry.outcome.is_clean());
-    for (index, entry) in report.entries.filter(is_shown).enumerate() {
-        write!(
-            out,
-            "{}\n{}",
-            if index == 0 { "" } else { "," },
-            to_string(&judged(&entry, report.has_node_lists))?
-        )?;
-    }
-    write!(out, "\n],\"passedOver\":{}", to_string(&report.passed_over)?)?;
-    write!(out, ",\"settings\":{}", to_string(report.settings)?)?;
-    if let Some(taken) = report.taken {
-        write!(out, ",\"snapshot\":{}", to_string(taken)?)?;
-    }
+    let shown = report.entries.filter(|entry| !(report.is_quiet && entry.outcome.is_clean()));
+    results(out, shown.map(|entry| to_string(&judged(&entry, report.has_node_lists))))?;
+    field(out, "passedOver", Some(report.passed_over))?;
+    field(out, "settings", Some(report.settings))?;
+    field(out, "snapshot", report.taken)?;
     if !report.stuck.is_empty() {
-        write!(
-            out,
-            ",\"stuck\":{}",
-            to_string(&Value::from_iter(report.stuck.iter().map(explained)))?
-        )?;
+        field(out, "stuck", Some(Value::from_iter(report.stuck.iter().map(explained))))?;
     }
     let what_if = report.what_if;
     if !what_if.removed.is_empty() {
@@ -89,22 +74,25 @@ pub fn write(report: Report, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "}}")
 }
 
-pub fn write_explained(
-    Explained { cases, unseen, taken, settings, .. }: &Explained,
-    out: &mut dyn Write,
-) -> io::Result<()> {
-    write!(out, r#"{{"results":["#)?;
-    for (index, case) in cases.iter().enumerate() {
-        write!(out, "{}\n{}", if index == 0 { "" } else { "," }, to_string(&explained(case))?)?;
-    }
-    write!(out, "\n],\"unseen\":{}", to_string(unseen)?)?;
-    if let Some(settings) = settings {
-        write!(out, ",\"settings\":{}", to_string(settings)?)?;
-    }
-    if let Some(taken) = taken {
-        write!(out, ",\"snapshot\":{}", to_string(taken)?)?;
-    }
+pub fn write_explained(report: &Explained, out: &mut dyn Write) -> io::Result<()> {
+    results(out, report.cases.iter().map(|case| to_string(&explained(case))))?;
+    field(out, "unseen", Some(report.unseen))?;
+    field(out, "settings", report.settings)?;
+    field(out, "snapshot", report.taken)?;
     writeln!(out, "}}")
+}
+
+/// Opens the output, and writes one result to a line, each as soon as it is known.
+fn results(out: &mut dyn Write, all: impl Iterator<Item = Result<String>>) -> io::Result<()> {
+    write!(out, r#"{{"results":["#)?;
+    for (index, result) in all.enumerate() {
+        write!(out, "{}\n{}", if index == 0 { "" } else { "," }, result?)?;
+    }
+    write!(out, "\n]")
+}
+
+fn field(out: &mut dyn Write, name: &str, value: Option<impl Serialize>) -> io::Result<()> {
+    value.map_or(Ok(()), |value| write!(out, r#","{name}":{}"#, to_string(&value)?))
 }
 
 /// The object's kind, namespace and name, and the fields of `more`.

@@ -83,20 +83,12 @@ impl Entry {
     }
 }
 
-enum Level {
-    Error,
-    Warning,
-    Note,
-}
-
-impl Level {
-    fn of(finding: &Diagnostic) -> Self {
-        match finding.verdict {
-            _ if finding.denies => Self::Error,
-            _ if finding.is_note() => Self::Note,
-            Verdict::Fits => Self::Note,
-            _ => Self::Warning,
-        }
+/// A finding's severity. SARIF and GitHub Actions differ only in their word for the `lowest`.
+fn level(finding: &Diagnostic, lowest: &'static str) -> &'static str {
+    match finding.verdict {
+        _ if finding.denies => "error",
+        verdict if verdict == Verdict::Fits || finding.is_note() => lowest,
+        _ => "warning",
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use super::text::{PLAIN, wrapped};
 use crate::model::pool::Pool;
 use crate::model::prose::one_line;
 use crate::model::quantity::Quantity;
@@ -32,9 +33,7 @@ pub fn write(survey: &Survey, out: &mut dyn Write) -> io::Result<()> {
 }
 
 fn comment(out: &mut dyn Write, indent: &str, text: &str) -> io::Result<()> {
-    let text = one_line(text, 2048);
-    let options = textwrap::Options::new(96).break_words(false);
-    let lines = textwrap::wrap(&text, options.word_splitter(textwrap::WordSplitter::NoHyphenation));
+    let lines = wrapped(PLAIN, &one_line(text, 2048), 96);
     lines.iter().try_for_each(|line| writeln!(out, "{indent}# {line}"))
 }
 

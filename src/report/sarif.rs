@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::{Level, Place, Report};
+use super::{Place, Report, level};
 use crate::diagnostic::Rule;
 
 pub fn write(report: Report, out: &mut dyn Write) -> io::Result<()> {
@@ -26,11 +26,7 @@ pub fn write(report: Report, out: &mut dyn Write) -> io::Result<()> {
             results.push(json!({
                 "ruleId": finding.rule.name,
                 "ruleIndex": index,
-                "level": match Level::of(finding) {
-                    Level::Error => "error",
-                    Level::Warning => "warning",
-                    Level::Note => "note",
-                },
+                "level": level(finding, "note"),
                 "message": {"text": literal(&entry.sentence(finding))},
                 "locations": [{
                     "physicalLocation": {"artifactLocation": {"uri": uri(file)}, "region": {"startLine": line}},

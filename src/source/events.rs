@@ -6,6 +6,7 @@ use std::path::Path;
 use k8s_openapi::api::core::v1::Event;
 use kube::api::{Api, ListParams};
 
+use super::live::Error;
 use super::manifest;
 use crate::cluster::Key;
 use crate::kinds::Kind;
@@ -28,7 +29,7 @@ impl Latest {
         latest
     }
 
-    pub async fn list(client: &kube::Client, namespace: Option<&str>) -> Result<Self, kube::Error> {
+    pub async fn list(client: &kube::Client, namespace: Option<&str>) -> Result<Self, Error> {
         let api = namespace
             .map_or_else(|| Api::all(client.clone()), |it| Api::namespaced(client.clone(), it));
         let (mut latest, mut page) =

@@ -1,6 +1,6 @@
 //! The podfit that is installed in a cluster, found by the names of its webhooks.
 //!
-//! A webhook's path is a secret, so neither the path nor the URL is ever read.
+//! A webhook's path is a secret, so neither the path nor the URL is kept or shown.
 
 use k8s_openapi::api::admissionregistration::v1::{
     MutatingWebhookConfiguration, ValidatingWebhookConfiguration,
@@ -8,6 +8,7 @@ use k8s_openapi::api::admissionregistration::v1::{
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::api::{Api, ApiResource, DynamicObject, ListParams};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::live::Error;
 use super::{manifest, settings};
@@ -37,28 +38,6 @@ pub struct Installed {
 /// An installation, or the reason why none is known.
 pub type Found = Result<Installed, String>;
 
-/// One of podfit's two main webhooks.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Webhook {
-    #[serde(skip)]
-    configuration: String,
-    #[serde(default)]
-    namespace_selector: LabelSelector,
-    client_config: ClientConfig,
-}
-
-#[derive(Deserialize)]
-struct ClientConfig {
-    service: Option<Service>,
-}
-
-#[derive(Deserialize)]
-struct Service {
-    namespace: String,
-    name: String,
-}
-
 impl Installed {
     /// `name` is that of its webhook configurations, or empty for any.
     pub async fn find(client: &kube::Client, name: &str) -> Result<Found, Error> {
@@ -78,14 +57,16 @@ impl Installed {
             }));
         };
         let mut installed = Self { only_validates, ..Self::default() };
-        let [webhook] = &found[..] else {
-            let names = Few::of(found.iter().map(|webhook| &webhook.configuration));
+        let [(_, webhook)] = &found[..] else {
+            let names = Few::of(found.iter().map(|(configuration, _)| configuration));
             let failure = format!("it is installed as {names}; name one with --installed=NAME");
             return Ok(Ok(Self { failure: Some(failure), ..installed }));
         };
-        installed.namespace_selector = webhook.namespace_selector.clone();
-        if let Some(service) = &webhook.client_config.service {
-            match config_file(client, service).await {
+        let selector = Option::deserialize(&webhook["namespaceSelector"])?;
+        installed.namespace_selector = selector.unwrap_or_default();
+        let service = |field| webhook["clientConfig"]["service"][field].as_str();
+        if let Some((namespace, name)) = service("namespace").zip(service("name")) {
+            match config_file(client, namespace, name).await {
                 Ok(text) => installed.config = Some(text),
                 Err(failure) => installed.failure = Some(failure),
             }
@@ -106,13 +87,13 @@ impl Installed {
     }
 }
 
-/// The webhook called `name` of each configuration that has one. `None` without permission.
+/// Each configuration that has a webhook called `name`, and that webhook. `None` without permission.
 async fn webhooks(
     client: &kube::Client,
     kind: &ApiResource,
     configuration: &str,
     name: &str,
-) -> Result<Option<Vec<Webhook>>, Error> {
+) -> Result<Option<Vec<(String, Value)>>, Error> {
     let api = Api::<DynamicObject>::all_with(client.clone(), kind);
     let listed = match configuration {
         "" => api.list(&ListParams::default()).await.map(|list| list.items),
@@ -120,10 +101,7 @@ async fn webhooks(
     };
     let own = |object: DynamicObject| {
         let webhook = object.data["webhooks"].as_array()?.iter().find(|it| it["name"] == name)?;
-        Some(Webhook {
-            configuration: object.metadata.name?,
-            ..Webhook::deserialize(webhook).ok()?
-        })
+        Some((object.metadata.name?, webhook.clone()))
     };
     match listed.map_err(Error::from) {
         Ok(objects) => Ok(Some(objects.into_iter().filter_map(own).collect())),
@@ -134,8 +112,7 @@ async fn webhooks(
 }
 
 /// The chart gives the ConfigMap the name of the Service.
-async fn config_file(client: &kube::Client, service: &Service) -> Result<String, String> {
-    let Service { namespace, name } = service;
+async fn config_file(client: &kube::Client, namespace: &str, name: &str) -> Result<String, String> {
     let map = Api::<ConfigMap>::namespaced(client.clone(), namespace).get_opt(name).await;
     let map = map.map_err(|error| Error::from(error).to_string())?;
     let text = map.and_then(|map| map.data?.remove(CONFIG_KEY));

@@ -187,14 +187,13 @@ fn judge_and_print(
     let mut entries = first.into_iter().chain(judged).inspect(|entry| {
         has_failed |= entry.outcome.decision.diagnostics.iter().any(|it| args.fails(it))
     });
-    let taken = cluster.taken();
     let report = Report {
         what_if: &what_if,
         applied: release.applied(),
         passed_over: &release.passed_over,
         entries: &mut entries,
         stuck: &stuck,
-        taken: taken.as_ref(),
+        taken: cluster.taken.as_ref(),
         settings: &cluster.settings,
         is_quiet: args.quiet,
         has_node_lists: !args.no_node_lists,
@@ -231,7 +230,8 @@ fn note_unlisted_kinds(unlisted: Kinds, cluster: &Opened, release: &Release) {
         _ => false,
     };
     let is_live = cluster.connection().is_some();
-    if !unlisted.is_empty() && (is_live || cluster.header().is_some_and(|it| it.format_version > 0))
+    if !unlisted.is_empty()
+        && (is_live || cluster.source.header().is_some_and(|it| it.format_version > 0))
     {
         let kinds = unlisted.iter().map(Kind::plural).collect::<Vec<_>>().join(", ");
         let why = if is_live { "these credentials may not" } else { "the snapshot does not" };

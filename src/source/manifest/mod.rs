@@ -23,10 +23,8 @@ mod yaml;
 #[cfg(test)]
 mod tests;
 
-use std::{
-    io::Read,
-    path::{Path, PathBuf},
-};
+use std::io::Read;
+use std::path::Path;
 
 pub use document::Document;
 use error::STDIN;
@@ -121,21 +119,13 @@ pub fn read_settings_from(name: &str, stream: impl Read) -> Result<Option<Docume
     Ok(settings)
 }
 
-/// The fields before the items, if the stream starts with a List. The rest is not read.
-pub fn list_head(name: &str, stream: impl Read) -> Option<Document> {
-    let mut head = None;
-    let _stopped = read(Input::new(name, stream), &mut |part, document| {
-        let stop = Error::at(document.location(), "");
-        head = Some(document).filter(|_| part == Part::ListHead);
-        Err(stop)
+/// The first document or, of a List, the fields before its items. The rest is not read.
+pub fn read_first(name: &str, stream: impl Read) -> Result<Option<Document>, Error> {
+    let mut first = None;
+    let ended = read(Input::new(name, stream), &mut |_, document| {
+        Err(Error::at(first.insert(document).location(), "stop"))
     });
-    head
-}
-
-/// Whether a file, or every file of a folder, holds nothing but comments and empty documents.
-pub fn is_blank(path: &Path) -> bool {
-    let is_blank = |file: &PathBuf| matches!(read_settings(file), Ok(None));
-    files::below(path).is_ok_and(|files| files.iter().all(is_blank))
+    if first.is_some() { Ok(first) } else { ended.map(|()| None) }
 }
 
 fn read(mut input: Input, sink: Sink) -> Result<(), Error> {

@@ -27,9 +27,9 @@ pub struct Header {
 }
 
 impl Header {
-    /// `None` for a List that has no such header, such as kubectl's.
+    /// `None` unless `list` is a List with such a header.
     pub(super) fn of(list: &Document) -> Result<Option<Self>, Error> {
-        let metadata = &list.parse::<serde_json::Value>()?["metadata"];
+        let metadata = &list.parse::<serde_json::Value>().unwrap_or_default()["metadata"];
         if metadata["formatVersion"].as_u64() > Some(FORMAT_VERSION.into()) {
             let message = "this snapshot has a newer formatVersion. Upgrade podfit to read it";
             return Err(Error::at(list.location(), message));

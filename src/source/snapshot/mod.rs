@@ -36,7 +36,7 @@ impl Json for Document {
 pub struct Snapshot {
     pub path: PathBuf,
     pub header: Option<Header>,
-    /// All of a pipe, which cannot be opened again.
+    /// A pipe cannot be opened again, so this holds its start and the way to its rest.
     pipe: Cell<Option<Box<dyn Read>>>,
 }
 
@@ -53,15 +53,24 @@ impl Snapshot {
     /// Reads only what comes before the objects.
     pub fn open(path: &Path) -> Result<Self, Error> {
         let mut snapshot = Self { path: path.to_owned(), header: None, pipe: Cell::new(None) };
+        let mut is_blank = true;
         for file in files::below(path)? {
             let mut stream = Tee(files::open(&file)?, Vec::new());
-            if let Some(list) = manifest::list_head(&file.to_string_lossy(), &mut stream) {
-                snapshot.header = snapshot.header.or(Header::of(&list)?);
+            if let Some(first) = manifest::read_first(&file.to_string_lossy(), &mut stream)? {
+                snapshot.header = snapshot.header.or(Header::of(&first)?);
+                is_blank = false;
             }
             if !file.is_file() {
                 let Tee(rest, start) = stream;
                 snapshot.pipe.set(Some(Box::new(Cursor::new(start).chain(rest))));
             }
+        }
+        // An empty List is an empty cluster. An empty file is more likely a command that failed.
+        if is_blank {
+            return Err(Error::at(
+                Location::file(&path.to_string_lossy()),
+                "the snapshot is empty",
+            ));
         }
         Ok(snapshot)
     }
@@ -73,11 +82,9 @@ impl Snapshot {
 
     /// Calls `each` for every object of a kind that podfit knows, and then for the unlisted kinds.
     pub fn read(&self, each: &mut dyn FnMut(Listed)) -> Result<(), Error> {
-        let (name, mut is_empty) = (self.path.to_string_lossy(), true);
         let unlisted = self.header.as_ref().and_then(Header::unlisted);
         let mut migration = Migration::default();
         let mut take = |document: Document| {
-            is_empty = false;
             let Some(mut object) = object_of(&document)? else { return Ok(()) };
             if unlisted.is_none() {
                 // Only podfit writes digests, and only its first release wrote no header.
@@ -90,12 +97,8 @@ impl Snapshot {
             Ok(())
         };
         match self.pipe.take() {
-            Some(pipe) => manifest::read_stream(&name, pipe, &mut take)?,
+            Some(pipe) => manifest::read_stream(&self.path.to_string_lossy(), pipe, &mut take)?,
             None => manifest::read_path(&self.path, &mut take)?,
-        }
-        // An empty List is an empty cluster. An empty file is more likely a command that failed.
-        if is_empty && self.header.is_none() && manifest::is_blank(&self.path) {
-            return Err(Error::at(Location::file(&name), "the snapshot is empty"));
         }
         unlisted.unwrap_or(migration.unlisted).iter().map(Listed::Skipped).for_each(each);
         Ok(())
