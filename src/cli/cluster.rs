@@ -8,7 +8,7 @@ use super::settings;
 use super::terminal::Progress;
 use crate::config::Config;
 use crate::model::Text;
-use crate::report::{SettingsSource, SettingsUsed, Taken};
+use crate::report::{SettingsSource, SettingsUsed, SnapshotAge};
 use crate::simulate::Observed;
 use crate::source::Listed;
 use crate::source::snapshot::{Header, Snapshot};
@@ -33,7 +33,7 @@ pub struct Opened {
     pub config: Config,
     pub settings: SettingsUsed,
     pub source: Source,
-    pub taken: Option<Taken>,
+    pub taken: Option<SnapshotAge>,
 }
 
 pub enum Source {
@@ -78,7 +78,7 @@ impl ClusterArgs {
                 (Config { reviewed_namespaces, ..config }, used)
             }
         };
-        let taken = source.header().map(|it| Taken::new(it.taken_at, it.server.clone()));
+        let taken = source.header().map(|it| SnapshotAge::new(it.taken_at, it.server.clone()));
         Ok(Opened { config, settings, source, taken })
     }
 }

@@ -13,7 +13,7 @@ use crate::source::Listed;
 use crate::source::installed::{Found, Installed};
 use crate::source::live::{self, Api};
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args)]
 pub struct ConnectionArgs {
@@ -57,7 +57,7 @@ impl Connection {
         calls: impl AsyncFnOnce(&Api) -> Result<T, E>,
     ) -> Result<T, String> {
         let answer =
-            self.runtime.block_on(async { tokio::time::timeout(PATIENCE, calls(&self.api)).await });
+            self.runtime.block_on(async { tokio::time::timeout(TIMEOUT, calls(&self.api)).await });
         let answer = answer.map_err(|_| "the API server did not answer in time".to_owned());
         let answer = answer.and_then(|answer| answer.map_err(|error| error.to_string()));
         answer.map_err(|why| format!("cluster {}: {why}", self.api.url))

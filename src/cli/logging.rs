@@ -11,7 +11,7 @@ use tracing_subscriber::prelude::*;
 use crate::report::Escaped;
 
 /// Lines wait here for a slow reader. Further ones are dropped and counted.
-const QUEUED_LINES: usize = 1024;
+const MAX_QUEUED_LINES: usize = 1024;
 
 #[derive(clap::Args)]
 pub struct LogArgs {
@@ -31,7 +31,7 @@ enum Format {
 
 impl LogArgs {
     pub fn install(&self) -> FlushOnDrop {
-        let queue = NonBlockingBuilder::default().buffered_lines_limit(QUEUED_LINES);
+        let queue = NonBlockingBuilder::default().buffered_lines_limit(MAX_QUEUED_LINES);
         let (writer, guard) = queue.thread_name("log").finish(Escaped::new(std::io::stderr()));
         let _ = crate::server::DROPPED_LOG_LINES.set(writer.error_counter());
         // Only podfit's own lines: libraries log each retry, and at some levels whole bodies.

@@ -131,7 +131,7 @@ fn write(
         .map_err(|error| cannot_write(name, &error))
 }
 
-/// A refusal can quote an image or a value. The scheduler's words cannot.
+/// A condition's message can quote an image or an env value. Only the scheduler's is safe to keep.
 fn drop_private_messages(object: &mut Object) {
     let conditions = match &mut object.body {
         Body::Pod(pod) => &mut pod.status.conditions,

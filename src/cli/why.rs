@@ -112,11 +112,11 @@ pub fn run(args: &WhyArgs) -> Result<ExitCode, Box<dyn Error>> {
     let mut observed =
         Observed::new(Question { release: named.collect(), why: true, ..Question::default() });
     let mut unseen = Vec::new();
-    let confined = match cluster.connection() {
-        Some(it) if namespace.is_some() && it.ask(tenant::is_confined)? => Some(it),
+    let namespace_scoped = match cluster.connection() {
+        Some(it) if namespace.is_some() && it.ask(tenant::is_namespace_scoped)? => Some(it),
         _ => None,
     };
-    match confined {
+    match namespace_scoped {
         Some(connection) => unseen.push(read_own_namespace(connection, &own, &mut observed)?),
         None => cluster
             .list(namespace.map(|_| std::slice::from_ref(&own)), |it| observe(&mut observed, it))?,
@@ -134,7 +134,7 @@ pub fn run(args: &WhyArgs) -> Result<ExitCode, Box<dyn Error>> {
     let (progress, config) =
         (Progress::start("looking for causes"), cluster.config.for_explaining());
     for case in cases.iter_mut().filter(|case| case.is_stuck() || case.is_idle) {
-        match confined {
+        match namespace_scoped {
             Some(connection) => ask_webhook(connection, case),
             None => simulation.find_cause(&config, case),
         }
@@ -149,7 +149,7 @@ pub fn run(args: &WhyArgs) -> Result<ExitCode, Box<dyn Error>> {
         namespace,
         unseen: &unseen,
         taken: cluster.taken.as_ref(),
-        settings: confined.is_none().then_some(&cluster.settings),
+        settings: namespace_scoped.is_none().then_some(&cluster.settings),
     };
     terminal::print(|out| match args.output {
         Format::Text => text::why::write(&explained, out),
@@ -158,7 +158,7 @@ pub fn run(args: &WhyArgs) -> Result<ExitCode, Box<dyn Error>> {
     Ok(ExitCode::from(u8::from(cases.iter().any(Case::is_stuck))))
 }
 
-/// Returns what could not be seen.
+/// Returns a sentence that says what the credentials may not list.
 fn read_own_namespace(
     connection: &Connection,
     namespace: &Text,

@@ -7,7 +7,7 @@ use crate::engine::Decision;
 
 pub const API_VERSION: &str = "admission.k8s.io/v1";
 /// Past this many bytes in all, the API server cuts every warning short.
-const WARNING_BYTES: usize = 4096;
+const MAX_WARNING_BYTES: usize = 4096;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -45,7 +45,7 @@ struct Status {
 #[derive(Serialize)]
 struct Audit {
     verdict: &'static str,
-    /// That of the worst finding.
+    /// The rule of the worst finding.
     #[serde(skip_serializing_if = "Option::is_none")]
     rule: Option<&'static str>,
 }
@@ -92,14 +92,14 @@ fn inert(text: String) -> String {
     text.replace("##", r"#\u0023")
 }
 
-/// kubectl does not say whose a warning is.
+/// Each starts with `podfit:`, since kubectl does not say which webhook sent it.
 fn warnings(decision: &Decision) -> Vec<String> {
     let mut bytes = 0;
     let named = decision.warnings().map(|warning| inert(format!("podfit: {warning}")));
     named
         .take_while(|warning| {
             bytes += warning.len();
-            bytes <= WARNING_BYTES
+            bytes <= MAX_WARNING_BYTES
         })
         .collect()
 }

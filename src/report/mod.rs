@@ -43,7 +43,7 @@ pub struct Report<'a> {
     pub entries: &'a mut dyn Iterator<Item = Entry>,
     /// What is stuck now, in an audit.
     pub stuck: &'a [Case],
-    pub taken: Option<&'a Taken>,
+    pub taken: Option<&'a SnapshotAge>,
     pub settings: &'a SettingsUsed,
     /// Whether to show nothing but the findings.
     pub is_quiet: bool,
@@ -59,7 +59,7 @@ pub struct Explained<'a> {
     pub namespace: Option<&'a str>,
     /// What podfit could not see, in sentences.
     pub unseen: &'a [String],
-    pub taken: Option<&'a Taken>,
+    pub taken: Option<&'a SnapshotAge>,
     /// `None` if the cluster's own webhook gave the answers.
     pub settings: Option<&'a SettingsUsed>,
 }
@@ -113,20 +113,20 @@ pub enum SettingsSource {
 /// When and from where the snapshot was taken.
 #[derive(serde::Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Taken {
+pub struct SnapshotAge {
     taken_at: Timestamp,
     server: String,
     age_seconds: i64,
 }
 
-impl Taken {
+impl SnapshotAge {
     pub fn new(taken_at: Timestamp, server: String) -> Self {
         let age_seconds = (Timestamp::now().as_second() - taken_at.as_second()).max(0);
         Self { taken_at, server, age_seconds }
     }
 }
 
-impl fmt::Display for Taken {
+impl fmt::Display for SnapshotAge {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let units = [(24 * 60 * 60, "day"), (60 * 60, "hour"), (60, "minute")];
         let (seconds, unit) =

@@ -49,7 +49,7 @@ fn scalar(text: &str) -> String {
     }
 }
 
-/// What the configuration would refuse is left out, which only widens the pool.
+/// A pool as YAML. Entries that would not load are left out, so the pool can only match more pods.
 fn lines(pool: &Pool) -> Vec<String> {
     let is_valid = |r: &&Requirement| {
         r.operator != Operator::Unknown

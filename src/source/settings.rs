@@ -13,9 +13,9 @@ use crate::config::Config;
 use crate::engine;
 
 /// Polling follows the kubelet's symlink swap, which a watch on the file would miss.
-const POLL: Duration = Duration::from_millis(250);
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 /// Only this many bytes are compared to detect a change. A ConfigMap holds at most 1 MiB.
-const MOST_COMPARED: u64 = 16 << 20;
+const MAX_COMPARED_BYTES: u64 = 16 << 20;
 
 pub fn load(path: Option<&Path>) -> Result<Config, Error> {
     let document = path.map(manifest::read_settings).transpose()?.flatten();
@@ -37,7 +37,7 @@ pub fn parse(document: Option<&Document>) -> Result<Config, Error> {
 /// `None` for a pipe or a device, which has nothing left for a second read.
 fn content(path: &Path) -> Option<Vec<u8>> {
     let (file, mut bytes) = (path.is_file().then(|| std::fs::File::open(path))?.ok()?, Vec::new());
-    file.take(MOST_COMPARED).read_to_end(&mut bytes).ok().map(|_| bytes)
+    file.take(MAX_COMPARED_BYTES).read_to_end(&mut bytes).ok().map(|_| bytes)
 }
 
 /// Refuses an empty file: `command > file` leaves one for a moment, and the default mode denies.
@@ -77,7 +77,7 @@ impl Settings {
                     }
                 }
                 previous = current;
-                std::thread::sleep(POLL);
+                std::thread::sleep(POLL_INTERVAL);
             }
         });
         Ok(settings)

@@ -25,10 +25,10 @@ use crate::report::{Entry, Report, github, json, sarif, text};
 use crate::simulate::{Observed, Outcome, Question, Simulation, Turns, key_of};
 
 /// Past this many, one list of all namespaces is quicker than one list for each.
-const MOST_LISTED_NAMESPACES: usize = 8;
+const MAX_LISTED_NAMESPACES: usize = 8;
 
-/// The figures of a result list every node. Past this many, results are printed as they come.
-const MOST_HELD: usize = 64;
+/// Results wait for the spinner to end. Each can name every node, so past this many they stream.
+const MAX_BUFFERED_RESULTS: usize = 64;
 
 #[derive(clap::Args)]
 #[command(
@@ -174,7 +174,7 @@ fn judge_and_print(
     });
 
     let (mut judged, mut first, mut held) = (judged.fuse(), Vec::new(), 0);
-    while held < MOST_HELD
+    while held < MAX_BUFFERED_RESULTS
         && let Some(entry) = judged.next()
     {
         held += usize::from(entry.outcome.decision.explanation.is_some());
@@ -217,10 +217,10 @@ fn namespaces_to_list(args: &CheckArgs, question: &Question) -> Option<Vec<Text>
     let named = question.release.iter().map(|key| key.namespace.clone());
     let audited = args.namespace.iter().filter(|_| question.audit).map(Text::from);
     let names: BTreeSet<Text> = named.chain(audited).filter(|name| !name.is_empty()).collect();
-    (names.len() <= MOST_LISTED_NAMESPACES).then(|| names.into_iter().collect())
+    (names.len() <= MAX_LISTED_NAMESPACES).then(|| names.into_iter().collect())
 }
 
-/// One note for all the checks that had nothing to go on.
+/// Prints one note about the checks that are skipped because a kind was not listed.
 fn note_unlisted_kinds(unlisted: Kinds, cluster: &Opened, release: &Release) {
     let names_an_account = |object: &Object| match &object.body {
         Body::Pod(pod) => pod.spec.named_account().is_some(),

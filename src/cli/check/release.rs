@@ -13,7 +13,7 @@ use crate::simulate::{Manifest, Outcome, Role, key_of, role};
 use crate::source::manifest::{self, Document, Error, Location};
 
 /// A generated file can repeat one mistake thousands of times.
-const MOST_SHOWN_ERRORS: usize = 50;
+const MAX_SHOWN_ERRORS: usize = 50;
 
 #[derive(Default)]
 pub struct Release {
@@ -82,7 +82,7 @@ impl Release {
     }
 
     fn report(&mut self, error: Error) {
-        match self.errors.len() < MOST_SHOWN_ERRORS {
+        match self.errors.len() < MAX_SHOWN_ERRORS {
             true => self.errors.push(error),
             false => self.unshown_errors += 1,
         }

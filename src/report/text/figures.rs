@@ -8,8 +8,8 @@ use crate::engine::Decision;
 use crate::engine::explain::{Placement, SpreadFigures};
 use crate::mutate::{Injected, Mutation};
 
-const MOST_DOMAINS: usize = 8;
-const MOST_NODES: usize = 8;
+const MAX_DOMAINS: usize = 8;
+const MAX_NODES: usize = 8;
 
 /// Each figure under its heading. Those with nothing to show have no lines.
 pub fn of(decision: &Decision) -> Vec<(&'static str, Vec<Line>)> {
@@ -58,10 +58,10 @@ fn funnel(placement: &Placement) -> Vec<Line> {
 fn spread(spread: &SpreadFigures) -> Vec<Line> {
     let mut domains: Vec<_> = spread.domains.iter().collect();
     domains.sort();
-    let hidden = domains.len().saturating_sub(MOST_DOMAINS);
+    let hidden = domains.len().saturating_sub(MAX_DOMAINS);
     if hidden > 0 {
         domains.sort_by_key(|(_, pods)| std::cmp::Reverse(*pods));
-        domains.drain(MOST_DOMAINS / 2..MOST_DOMAINS / 2 + hidden);
+        domains.drain(MAX_DOMAINS / 2..MAX_DOMAINS / 2 + hidden);
     }
     let most = domains.iter().map(|(_, pods)| *pods).max().unwrap_or(0);
     let mut chart = Chart::default();
@@ -117,7 +117,7 @@ fn injected(added: &[Injected]) -> Vec<Line> {
 
 fn nodes(decision: &Decision) -> Vec<Line> {
     let nodes = decision.feasible_nodes();
-    let shown: Vec<&str> = nodes.iter().take(MOST_NODES).map(|name| name.as_str()).collect();
+    let shown: Vec<&str> = nodes.iter().take(MAX_NODES).map(|name| name.as_str()).collect();
     let mut text = shown.join(", ");
     if nodes.len() > shown.len() {
         text = format!("{text} and {} more", nodes.len() - shown.len());

@@ -62,7 +62,7 @@ fn rule(case: &Case) -> Option<&'static Rule> {
     case.decision.diagnostics.first().map(|finding| finding.rule)
 }
 
-/// The same for pods of one namespace that have the same findings, and unique for the rest.
+/// A key that groups the pods of one namespace with the same findings. Other cases stay apart.
 fn likeness(case: &Case) -> (&str, Vec<&str>) {
     let reasons = case.decision.diagnostics.iter().map(|finding| finding.reason.as_str());
     match case.key.kind == Kind::Pod && !case.lacks_cause() {

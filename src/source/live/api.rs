@@ -16,13 +16,13 @@ use crate::model::wire::or_default;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 /// A page with more bytes than this is asked for again, with fewer objects.
-const LARGEST_PAGE: usize = 16 << 20;
-/// For what cannot be split: one event, or a page of one object.
-const LARGEST_PIECE: usize = 64 << 20;
+const MAX_PAGE_BYTES: usize = 16 << 20;
+/// The limit for one watch event, or for a page of one object.
+const MAX_ITEM_BYTES: usize = 64 << 20;
 
 type Request = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 
-/// Makes a request for a collection, in whichever API version that is.
+/// Builds a request from a collection's path, so that it can be tried in each API version.
 trait Call: Fn(&kube::core::Request) -> Request {}
 
 impl<F: Fn(&kube::core::Request) -> Request> Call for F {}
@@ -44,7 +44,7 @@ pub enum Error {
     #[error("the API server answered {0}: {1}")]
     Refused(u16, String),
     #[error("the API server's answer is not valid: {0}")]
-    Garbled(&'static str),
+    Malformed(&'static str),
     #[error("the API server's answer is too large")]
     TooLarge,
 }
@@ -52,7 +52,7 @@ pub enum Error {
 impl From<serde_json::Error> for Error {
     /// serde's own text can quote an object, and these errors are logged.
     fn from(error: serde_json::Error) -> Self {
-        Self::Garbled(if error.is_data() { "it has the wrong shape" } else { "it is not JSON" })
+        Self::Malformed(if error.is_data() { "it has the wrong shape" } else { "it is not JSON" })
     }
 }
 
@@ -171,7 +171,7 @@ pub fn identity(json: &str) -> Identity {
 }
 
 /// Resource versions of one kind are increasing integers.
-pub fn ordinal(version: &str) -> u64 {
+pub fn parse_version(version: &str) -> u64 {
     version.parse().unwrap_or(0)
 }
 
@@ -199,7 +199,7 @@ impl Api {
         Err(Error::NotServed)
     }
 
-    /// The API server checks permission first, so it also refuses kinds that it does not have.
+    /// Asks discovery. A 403 does not tell, since the API server also gives it for unknown kinds.
     pub async fn is_not_served(&self, kind: Kind) -> bool {
         if kind.group().is_empty() {
             return false;
@@ -224,7 +224,7 @@ impl Api {
             return Ok(response.into_body());
         }
         let (mut body, mut json) = (response.into_body(), Vec::new());
-        while let Ok(true) = read_more(&mut body, &mut json, LARGEST_PAGE).await {}
+        while let Ok(true) = read_more(&mut body, &mut json, MAX_PAGE_BYTES).await {}
         Err(Error::of_status(status.as_u16(), &json))
     }
 
@@ -233,12 +233,12 @@ impl Api {
         scope: &Scope,
         call: impl Call,
         into: &mut Vec<u8>,
-        most: usize,
+        max_bytes: usize,
     ) -> Result<(), Error> {
         into.clear();
         let read = async {
             let mut body = self.call(scope, call).await?;
-            while read_more(&mut body, into, most).await? {}
+            while read_more(&mut body, into, max_bytes).await? {}
             Ok(())
         };
         tokio::time::timeout(TIMEOUT, read).await.unwrap_or(Err(Error::TimedOut))
@@ -255,8 +255,10 @@ impl Api {
         let page_size = if matches!(detail, Detail::Whole) { 250 } else { 1000 };
         let (mut buffer, mut from, mut limit) = (Vec::new(), None, page_size);
         loop {
-            let most = if limit > 1 { LARGEST_PAGE } else { LARGEST_PIECE };
-            match self.read(scope, scope.page(detail, limit, from.clone()), &mut buffer, most).await
+            let max_bytes = if limit > 1 { MAX_PAGE_BYTES } else { MAX_ITEM_BYTES };
+            match self
+                .read(scope, scope.page(detail, limit, from.clone()), &mut buffer, max_bytes)
+                .await
             {
                 Err(Error::TooLarge) if limit > 1 => {
                     limit = limit.div_ceil(4);
@@ -264,7 +266,7 @@ impl Api {
                 }
                 read => read?,
             }
-            if buffer.len() < LARGEST_PAGE / 8 {
+            if buffer.len() < MAX_PAGE_BYTES / 8 {
                 limit = page_size.min(2 * limit);
             }
             let page: Page = serde_json::from_slice(&buffer)?;
@@ -283,7 +285,8 @@ impl Api {
     /// The resource version of the last write to the storage that holds `scope`, of any kind.
     pub async fn current_version(&self, scope: &Scope) -> Result<String, Error> {
         let mut buffer = Vec::new();
-        self.read(scope, scope.page(Detail::Metadata, 1, None), &mut buffer, LARGEST_PAGE).await?;
+        self.read(scope, scope.page(Detail::Metadata, 1, None), &mut buffer, MAX_PAGE_BYTES)
+            .await?;
         Ok(serde_json::from_slice::<Page>(&buffer)?.metadata.resource_version.unwrap_or_default())
     }
 
@@ -301,11 +304,11 @@ impl Api {
 }
 
 /// Appends the next piece of `body`. Returns `false` at its end.
-async fn read_more(body: &mut Body, buffer: &mut Vec<u8>, most: usize) -> Result<bool, Error> {
+async fn read_more(body: &mut Body, buffer: &mut Vec<u8>, max_bytes: usize) -> Result<bool, Error> {
     let Some(frame) = body.frame().await else { return Ok(false) };
     let frame = frame.map_err(|error| Error::Unreachable(explained(&error)))?;
     let data = frame.into_data().unwrap_or_default();
-    if buffer.len() + data.len() > most {
+    if buffer.len() + data.len() > max_bytes {
         return Err(Error::TooLarge);
     }
     buffer.extend_from_slice(&data);
@@ -347,7 +350,7 @@ impl Events {
             }
             self.buffer.drain(..std::mem::take(&mut self.start));
             searched = self.buffer.len();
-            if !read_more(&mut self.body, &mut self.buffer, LARGEST_PIECE).await? {
+            if !read_more(&mut self.body, &mut self.buffer, MAX_ITEM_BYTES).await? {
                 return Ok(None);
             }
         };

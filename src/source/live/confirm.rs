@@ -11,19 +11,19 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use super::Live;
-use super::api::{Detail, Error, Scope, identity, ordinal};
+use super::api::{Detail, Error, Scope, identity, parse_version};
 use super::watch::{Progress, Watch};
 use crate::cluster::Key;
 use crate::kinds::Kinds;
 use crate::model::Text;
 
 /// Listing this many objects costs the API server about as much as a second request.
-const FEW: usize = 50;
+const MAX_LISTED_AT_ONCE: usize = 50;
 /// The rate limit for each kind. A read delays the next by this much, and more for each object.
 const PAUSE_PER_READ: Duration = Duration::from_millis(25);
 const PAUSE_PER_OBJECT: Duration = Duration::from_micros(500);
 /// Short enough that a review which has to wait still meets its deadline.
-const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+const MAX_PAUSE: Duration = Duration::from_millis(500);
 /// After a quiet time, this much of the pauses is skipped.
 const BURST: Duration = Duration::from_secs(5);
 
@@ -64,7 +64,7 @@ impl Confirmations {
 }
 
 impl Live {
-    /// Those of `kinds` that are shown, by the deadline, to be fresh as they concern `namespace`.
+    /// Which of `kinds` are proved, before the deadline, to be up to date for `namespace`.
     pub async fn confirm(&self, kinds: Kinds, namespace: &Text, deadline: Instant) -> Kinds {
         let asked = Instant::now();
         let watches = self.watches.iter().filter(|watch| kinds.contains(watch.kind));
@@ -107,7 +107,7 @@ impl Watch {
         if !before.is_healthy {
             return Ok(false);
         }
-        if count <= FEW {
+        if count <= MAX_LISTED_AT_ONCE {
             return self.match_list(scope, &before).await;
         }
         let current = self.accept(&self.api.current_version(scope).await?, &before)?;
@@ -117,9 +117,9 @@ impl Watch {
         let count = u32::try_from(count).unwrap_or(u32::MAX);
         let pause = PAUSE_PER_OBJECT.saturating_mul(count);
         let list = async {
-            // The more objects there are, the sooner one changes and makes the list needless.
-            sleep((pause / 10).min(LONGEST_PAUSE / 2)).await;
-            self.confirmations.rate_limit(pause.min(LONGEST_PAUSE)).await;
+            // Wait first: among many objects one soon changes, and then no list is needed.
+            sleep((pause / 10).min(MAX_PAUSE / 2)).await;
+            self.confirmations.rate_limit(pause.min(MAX_PAUSE)).await;
             self.match_list(scope, &before).await
         };
         tokio::select! {
@@ -137,11 +137,11 @@ impl Watch {
             count += 1;
         });
         let listed = self.accept(&listed.await?, before)?;
-        // Finding one name in all namespaces scans the whole kind, so only time shows its cost.
+        // To find one name the API server scans the whole kind. Pause by the time that took.
         if self.kind.api().only_name.is_some()
             && let Some(next) = self.confirmations.next_read.lock().await.as_mut()
         {
-            *next += (3 * began.elapsed()).min(LONGEST_PAUSE);
+            *next += (3 * began.elapsed()).min(MAX_PAUSE);
         }
         // Events come in order, so at `newest` the index has every listed object in its last state.
         // It can only have extra objects, whose deletions are still on their way.
@@ -153,9 +153,9 @@ impl Watch {
         Ok(is_fresh)
     }
 
-    /// Checks the version of a read against the watch's progress from before that read.
+    /// Parses a read's resource version. It is an error if the watch was already past it.
     fn accept(&self, version: &str, before: &Progress) -> Result<u64, Error> {
-        let version = ordinal(version);
+        let version = parse_version(version);
         if before.is_absent {
             self.wake.notify_one();
         }

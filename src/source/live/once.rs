@@ -22,7 +22,7 @@ pub async fn list_once(
     for scope in kinds.into_iter().flat_map(|kind| scopes(kind, namespaces)) {
         let kind = scope.kind;
         if kind == Kind::Pod && !refused.is_empty() {
-            // The run has failed already, so the long list is only tried, not read.
+            // The run has failed already, so only check the permission to list pods.
             if let Err(Error::Forbidden(_)) = api.current_version(&scope).await {
                 refused.push(described(&scope));
             }

@@ -18,8 +18,8 @@ pub struct Answer {
     pub warnings: Vec<String>,
 }
 
-/// Whether these credentials lack the nodes or the other namespaces' pods, which placement needs.
-pub async fn is_confined(api: &Api) -> Result<bool, Error> {
+/// Whether these credentials may not list all nodes and pods, which placement needs.
+pub async fn is_namespace_scoped(api: &Api) -> Result<bool, Error> {
     for kind in [Kind::Node, Kind::Pod] {
         match api.current_version(&Scope::all(kind)).await {
             Err(Error::Forbidden(_)) => return Ok(true),
@@ -29,7 +29,7 @@ pub async fn is_confined(api: &Api) -> Result<bool, Error> {
     Ok(false)
 }
 
-/// Lists the pods, workloads and claims of one namespace. Only the pods are a must.
+/// Lists the pods, workloads and claims of one namespace. Only the pods are required.
 pub async fn list(api: &Api, namespace: &Text, each: &mut dyn FnMut(Listed)) -> Result<(), Error> {
     let workloads = Kind::in_api().filter(|kind| kind.is_workload());
     for kind in workloads.chain([Kind::PersistentVolumeClaim, Kind::Pod]) {
@@ -45,8 +45,8 @@ pub async fn list(api: &Api, namespace: &Text, each: &mut dyn FnMut(Listed)) -> 
     Ok(())
 }
 
-/// Has the API server show the object to the webhook, and stores nothing. A workload is sent as an
-/// update that changes nothing. The webhook judges no such update of a pod, so a copy is created.
+/// Gets the webhook's answer by a dry run: for a workload an empty patch, and for a pod the creation
+/// of a copy, because the webhook does not judge a pod's updates.
 pub async fn dry_run(api: &Api, key: &Key) -> Result<Answer, String> {
     let collection = Scope::around(key.kind, &key.namespace).collection(key.kind.api().version);
     let request = if key.kind == Kind::Pod {

@@ -15,7 +15,7 @@ use futures::FutureExt;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use super::api::{Api, Detail, Error, EventType, Events, Identity, Scope, identity, ordinal};
+use super::api::{Api, Detail, Error, EventType, Events, Identity, Scope, identity, parse_version};
 use super::confirm::Confirmations;
 use crate::cluster::{Key, Record};
 use crate::kinds::Kind;
@@ -25,13 +25,13 @@ use crate::source::SharedCluster;
 
 /// Watches are short, so that one that has silently died is soon noticed.
 const WATCH_SECONDS: std::ops::Range<u32> = 45..75;
-const OVERDUE: Duration = Duration::from_secs(10);
-/// How often an absent kind is listed again. A confirmation that finds it cuts the wait short.
-const LOOK_AGAIN: Duration = Duration::from_secs(15);
+const WATCH_GRACE: Duration = Duration::from_secs(10);
+/// How often a kind that is not served or is forbidden is tried again, unless a live read finds it.
+const RELIST_INTERVAL: Duration = Duration::from_secs(15);
 /// A watch can open and then fail in its first event, so it counts as recovered only after this.
-const SETTLED: Duration = Duration::from_secs(1);
+const MIN_HEALTHY_TIME: Duration = Duration::from_secs(1);
 /// The log names this many unreadable objects of a kind. The metrics count them all.
-const MOST_NAMED: usize = 10;
+const MAX_LOGGED: usize = 10;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Progress {
@@ -50,9 +50,9 @@ pub struct Watch {
     pub api: Api,
     pub cluster: SharedCluster,
     pub progress: watch::Sender<Progress>,
-    /// Ends a pause, when a live read has found the kind served after all.
+    /// Notified when a live read finds that an absent kind is served now, to list it at once.
     pub wake: Notify,
-    /// Starts over, when a live read has found the cluster at an earlier version than the index.
+    /// Notified when the resource version has gone back, as after an etcd restore, to list again.
     pub rewound: Notify,
     pub confirmations: Confirmations,
 }
@@ -113,16 +113,16 @@ impl Watch {
                 Ok(()) => continue,
                 Err(error) if self.is_absence(&error) => {
                     let before = *self.progress.borrow();
-                    let is_withheld = matches!(error, Error::Forbidden(_))
+                    let is_forbidden = matches!(error, Error::Forbidden(_))
                         && !self.api.is_not_served(self.kind).await;
-                    if !before.is_absent && (before.has_synced || is_withheld) {
+                    if !before.is_absent && (before.has_synced || is_forbidden) {
                         tracing::warn!(kind, %error, "not watching; this kind counts as absent");
                     }
                     (version, outage) = (None, Outage::default());
-                    self.cluster.write().set_unlisted(self.kind, is_withheld);
+                    self.cluster.write().set_unlisted(self.kind, is_forbidden);
                     self.sweep(|_| false).await;
                     self.mark_healthy(None);
-                    LOOK_AGAIN
+                    RELIST_INTERVAL
                 }
                 Err(error) => {
                     self.mark_broken();
@@ -174,7 +174,7 @@ impl Watch {
         Ok(version)
     }
 
-    /// Deletes the objects whose namespace and name `keep` turns down.
+    /// Deletes each object of this kind for whose namespace and name `keep` is false.
     async fn sweep(&self, keep: impl Fn((&str, &str)) -> bool) {
         let namespaces = self.cluster.read().namespaces_holding(self.kind);
         for namespace in namespaces {
@@ -197,17 +197,17 @@ impl Watch {
     ) -> Result<(), Error> {
         // After etcd is restored from a backup, a watch from a later version hangs with no error.
         if !outage.reported.is_empty()
-            && ordinal(&self.api.current_version(scope).await?) < ordinal(version)
+            && parse_version(&self.api.current_version(scope).await?) < parse_version(version)
         {
             return Err(Error::Expired);
         }
         let seconds = fastrand::u32(WATCH_SECONDS);
         let events = self.api.watch(scope, version, seconds).await?;
-        let deadline = Instant::now() + Duration::from_secs(seconds.into()) + OVERDUE;
+        let deadline = Instant::now() + Duration::from_secs(seconds.into()) + WATCH_GRACE;
         self.mark_healthy(Some(version));
 
         let mut applying = pin!(self.apply(events, version, deadline));
-        if let Ok(ended_at_once) = timeout(SETTLED, &mut applying).await {
+        if let Ok(ended_at_once) = timeout(MIN_HEALTHY_TIME, &mut applying).await {
             ended_at_once?;
             sleep(outage.pause()).await;
             return Ok(());
@@ -232,7 +232,7 @@ impl Watch {
             match event.event_type {
                 EventType::Bookmark | EventType::Error => {}
                 // The change cannot be applied, so the kind has to be listed again.
-                _ if name.is_empty() => return Err(Error::Garbled("an event names no object")),
+                _ if name.is_empty() => return Err(Error::Malformed("an event names no object")),
                 EventType::Added | EventType::Modified => {
                     let record = self.record(json);
                     record.into_iter().for_each(|record| self.store(record));
@@ -264,8 +264,8 @@ impl Watch {
         let Identity { namespace, name, .. } = identity(json);
         let key = Key::new(self.kind, &namespace, &name);
         let known: Vec<Key> =
-            self.cluster.read().unreadable(self.kind).take(MOST_NAMED).cloned().collect();
-        if known.len() < MOST_NAMED && !known.contains(&key) {
+            self.cluster.read().unreadable(self.kind).take(MAX_LOGGED).cloned().collect();
+        if known.len() < MAX_LOGGED && !known.contains(&key) {
             // The error's text is not logged, because it can quote the object.
             tracing::warn!(
                 kind = self.kind.plural(),
@@ -288,7 +288,7 @@ impl Watch {
             has_synced: true,
             is_healthy: true,
             is_absent: version.is_none(),
-            version: version.map_or(0, ordinal),
+            version: version.map_or(0, parse_version),
             last_contact: jiff::Timestamp::now().as_second(),
         });
         if before.is_absent && version.is_some() {

@@ -23,8 +23,13 @@ pub struct Document {
 
 impl Document {
     pub(super) fn new(json: String, start: Location) -> Self {
-        let (api_version, kind) = Default::default();
-        Self { api_version, kind, json, start, repeated_keys: Vec::new() }
+        Self {
+            api_version: String::new(),
+            kind: String::new(),
+            json,
+            start,
+            repeated_keys: Vec::new(),
+        }
     }
 
     /// The object's `apiVersion`, or that of the typed List that held it.

@@ -15,7 +15,7 @@ pub struct Location {
     pub file: Arc<str>,
     /// Counted from 1; 0 means the file as a whole.
     pub line: usize,
-    /// Those of the file, as far as it has been read.
+    /// The Helm templates that the file has named so far.
     pub(super) templates: Arc<Mutex<Templates>>,
 }
 

@@ -67,7 +67,7 @@ impl List {
         Ok(())
     }
 
-    /// The items of a typed List, such as a PodList, leave their kind and version to it.
+    /// Fills in an item's kind and version from its List: the items of a PodList have neither.
     fn lend_type(&self, item: &mut Document) {
         let kind = self.kind.strip_suffix("List").unwrap_or_default();
         if item.kind.is_empty() {

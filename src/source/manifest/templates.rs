@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-/// No longer line can be such a comment.
-const LONGEST_LINE: usize = 1024;
+/// A longer line is not such a comment.
+const MAX_LINE_BYTES: usize = 1024;
 
 /// Follows the text line by line.
 #[derive(Debug, Default)]
 pub struct Templates {
-    /// The line after which each template holds, or with `None` no longer does.
+    /// Each line after which a template's output starts or, with `None`, ends.
     changes: Vec<(usize, Option<Arc<str>>)>,
     whole_lines: usize,
     line: String,
@@ -18,7 +18,7 @@ pub struct Templates {
 impl Templates {
     pub fn scan(&mut self, text: &str) {
         for piece in text.split_inclusive('\n') {
-            if self.line.len() <= LONGEST_LINE {
+            if self.line.len() <= MAX_LINE_BYTES {
                 self.line.push_str(piece);
             }
             if piece.ends_with('\n') {
@@ -30,7 +30,7 @@ impl Templates {
     fn end_line(&mut self) {
         self.whole_lines += 1;
         let line = self.line.trim_end();
-        // People write such comments too, with an address in them.
+        // People write `# Source:` too, but with a URL rather than a path in a chart.
         let is_template = |name: &&str| {
             name.split('/').any(|part| part == "templates" || part == "crds")
                 && !name.contains([':', ' '])

@@ -99,7 +99,7 @@ fn misnamed(document: &Document) -> Option<Error> {
     if let Some(kind) = KINDS.iter().filter(built_in).find(|kind| kind.name == name) {
         let (current, beta) = (kind.api_version, format!("{}beta1", kind.api_version));
         let mut message = format!("apiVersion: {api_version} has no {name}. Use {current}.");
-        // Without a cluster to ask, a chart falls back on the old version.
+        // `helm template` sees no cluster, so many charts render the beta version.
         if api_version == beta {
             message += &format!(" For helm template, try --api-versions {current}/{name}.");
         }
@@ -107,7 +107,7 @@ fn misnamed(document: &Document) -> Option<Error> {
     }
     let lower = name.to_lowercase();
     let near = closest(name, KINDS.iter().filter(built_in).map(|kind| kind.name));
-    // kubectl takes these on its command line, and not in a file.
+    // Short names such as `deploy` work on kubectl's command line, but not in a file.
     let is_short = |kind: &&Kind| SHORT_NAMES.contains(&(&lower, kind.name));
     let meant =
         KINDS.iter().filter(built_in).find(|kind| is_short(kind) || near == Some(kind.name))?;

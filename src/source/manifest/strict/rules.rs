@@ -74,7 +74,7 @@ pub fn own_values(key: &str) -> Option<&'static [&'static str]> {
 }
 
 /// The smallest number that a field may have.
-pub fn least(field: &str) -> Option<i64> {
+pub fn minimum(field: &str) -> Option<i64> {
     match field {
         "replicas" | "parallelism" | "completions" => Some(0),
         "maxSurge" | "maxUnavailable" | "minAvailable" => Some(0),

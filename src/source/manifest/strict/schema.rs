@@ -105,7 +105,7 @@ impl<'de> Deserializer<'de> for Tracer<'_> {
         visitor: V,
     ) -> Result<V::Value, Error> {
         let mut fields: Vec<_> = fields.iter().map(|field| (*field, Schema::String)).collect();
-        // These two are always text, and a resource takes only its own values for them.
+        // k8s-openapi refuses a dummy `apiVersion` or `kind`, so these two are not traced.
         let left = fields.iter_mut().filter(|(field, _)| !matches!(*field, "apiVersion" | "kind"));
         let value = visitor
             .visit_map(MapDeserializer::new(left.map(|(key, schema)| (*key, Tracer(schema)))));

@@ -58,10 +58,10 @@ impl Walk<'_> {
                 }
             }
             (Schema::Integer | Schema::IntOrString, Value::Number(n)) if n.is_i64() => {
-                if let Some(least) =
-                    rules::least(place.name).filter(|least| n.as_i64() < Some(*least))
+                if let Some(minimum) =
+                    rules::minimum(place.name).filter(|minimum| n.as_i64() < Some(*minimum))
                 {
-                    self.error(format_args!("must be at least {least}"));
+                    self.error(format_args!("must be at least {minimum}"));
                 }
             }
             (Schema::String, Value::String(text)) => self.text(text, place),
@@ -96,7 +96,7 @@ impl Walk<'_> {
         for (name, value) in given {
             self.inside(format_args!(".{name}"), |walk| match schema_of(name, fields) {
                 Some(schema) => walk.value(value, schema, Place { owner, name }),
-                // Only Kubernetes 1.35 has it, and the schema is that of the newest version.
+                // Valid in Kubernetes 1.35, but gone from the newer schema that is used here.
                 None if (owner, name.as_str()) == ("PodSpec", "workloadRef") => {}
                 None => {
                     all_known = false;
@@ -216,7 +216,7 @@ fn schema_of<'a>(name: &str, fields: &'a Fields) -> Option<&'a Schema> {
     fields.iter().find(|(field, _)| *field == name).map(|(_, schema)| schema)
 }
 
-/// The long names of affinity are misremembered by whole words, which is more than a near miss.
+/// Finds the field for a long affinity name with a whole word wrong, which edit distance misses.
 fn same_scheduling_phase(name: &str, fields: &Fields) -> Option<&'static str> {
     let (phase, _) = name.split_once("During")?;
     fields
@@ -225,7 +225,7 @@ fn same_scheduling_phase(name: &str, fields: &Fields) -> Option<&'static str> {
         .find(|field| field.split_once("During").is_some_and(|(own, _)| own == phase))
 }
 
-/// Where a field that is indented too little belongs, if just one nearest place below has it.
+/// For a field that is indented too little: the nearest nested type that has it, if only one does.
 fn parent_of(name: &str, fields: &Fields) -> Option<String> {
     const LEVELS: usize = 3;
     let mut level = vec![(String::new(), fields)];

@@ -14,7 +14,7 @@ const ALIAS_FACTOR: usize = 50;
 /// The most that the anchors of one document may hold.
 const MAX_ANCHORED_BYTES: usize = 64 << 20;
 
-/// The parser owns its iterator of characters, so what both sides need is shared.
+/// The input, shared between this reader and the parser, which owns its iterator over it.
 pub struct Source<'a> {
     pub input: RefCell<Input<'a>>,
     pub failure: Cell<Option<Error>>,
@@ -124,10 +124,16 @@ impl<'s, 'a> Events<'s, 'a> {
             flow_nesting_limit: 2 * MAX_DEPTH,
         };
         let chars = Chars { source, window: String::new(), offset: 0 };
-        let parser = Parser::new_from_fallible_iter_with_options(chars, options);
-        let origin = source.input.borrow().location.clone();
-        let (line, offset, anchors, replays, replayed_bytes) = Default::default();
-        Self { parser, source, origin, line, offset, anchors, replays, replayed_bytes }
+        Self {
+            parser: Parser::new_from_fallible_iter_with_options(chars, options),
+            source,
+            origin: source.input.borrow().location.clone(),
+            line: 0,
+            offset: 0,
+            anchors: Anchors::default(),
+            replays: Vec::new(),
+            replayed_bytes: 0,
+        }
     }
 
     pub fn next(&mut self) -> Result<Event<'static>, Error> {

@@ -18,9 +18,14 @@ use super::{Document, Error, Input, Location, MAX_DEPTH, MAX_OBJECT_BYTES, Part,
 pub fn read(input: Input, sink: Sink) -> Result<(), Error> {
     let start = input.location.clone();
     let source = Source { input: input.into(), failure: None.into() };
-    let (json, line, members, repeated_keys) = Default::default();
-    let events = Events::new(&source);
-    let mut writer = Writer { events, json, start, line, members, repeated_keys };
+    let mut writer = Writer {
+        events: Events::new(&source),
+        json: Vec::new(),
+        start,
+        line: 0,
+        members: Vec::new(),
+        repeated_keys: Vec::new(),
+    };
     loop {
         match writer.events.next()? {
             Event::StreamEnd => return Ok(()),
