@@ -236,10 +236,8 @@ fn note_unlisted_kinds(unlisted: Kinds, cluster: &Opened, release: &Release) {
         let kinds = unlisted.iter().map(Kind::plural).collect::<Vec<_>>().join(", ");
         let why = if is_live { "these credentials may not" } else { "the snapshot does not" };
         terminal::note(format_args!("skipping the checks that need {kinds}, which {why} list"));
-    } else if !unlisted.is_disjoint(Kind::StorageClass | Kind::PersistentVolume) {
-        terminal::note(
-            "the snapshot lacks provisioners or sizes, so storage is only partly checked",
-        );
+    } else if unlisted.contains(Kind::StorageClass) {
+        terminal::note("the snapshot lacks provisioners, so storage is only partly checked");
     } else if unlisted.contains(Kind::ServiceAccount) && release.objects().any(names_an_account) {
         terminal::note(
             "the snapshot has no ServiceAccounts, so those that pods name are not checked",
