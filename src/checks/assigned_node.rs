@@ -2,12 +2,12 @@
 
 use super::prelude::*;
 use crate::model::amounts::Amounts;
-use crate::schedule::eligibility;
-use crate::schedule::kubelet::{Assigned, Delay, Refusal};
+use crate::schedule::OwnPods;
+use crate::schedule::proof::kubelet::{self, KubeletRejection};
 
 const REFUSES: Rule = Setting::Placement
     .rule("node-refuses", "The node that the pod is assigned to would always refuse it");
-const NOT_YET: Rule = Setting::Placement
+pub const NOT_YET: Rule = Setting::Placement
     .rule("node-not-available", "The node that the pod is assigned to is absent, full or unwell");
 const TOO_MANY: Rule = Setting::Replicas
     .rule("node-too-small", "The node that the replicas are assigned to cannot hold them all");
@@ -29,128 +29,134 @@ impl Check for AssignedNode {
         subject: &'a Subject,
         found: &mut Findings<'a>,
     ) -> Budgeted<()> {
-        let (cx, candidate) = (scope.cx, subject.candidate());
-        let (pod, name) = match subject {
-            Subject::Pod(Candidate { pod, route: Route::Assigned(name), .. }) => {
-                (Some(Assigned::of(pod)), *name)
-            }
-            Subject::Binding { pod, .. }
-                if pod.traits.skips_placement && cx.config.allows_skip(&pod.namespace) =>
-            {
-                return Ok(());
-            }
-            Subject::Binding { pod, node } => (Assigned::of_stored(pod), *node),
-            _ => return Ok(()),
+        let (Subject::Pod(candidate) | Subject::Binding(candidate)) = subject else {
+            return Ok(());
         };
-        let Some(pod) = pod else { return Ok(()) };
-        let (replicas, starting) =
-            (candidate.map_or(1, Candidate::replicas), eligibility::starting_nodes(cx));
-        let (cause, shortfall) = match cx.cluster.nodes().find(name) {
-            None => (Cause::Unregistered, 0),
-            Some(node) => match (
-                pod.refusals(cx, node, &starting)?,
-                pod.most_on(cx, node, &starting),
-                pod.delay(cx, node),
-            ) {
-                (refusals, ..) if !refusals.is_empty() => {
-                    (Cause::Refusals(refusals, pod.better_node(cx, &starting)), replicas)
+        let &Candidate { pod, route: Route::Assigned(name), .. } = candidate else { return Ok(()) };
+        let (cx, replicas) = (scope.cx, candidate.replicas());
+        let (problem, shortfall) = match cx.cluster.nodes().find(name) {
+            None => (Problem::Unregistered, 0),
+            Some(node) => {
+                match (kubelet::rejections(cx, pod, node)?, kubelet::max_pods(cx, pod, node)) {
+                    (all, _) if !all.is_empty() => (Problem::Rejections(all), replicas),
+                    (_, most) if replicas > most => (Problem::Holds(most), replicas - most),
+                    _ if kubelet::evicting_taints(cx, pod, node).next().is_some() => {
+                        (Problem::PassingTaint, 0)
+                    }
+                    _ => return Ok(()),
                 }
-                (_, most, _) if replicas > most => (Cause::Holds(most), replicas - most),
-                (.., Some(delay)) => (Cause::Delay(delay), 0),
-                (.., None) => return Ok(()),
-            },
-        };
-        let unfit = Unfit { candidate, node: name, cause };
-        found.push(match shortfall {
-            1.. if !candidate.is_some_and(Candidate::is_daemon) => {
-                Finding::never(unfit).about(SHORTFALL, shortfall as f64)
             }
-            _ => Finding::waits(unfit),
+        };
+        let is_proof = shortfall > 0 && !candidate.is_daemon();
+        let verdict = if is_proof { Verdict::Never } else { Verdict::Waits };
+        let finding = Finding::new(verdict, Unfit { candidate, node: name, problem });
+        found.push(if shortfall > 0 {
+            finding.about(SHORTFALL, shortfall as f64)
+        } else {
+            finding
         });
         Ok(())
     }
 }
 
-enum Cause<'a> {
+/// Where the node is named. A Binding does so outside the pod.
+pub fn path(Candidate { pod, .. }: &Candidate) -> Path {
+    if pod.spec().node_name.is_empty() {
+        Path::new("/target/name")
+    } else {
+        Path::in_spec(pod, "/nodeName")
+    }
+}
+
+enum Problem<'a> {
     Unregistered,
-    /// With a node that would take the pod.
-    Refusals(Vec<Refusal<'a>>, Option<&'a Text>),
+    PassingTaint,
+    Rejections(Vec<KubeletRejection<'a>>),
     Holds(u64),
-    Delay(Delay),
 }
 
 struct Unfit<'a> {
-    /// `None` for a Binding.
-    candidate: Option<&'a Candidate<'a>>,
+    candidate: &'a Candidate<'a>,
     node: &'a Text,
-    cause: Cause<'a>,
+    problem: Problem<'a>,
+}
+
+impl Unfit<'_> {
+    /// The node that the scheduler would pick, if its kubelet takes the pod too.
+    fn better_node<'c>(&'c self, cx: &'c Context) -> Option<&'c Text> {
+        let pod = self.candidate.pod;
+        let unassigned = self
+            .candidate
+            .with_pod(cx, pod.edited(cx.config, |spec| spec.node_name = Text::default()))
+            .ok()?;
+        let (mut simulator, next) =
+            unassigned.next_pod(cx, unassigned.route.eligible()?, OwnPods::NONE).ok()?;
+        let (node, victims) = simulator.select_node(next).ok()??;
+        let is_taken = victims.is_empty() && kubelet::rejections(cx, pod, node).ok()?.is_empty();
+        is_taken.then(|| cx.cluster.nodes().name(node))
+    }
 }
 
 impl Violation for Unfit<'_> {
     fn rule(&self) -> &'static Rule {
-        match self.cause {
-            Cause::Refusals(..) => &REFUSES,
-            Cause::Holds(_) => &TOO_MANY,
-            Cause::Unregistered | Cause::Delay(_) => &NOT_YET,
+        match self.problem {
+            Problem::Rejections(..) => &REFUSES,
+            Problem::Holds(_) => &TOO_MANY,
+            Problem::Unregistered | Problem::PassingTaint => &NOT_YET,
         }
     }
 
     fn path(&self) -> Path {
-        match (self.candidate, &self.cause) {
-            (Some(Candidate { update: Some(update), .. }), Cause::Holds(_)) => update.count_path(),
-            (Some(candidate), _) => Path::in_spec(candidate.pod, "/nodeName"),
-            (None, _) => Path::new("/target/name"),
+        match (self.candidate.update, &self.problem) {
+            (Some(update), Problem::Holds(_)) => update.count_path(),
+            _ => path(self.candidate),
         }
     }
 
     fn reason(&self, _: &Context) -> String {
         let node = self.node;
-        match &self.cause {
-            Cause::Unregistered => format!("cannot run yet: node {node} is not registered."),
-            Cause::Delay(Delay::PassingTaint) => {
+        match &self.problem {
+            Problem::Unregistered => format!("cannot run yet: node {node} is not registered."),
+            Problem::PassingTaint => {
                 format!("cannot run yet: node {node} has a passing NoExecute taint.")
             }
-            Cause::Delay(Delay::Full) => format!("cannot run yet: node {node} is full."),
-            Cause::Delay(Delay::HostPort(port)) => {
-                format!("cannot run yet: node {node} has hostPort {port} taken.")
-            }
-            Cause::Holds(most) => format!(
+            Problem::Holds(most) => format!(
                 "{} replicas can never run together: nodeName {node} holds {most}.",
-                self.candidate.map_or(1, Candidate::replicas)
+                self.candidate.replicas()
             ),
-            Cause::Refusals(all, _) => format!(
+            Problem::Rejections(all) => format!(
                 "can never run on node {node}: {}.",
                 all.iter().map(words).collect::<Vec<_>>().join("; ")
             ),
         }
     }
 
-    fn fixes(&self, _: &Context) -> Vec<Fix> {
-        match self.cause {
-            Cause::Refusals(_, Some(better)) => {
-                Fix::one(format!("Use node {better}."), [self.path().set(better)])
-            }
-            Cause::Refusals(_, None) => Fix::one("Change the pod to suit that node.", []),
-            Cause::Holds(most) => {
+    fn fixes(&self, cx: &Context) -> Vec<Fix> {
+        match self.problem {
+            Problem::Rejections(_) => match self.better_node(cx) {
+                Some(better) => Fix::one(format!("Use node {better}."), [self.path().set(better)]),
+                None => Fix::one("Change the pod to suit that node.", []),
+            },
+            Problem::Holds(most) => {
                 Fix::one(format!("Use {}.", counted(most, "replica")), [self.path().set(most)])
             }
-            Cause::Unregistered | Cause::Delay(_) => Vec::new(),
+            Problem::Unregistered | Problem::PassingTaint => Vec::new(),
         }
     }
 }
 
-fn words(refusal: &Refusal) -> String {
-    match refusal {
-        Refusal::Label { key, wanted, has: Some(has) } => {
+fn words(rejection: &KubeletRejection) -> String {
+    match rejection {
+        KubeletRejection::Label { key, wanted, has: Some(has) } => {
             format!("nodeSelector {key}={wanted} does not match its {key}={has}")
         }
-        Refusal::Label { key, wanted, has: None } => {
+        KubeletRejection::Label { key, wanted, has: None } => {
             format!("nodeSelector {key}={wanted} names a label that it lacks")
         }
-        Refusal::NodeAffinity => "it does not match the required nodeAffinity".into(),
-        Refusal::Os { wanted, has } => format!("it runs {has}, not os.name {wanted}"),
-        Refusal::Taint(taint) => format!("its taint {taint} is not tolerated"),
-        Refusal::Size { resource, wanted, has } => {
+        KubeletRejection::NodeAffinity => "it does not match the required nodeAffinity".into(),
+        KubeletRejection::Os { wanted, has } => format!("it runs {has}, not os.name {wanted}"),
+        KubeletRejection::Taint(taint) => format!("its taint {taint} is not tolerated"),
+        KubeletRejection::Size { resource, wanted, has } => {
             let [wanted, has] = [wanted, has].map(|amount| Amounts::to_quantity(resource, *amount));
             format!("the request {resource}={wanted} is above its {has}")
         }

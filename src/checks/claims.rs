@@ -7,8 +7,10 @@ use super::volume_words::{self as words, VOLUME_KINDS};
 use crate::kinds::storage_class::StorageClass;
 use crate::model::near_miss;
 use crate::model::selector::Requirement;
+use crate::schedule::filters::volumes::{
+    self, CandidateVolumes, ClaimName, ClaimProblem, ClaimVolume, PodClaim, PodClaims,
+};
 use crate::schedule::matching;
-use crate::schedule::volumes::{self, ClaimName, PodClaim, PodVolumes, Stock, Supply, Trouble};
 
 const MISSING: Rule =
     Setting::Placement.rule("claim-missing", "The claim does not exist yet, or is being deleted");
@@ -18,8 +20,13 @@ const NO_CLASS: Rule = Setting::Placement.rule(
 );
 const UNBOUND: Rule =
     Setting::Placement.rule("claim-unbound", "The claim gets no volume, or has lost it");
-const BLIND: Rule = Setting::Placement
+pub const BLIND: Rule = Setting::Placement
     .rule("claim-binds-blindly", "The claim binds at once, perhaps where no node suits the pod");
+
+pub const UNUSABLE: &[&Rule] = &[&MISSING, &NO_CLASS, &UNBOUND];
+
+/// A later replica's claim is left to the forecast, which has fewer words for it.
+const MAX_REPLICAS: usize = 1_000;
 
 pub struct Claims;
 
@@ -47,8 +54,8 @@ impl Check for Claims {
             Route::Assigned(_) if is_starting => {}
             _ => return Ok(()),
         }
-        let mut volumes = PodVolumes::of(cx, candidate.pod)?;
-        for claim in &volumes.claims {
+        let mut claims = PodClaims::of(cx, candidate.pod)?;
+        for claim in &claims.all {
             found.extend(find(cx, candidate, claim)?);
         }
         let Some(update) =
@@ -58,13 +65,14 @@ impl Check for Claims {
         };
         // One replica speaks for each template, and for all whose claim will be made from it.
         let (mut reported, mut asked) = (BTreeSet::new(), BTreeSet::new());
-        for turn in update.sequence(cx, candidate.pod.namespace())?.turns {
-            volumes.set_replica(cx, update.new, turn.ordinal)?;
+        for ordinal in update.ordinals_to_create(cx, candidate.pod.namespace())?.take(MAX_REPLICAS)
+        {
+            claims.set_replica(cx, update.new, ordinal)?;
             for (at, claim) in
-                volumes.claims.iter().enumerate().filter(|(_, it)| it.name.is_of_replica())
+                claims.all.iter().enumerate().filter(|(_, it)| it.name.is_of_replica())
             {
                 if !reported.contains(&at)
-                    && (claim.stock().is_none() || asked.insert(at))
+                    && (claim.candidates().is_none() || asked.insert(at))
                     && let Some(finding) = find(cx, candidate, claim)?
                 {
                     reported.insert(at);
@@ -79,30 +87,30 @@ impl Check for Claims {
 fn find<'a>(
     cx: &Context,
     candidate: &'a Candidate,
-    &PodClaim { name, exists, ref supply, .. }: &PodClaim<'a>,
+    &PodClaim { name, exists, ref volume, .. }: &PodClaim<'a>,
 ) -> Budgeted<Option<Finding<'a>>> {
-    let unusable = |trouble| Finding::waits(Unusable { candidate, name, exists, trouble });
+    let unusable = |problem| Finding::waits(Unusable { candidate, name, exists, problem });
     // A release makes these a moment before its workload, and the watch may not have shown them.
     let is_applied = candidate.update.is_some();
-    Ok(match (supply, &candidate.route) {
-        (&Supply::None(trouble), _) => Some(match trouble {
-            Trouble::Missing if is_applied => {
-                unusable(trouble).confirming(Kind::PersistentVolumeClaim)
+    Ok(match (volume, &candidate.route) {
+        (&ClaimVolume::None(problem), _) => Some(match problem {
+            ClaimProblem::Missing if is_applied => {
+                unusable(problem).confirming(Kind::PersistentVolumeClaim)
             }
-            Trouble::ClassMissing(_) | Trouble::NoDefaultClass if is_applied => {
-                unusable(trouble).confirming(Kind::StorageClass)
+            ClaimProblem::ClassMissing(_) | ClaimProblem::NoDefaultClass if is_applied => {
+                unusable(problem).confirming(Kind::StorageClass)
             }
-            _ => unusable(trouble),
+            _ => unusable(problem),
         }),
-        (Supply::ToBind(stock), Route::Assigned(_)) if !stock.binds_at_once() => {
-            Some(unusable(Trouble::NotScheduled))
+        (ClaimVolume::ToBind(candidates), Route::Assigned(_)) if !candidates.binds_at_once() => {
+            Some(unusable(ClaimProblem::NotScheduled))
         }
-        (Supply::ToBind(stock), Route::Scheduled(eligible))
-            if stock.binds_at_once()
-                && stock.nodes.overlaps(&eligible.nodes)
+        (ClaimVolume::ToBind(candidates), Route::Scheduled(eligible))
+            if candidates.binds_at_once()
+                && candidates.nodes.overlaps(&eligible.nodes)
                 && !eligible.may_grow(cx) =>
         {
-            out_of_reach(cx, stock, eligible)?
+            out_of_reach(cx, candidates, eligible)?
                 .map(|place| Finding::waits(Blind { candidate, name, place }))
         }
         _ => None,
@@ -110,8 +118,12 @@ fn find<'a>(
 }
 
 /// A place where the claim may get its volume, and where no node suits the pod.
-fn out_of_reach(cx: &Context, stock: &Stock, eligible: &Eligible) -> Budgeted<Option<Requirement>> {
-    for volume in stock.smallest() {
+fn out_of_reach(
+    cx: &Context,
+    candidates: &CandidateVolumes,
+    eligible: &Eligible,
+) -> Budgeted<Option<Requirement>> {
+    for volume in candidates.smallest() {
         if !volumes::reach(cx, volume)?.overlaps(&eligible.nodes) {
             return Ok(volume
                 .reach
@@ -122,9 +134,9 @@ fn out_of_reach(cx: &Context, stock: &Stock, eligible: &Eligible) -> Budgeted<Op
                 .cloned());
         }
     }
-    let terms = stock
+    let terms = candidates
         .provisioner()
-        .filter(|_| !stock.has_volumes())
+        .filter(|_| !candidates.has_volumes())
         .into_iter()
         .flat_map(|class| &class.allowed_topologies);
     for allowed in terms.flat_map(|term| &term.match_label_expressions) {
@@ -143,7 +155,7 @@ struct Unusable<'a> {
     candidate: &'a Candidate<'a>,
     name: ClaimName<'a>,
     exists: bool,
-    trouble: Trouble<'a>,
+    problem: ClaimProblem<'a>,
 }
 
 impl Unusable<'_> {
@@ -184,9 +196,11 @@ impl Unusable<'_> {
 
 impl Violation for Unusable<'_> {
     fn rule(&self) -> &'static Rule {
-        match self.trouble {
-            Trouble::Missing | Trouble::BeingDeleted | Trouble::NameTaken => &MISSING,
-            Trouble::NoDefaultClass | Trouble::ClassMissing(_) => &NO_CLASS,
+        match self.problem {
+            ClaimProblem::Missing | ClaimProblem::BeingDeleted | ClaimProblem::NameTaken => {
+                &MISSING
+            }
+            ClaimProblem::NoDefaultClass | ClaimProblem::ClassMissing(_) => &NO_CLASS,
             _ => &UNBOUND,
         }
     }
@@ -199,30 +213,30 @@ impl Violation for Unusable<'_> {
 
     fn reason(&self, cx: &Context) -> String {
         let claim = words::claim(self.name);
-        let why = match self.trouble {
-            Trouble::Missing => return format!("waits for the missing {claim}."),
-            Trouble::BeingDeleted => "is being deleted".into(),
-            Trouble::Lost => "has lost its volume".into(),
-            Trouble::NameTaken => {
+        let why = match self.problem {
+            ClaimProblem::Missing => return format!("waits for the missing {claim}."),
+            ClaimProblem::BeingDeleted => "is being deleted".into(),
+            ClaimProblem::Lost => "has lost its volume".into(),
+            ClaimProblem::NameTaken => {
                 "cannot be made, since a claim that is not the pod's has its name".into()
             }
-            Trouble::VolumeMissing(volume) => {
+            ClaimProblem::VolumeMissing(volume) => {
                 format!("names the PersistentVolume {volume}, which does not exist")
             }
-            Trouble::VolumeTaken(volume) => {
+            ClaimProblem::VolumeTaken(volume) => {
                 format!("names the PersistentVolume {volume}, which is not available")
             }
-            Trouble::VolumeUnfit(volume, field) => {
+            ClaimProblem::VolumeUnfit(volume, field) => {
                 format!("names the PersistentVolume {volume}, which does not meet its {field}")
             }
-            Trouble::NoDefaultClass => {
+            ClaimProblem::NoDefaultClass => {
                 "names no StorageClass, the cluster has no default one, and no free volume meets it"
                     .into()
             }
-            Trouble::ClassMissing(class) => {
+            ClaimProblem::ClassMissing(class) => {
                 format!("names the StorageClass {class}, which does not exist")
             }
-            Trouble::NoFreeVolume(class, spec) => {
+            ClaimProblem::NoFreeVolume(class, spec) => {
                 let unmet: BTreeSet<_> = cx
                     .cluster
                     .volumes()
@@ -238,11 +252,11 @@ impl Violation for Unusable<'_> {
                 };
                 format!("needs a static PersistentVolume {}, and {lack}", words::of_class(class))
             }
-            Trouble::NotScheduled => {
+            ClaimProblem::NotScheduled => {
                 "is bound only for a pod that the scheduler places, and this one has a nodeName"
                     .into()
             }
-            Trouble::NotProvisioned(class) => format!(
+            ClaimProblem::NotProvisioned(class) => format!(
                 "is still unbound, and {} of StorageClass {} has made it no volume",
                 class.provisioner, class.metadata.name
             ),
@@ -251,29 +265,29 @@ impl Violation for Unusable<'_> {
     }
 
     fn fixes(&self, cx: &Context) -> Vec<Fix> {
-        let cure = match self.trouble {
-            Trouble::NoDefaultClass => return self.class_fixes(cx, ""),
-            Trouble::ClassMissing(class) => return self.class_fixes(cx, class),
-            Trouble::Missing | Trouble::VolumeMissing(_) => "Create it.".into(),
-            Trouble::BeingDeleted if self.name.is_of_replica() => {
+        let cure = match self.problem {
+            ClaimProblem::NoDefaultClass => return self.class_fixes(cx, ""),
+            ClaimProblem::ClassMissing(class) => return self.class_fixes(cx, class),
+            ClaimProblem::Missing | ClaimProblem::VolumeMissing(_) => "Create it.".into(),
+            ClaimProblem::BeingDeleted if self.name.is_of_replica() => {
                 "Its data goes with the last pod that uses it, so save that first.".into()
             }
-            Trouble::BeingDeleted => "Create it again once it is gone.".into(),
-            Trouble::Lost => "Restore its PersistentVolume.".into(),
-            Trouble::NameTaken => "Rename the volume.".into(),
-            Trouble::VolumeTaken(_) => {
+            ClaimProblem::BeingDeleted => "Create it again once it is gone.".into(),
+            ClaimProblem::Lost => "Restore its PersistentVolume.".into(),
+            ClaimProblem::NameTaken => "Rename the volume.".into(),
+            ClaimProblem::VolumeTaken(_) => {
                 "If its data is this claim's, remove the volume's claimRef.".into()
             }
-            Trouble::VolumeUnfit(_, field) => {
+            ClaimProblem::VolumeUnfit(_, field) => {
                 format!("Make the volume and the claim agree on {field}.")
             }
-            Trouble::NoFreeVolume(_, spec) => {
+            ClaimProblem::NoFreeVolume(_, spec) => {
                 format!("Add one of {} or more that meets the claim.", spec.size())
             }
-            Trouble::NotScheduled => {
+            ClaimProblem::NotScheduled => {
                 "Name the node in a nodeSelector on kubernetes.io/hostname instead.".into()
             }
-            Trouble::NotProvisioned(_) => {
+            ClaimProblem::NotProvisioned(_) => {
                 "Check that the provisioner runs, and read the claim's events.".into()
             }
         };

@@ -3,7 +3,7 @@
 use super::prelude::*;
 use crate::kinds::pod_disruption_budget::PodDisruptionBudget;
 use crate::kinds::workload::Runs;
-use crate::schedule::neighbours::Neighbours;
+use crate::schedule::ExistingPods;
 use crate::schedule::selected::Selected;
 
 const NO_EVICTION: Rule = Setting::Replicas.rule(
@@ -46,8 +46,8 @@ impl Check for Disruption {
             // Other workloads under the same budget can make up the numbers.
             let selected = Selected::of(cx, [Some(pod.namespace().as_str())], selector)?;
             let mut others = selected.pending_besides(cx, &update.own);
-            selected.for_each_node(cx, Neighbours::AllBut(&update.own), |_, staying| {
-                others += u64::from(staying)
+            selected.for_each_node(cx, ExistingPods::AllBut(&update.own), |placed| {
+                others += u64::from(placed.staying())
             })?;
             if budget.evictions_allowed(replicas + others) == Some(0) {
                 found.push(Finding::advice(Undrainable { budget, update, replicas }));

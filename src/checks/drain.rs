@@ -2,6 +2,7 @@
 
 use super::prelude::*;
 use crate::kinds::pod_disruption_budget::PodDisruptionBudget;
+use crate::schedule::disruption::BudgetStatus;
 
 const BLOCKS: Rule =
     Setting::Replicas.rule("budget-blocks-drain", "A PodDisruptionBudget would stop the drain");
@@ -30,59 +31,56 @@ impl Check for Drains {
         {
             found.push(Finding::advice(NoController));
         }
-        if let Subject::Drain(drain) = subject
-            && let Some(allowed) = drain.budget.evictions_allowed(drain.pods)
-        {
-            let blocked = Blocked { drain, allowed };
-            if drain.rival.is_some() || allowed == 0 {
-                found.push(Finding::never(blocked));
-            } else if drain.unready >= allowed || drain.unready + drain.stranded > allowed {
-                found.push(Finding::waits(blocked));
-            }
+        if let Subject::Drain(drain @ BudgetInDrain { status, rival, .. }) = subject {
+            // These follow from the budgets alone, wherever the pods would go.
+            let is_for_good = rival.is_some() || status.expected == status.desired_healthy;
+            let verdict = if is_for_good { Verdict::Never } else { Verdict::Waits };
+            found.push(Finding::new(verdict, Blocked(drain)));
         }
         Ok(())
     }
 }
 
-/// A budget that covers some evicted pods, as it stands before the drain.
-#[derive(Clone, Debug, Default)]
+/// A budget that refuses some of a drain's evictions.
+#[derive(Clone, Debug)]
 pub struct BudgetInDrain {
     pub budget: PodDisruptionBudget,
-    pub pods: u64,
-    pub unready: u64,
-    pub evicted: u64,
-    /// Those of the evicted pods that find no other node.
-    pub stranded: u64,
-    /// Another budget that covers one of the same evicted pods.
+    /// Before the drain.
+    pub status: BudgetStatus,
+    /// How many pods it keeps on their nodes.
+    pub blocked: u64,
+    /// Another budget that covers one of them.
     pub rival: Option<Text>,
 }
 
-struct Blocked<'a> {
-    drain: &'a BudgetInDrain,
-    allowed: u64,
-}
+struct Blocked<'a>(&'a BudgetInDrain);
 
 impl Blocked<'_> {
     /// The cause and its cure.
     fn words(&self) -> (String, &'static str) {
-        let (BudgetInDrain { budget, pods, unready, evicted, stranded, rival }, allowed) =
-            (self.drain, self.allowed);
-        let lets =
-            format!("{} lets {allowed} of its {} be down", budget.rule(), counted(*pods, "pod"));
-        match rival {
-            Some(rival) => (
+        let BudgetInDrain { budget, status, blocked, rival } = self.0;
+        let (allowed, pods) =
+            (status.expected - status.desired_healthy, counted(status.expected, "pod"));
+        let lets = format!("{} lets {allowed} of its {pods} be down", budget.rule());
+        match (rival, status.disruptions_allowed()) {
+            (Some(rival), _) => (
                 format!(
                     "the budget {rival} covers the same pods, and Kubernetes evicts no pod that has two"
                 ),
                 "Remove one of them.",
             ),
-            None if allowed == 0 => {
-                (format!("{lets}, and {evicted} must move"), "Give it maxUnavailable: 1 instead.")
+            _ if status.expected == 0 => (
+                "it cannot tell how many pods to expect, and so allows no eviction".into(),
+                "Give it a number as minAvailable.",
+            ),
+            _ if allowed == 0 => {
+                (format!("{lets}, and {blocked} must move"), "Give it maxUnavailable: 1 instead.")
             }
-            None if *unready >= allowed => {
-                (format!("{lets}, with {unready} down already"), "Repair those first.")
+            (_, 0) => {
+                let down = status.expected.saturating_sub(status.healthy);
+                (format!("{lets}, with {down} down already"), "Repair those first.")
             }
-            None => {
+            (_, stranded) => {
                 (format!("{lets}, and {stranded} would find no other node"), "Add nodes first.")
             }
         }

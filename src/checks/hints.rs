@@ -7,7 +7,7 @@ use crate::model::{Text, label_keys};
 use crate::schedule::Context;
 
 /// Hostnames run to thousands, and a typo in one is not worth the search.
-const MOST_COMPARED: usize = 256;
+const MAX_COMPARED: usize = 256;
 
 /// The values that `key` has on `nodes`, in order.
 pub fn values<'a>(cx: &Context<'a>, key: &str, nodes: &NodeSet) -> impl Iterator<Item = &'a Text> {
@@ -24,15 +24,14 @@ pub fn similar_value<'a>(
     typed: &str,
     nodes: &NodeSet,
 ) -> Option<&'a Text> {
-    closest(typed, values(cx, key, nodes).take(MOST_COMPARED))
+    closest(typed, values(cx, key, nodes).take(MAX_COMPARED))
 }
 
 /// A key that `nodes` have: the typed one's successor, its full name, or its right spelling.
 pub fn similar_key<'a>(cx: &Context<'a>, typed: &str, nodes: &NodeSet) -> Option<&'a Text> {
     let index = cx.cluster.nodes();
     let present = |key: &&Text| index.topology(key).is_some_and(|t| t.labelled().overlaps(nodes));
-    let keys =
-        || index.label_keys().take(MOST_COMPARED).filter(|key| *key != typed).filter(present);
+    let keys = || index.label_keys().take(MAX_COMPARED).filter(|key| *key != typed).filter(present);
     let name = |key: &str| key.rsplit('/').next().map(str::to_owned);
     let renamed = keys().find(|key| label_keys::current(key) == label_keys::current(typed));
     renamed

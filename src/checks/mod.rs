@@ -1,9 +1,12 @@
 //! The checks. Each is one file: its rules, the kinds that it reads, and its violations with their words.
 
 mod edits;
+mod existing_pods;
+mod forecast;
+mod hiding;
 mod hints;
+pub mod plan;
 mod subject;
-mod turns;
 mod unseen;
 mod update;
 mod volume_words;
@@ -52,15 +55,15 @@ checks! {
     workload_quota::WorkloadQuota,
     claims::Claims,
     one_pod_claim::OnePodClaim,
-    pending::Pending,
+    blocked_by_pods::BlockedByPods,
     pool_limits::PoolLimits,
     replicas::Replicas,
-    one_by_one::OneByOne,
-    beside_daemons::BesideDaemons,
-    daemon_set::DaemonSets,
+    daemon_surge::DaemonSurge,
+    rollout::Rollouts,
+    scheduling::Scheduling,
+    unready_pod::UnreadyPod,
     peak::Peak,
     utilization::UtilizationTargets,
-    rollout::Rollouts,
     shared_volume::SharedVolume,
     disruption::Disruption,
     drain::Drains,
@@ -81,7 +84,11 @@ pub trait Check: Sync {
     /// Its denials wait until these kinds are shown to be fresh.
     fn reads(&self) -> Kinds;
 
-    /// Adds to the findings of the checks before it.
+    fn is_forecast(&self) -> bool {
+        false
+    }
+
+    /// `found` is empty at first.
     fn run<'a>(
         &self,
         scope: &'a Scope,
@@ -97,14 +104,23 @@ pub fn run<'a>(
 ) -> Budgeted<Findings<'a>> {
     let mut found = Findings::new();
     for check in checks {
-        let before = found.len();
-        check.run(scope, subject, &mut found)?;
-        for finding in found.iter_mut().skip(before) {
-            debug_assert!(check.rules().contains(&finding.violation.rule()));
+        if check
+            .rules()
+            .iter()
+            .all(|rule| hiding::is_hidden(scope.cx, rule, check.is_forecast(), &found))
+        {
+            continue;
+        }
+        let mut own = Findings::new();
+        check.run(scope, subject, &mut own)?;
+        for mut finding in own {
+            debug_assert!(finding.is_forecast || check.rules().contains(&finding.rule()));
             finding.rests_on =
                 subject.narrow(finding.rests_on | check.reads() | subject.predicted_from());
-            finding.unseen = unseen::find(scope.cx, subject, finding)?;
+            finding.unseen = unseen::find(scope.cx, subject, &finding)?;
+            found.push(finding);
         }
     }
+    hiding::apply(scope.cx, &mut found);
     Ok(found)
 }

@@ -1,10 +1,11 @@
 //! Several pods on one ReadWriteOncePod claim.
 
 use super::prelude::*;
+use super::rollout::fix::recreate;
 use super::volume_words as words;
 use crate::kinds::persistent_volume_claim::PersistentVolumeClaim;
 use crate::model::volume::AccessModes;
-use crate::schedule::volumes::ClaimName;
+use crate::schedule::filters::volumes::ClaimName;
 
 const SHARED: Rule =
     Setting::Replicas.rule("claim-for-one-pod", "Several replicas share a ReadWriteOncePod claim");
@@ -95,8 +96,4 @@ impl Violation for Shared<'_> {
             [self.update.count_path().set(1)].into_iter().chain(recreate),
         )
     }
-}
-
-pub fn recreate() -> Edit {
-    Path::new("/spec/strategy").set(serde_json::json!({"type": "Recreate"}))
 }

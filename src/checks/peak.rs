@@ -1,59 +1,55 @@
 //! Counts that are not `replicas`: an autoscaler's maximum, and all the ranks of an Indexed Job.
 
+use super::forecast::{Forecaster, Warning};
+use super::plan::Plan;
 use super::prelude::*;
 use super::replicas::reason;
+use super::scheduling::reasons;
 use super::workload_quota;
 use crate::kinds::horizontal_pod_autoscaler::Autoscaler;
-use crate::schedule::replicas;
-use crate::schedule::replicas::bound::{Bound, Order};
+use crate::kinds::resource_quota::Charge;
+use crate::schedule::filters::Rejections;
+use crate::schedule::filters::UnschedulableReason::Volume;
+use crate::schedule::forecast::Stall;
+use crate::schedule::proof::Bound;
 
 const MAXIMUM: Rule = Setting::Replicas
     .rule("autoscaler-maximum", "The nodes or a quota cannot hold an autoscaler's maximum");
 const INDEXED: Rule =
     Setting::Replicas.rule("indexed-job-partial", "An Indexed Job's pods cannot all run at once");
 
+pub const RULES: &[&Rule] = &[&MAXIMUM, &INDEXED];
+
 pub struct Peak;
 
-impl Check for Peak {
-    fn rules(&self) -> &'static [&'static Rule] {
-        &[&MAXIMUM, &INDEXED]
-    }
+impl Forecaster for Peak {
+    const RULES: &[&Rule] = RULES;
 
-    fn reads(&self) -> Kinds {
+    fn reads() -> Kinds {
         NODE_KINDS | Kind::ResourceQuota | Kind::HorizontalPodAutoscaler | Kind::ScaledObject
     }
 
-    fn run<'a>(
-        &self,
-        scope: &'a Scope,
-        subject: &'a Subject,
-        found: &mut Findings<'a>,
-    ) -> Budgeted<()> {
+    fn forecast<'a>(scope: &'a Scope, subject: &'a Subject) -> Budgeted<Vec<Warning<'a>>> {
         let (candidate, applied) = match subject {
             Subject::Autoscaler { target, autoscaler } => (target, Some(*autoscaler)),
             Subject::Pod(candidate) => (candidate, None),
-            _ => return Ok(()),
+            _ => return Ok(Vec::new()),
         };
-        // If fewer already fail, that is the news.
-        let Some(update) =
-            candidate.update.filter(|_| found.iter().all(|it| it.verdict == Verdict::Fits))
-        else {
-            return Ok(());
-        };
+        let Some(update) = candidate.update else { return Ok(Vec::new()) };
         let (autoscaler, wanted) = match applied.or(update.autoscaler) {
             Some(autoscaler) => (Some(autoscaler), autoscaler.max),
             None if update.new.is_indexed() && !update.new.is_suspended() => {
                 (None, update.set.count)
             }
-            None => return Ok(()),
+            None => return Ok(Vec::new()),
         };
         if wanted <= if applied.is_some() { 0 } else { update.replicas() } {
-            return Ok(());
+            return Ok(Vec::new());
         }
         let Some((most, ceiling)) =
             ceiling(scope, candidate, update, wanted, autoscaler.is_none())?
         else {
-            return Ok(());
+            return Ok(Vec::new());
         };
         let assumes_known_nodes = matches!(ceiling, Ceiling::Nodes(..));
         let beyond = Beyond {
@@ -65,23 +61,23 @@ impl Check for Peak {
             most,
             ceiling,
         };
-        let verdict = if autoscaler.is_some() { Verdict::Fits } else { Verdict::Waits };
-        found.push(Finding { assumes_known_nodes, ..Finding::new(verdict, beyond) });
-        Ok(())
+        let warning =
+            if autoscaler.is_some() { Warning::advice(beyond) } else { Warning::waits(beyond) };
+        Ok(vec![if assumes_known_nodes { warning.on_known_nodes() } else { warning }])
     }
 }
 
 enum Ceiling<'a> {
     Nodes(&'a Eligible<'a>, Bound<'a>),
-    Quota(super::quota::Charge),
-    /// The nodes could hold them, and other pods are in the way.
-    Today,
+    Quota(Charge),
+    /// The nodes could hold them, and other pods or a lack of volumes are in the way.
+    Today(Rejections<'a>),
 }
 
 /// What keeps `wanted` pods from running together, and how many it allows.
 fn ceiling<'a>(
     scope @ Scope { cx, .. }: &'a Scope,
-    Candidate { pod, route, .. }: &'a Candidate,
+    candidate @ Candidate { pod, route, .. }: &'a Candidate,
     update: &Update,
     wanted: u64,
     counts_others: bool,
@@ -94,15 +90,22 @@ fn ceiling<'a>(
         }
     }
     if let Some(eligible) = route.eligible() {
-        let bound = replicas::ever(cx, &update.own, &update.kept, pod, eligible, Order::Luckiest)?;
+        let bound = update.max_replicas(cx, pod, eligible)?;
+        // Other pods come and go before an autoscaler gets there, but volumes stay as they are.
+        let has_volumes =
+            !pod.spec().volumes.is_empty() || !update.new.spec.volume_claim_templates.is_empty();
+        let is_played = if counts_others { update.old.is_none() } else { has_volumes };
         if bound.pods < wanted {
             ceilings.push((bound.pods, Ceiling::Nodes(eligible, bound)));
-        } else if counts_others
-            && update.old.is_none()
+        } else if is_played
             && !eligible.may_grow(cx)
-            && !replicas::are_sure_today(cx, pod, eligible, wanted, |_| true)?
+            && !candidate.is_sure_to_run(cx, wanted)?
+            && let Some(outcome) =
+                Plan::new(cx, candidate, wanted)?.map(|mut it| it.run()).transpose()?
+            && let Some(Stall::Unschedulable(_, rejections)) = outcome.stall
+            && (counts_others || rejections.reasons().all(|it| matches!(it, Volume(_))))
         {
-            ceilings.push((wanted, Ceiling::Today));
+            ceilings.push((outcome.scheduled, Ceiling::Today(rejections)));
         }
     }
     Ok(ceilings.into_iter().min_by_key(|(most, _)| *most))
@@ -138,7 +141,10 @@ impl Violation for Beyond<'_> {
             Ceiling::Quota(line) => {
                 format!("quota {} has {} for {most}", line.quota, line.resource)
             }
-            Ceiling::Today => "other pods take the room at the moment".into(),
+            Ceiling::Today(rejections) => format!(
+                "{most} get a node at the moment, and for the next, {}",
+                reasons::describe(rejections)
+            ),
         };
         match self.autoscaler {
             Some(Autoscaler { kind, name, max_field, .. }) => {
@@ -152,8 +158,8 @@ impl Violation for Beyond<'_> {
 
     fn fixes(&self, _: &Context) -> Vec<Fix> {
         let cure = match &self.ceiling {
-            Ceiling::Quota(line) => format!("Raise the quota to {}.", line.used + line.asked),
-            Ceiling::Nodes(..) | Ceiling::Today => "Add nodes.".into(),
+            Ceiling::Quota(line) => format!("Raise the quota to {}.", line.enough()),
+            Ceiling::Nodes(..) | Ceiling::Today(_) => "Add nodes.".into(),
         };
         let instead = match self.autoscaler {
             Some(Autoscaler { min, max_field, .. }) if self.most >= *min.max(&1) => Fix::one(

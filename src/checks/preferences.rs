@@ -5,8 +5,8 @@ use super::prelude::*;
 use crate::model::affinity::Spread;
 use crate::model::label_keys;
 use crate::model::selector::{LabelSelector, NodeSelectorTerm, Requirement};
+use crate::schedule::filters::spread::SpreadScope;
 use crate::schedule::matching;
-use crate::schedule::spread::SpreadCounts;
 
 const NO_INTEGER: Rule = Setting::Placement.rule(
     "preference-not-integer",
@@ -77,7 +77,7 @@ impl Check for Preferences {
         for (at, spread) in spec.topology_spread_constraints.iter().enumerate() {
             let counts = |selector: &LabelSelector| {
                 Ok(selector.matches(pod.labels())
-                    || !SpreadCounts::of(cx, pod, eligible, spread)?.selected.is_empty())
+                    || !SpreadScope::of(cx, pod, eligible, spread)?.selected.is_empty())
             };
             if spread.counted().map(counts).transpose()? != Some(true) {
                 add(Verdict::Fits, What::SpreadsNothing(at, spread));

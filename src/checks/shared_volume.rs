@@ -1,134 +1,93 @@
 //! A volume that one node or one pod may have, wanted by a second. No filter sees a second node's
 //! wish: the pod is bound, and then waits for the volume to be detached.
 
-use super::one_by_one;
-use super::one_pod_claim::{self, recreate};
+use super::forecast::{Forecaster, Warning};
+use super::one_pod_claim;
 use super::prelude::*;
+use super::rollout::fix::recreate;
 use super::volume_words as words;
 use crate::cluster::{GroupId, NodeSet};
 use crate::kinds::csi_driver::CSIDriver;
 use crate::model::label_keys::HOSTNAME;
 use crate::model::volume::AccessModes;
-use crate::schedule::neighbours::Neighbours;
-use crate::schedule::pod_affinity;
-use crate::schedule::today::Today;
-use crate::schedule::volumes::{ClaimName, PodClaim, PodVolumes, Supply};
+use crate::schedule::filters::volumes::{ClaimName, ClaimVolume, PodClaim, PodClaims};
+use crate::schedule::{OwnPods, terms};
 
-const ATTACH: Rule = Setting::Placement
+pub const ATTACH: Rule = Setting::Placement
     .rule("volume-for-one-node", "Pods on different nodes may want one ReadWriteOnce volume");
-const ROLLOUT: Rule = Setting::Rollout.rule(
+pub const ROLLOUT: Rule = Setting::Rollout.rule(
     "rollout-shares-volume",
     "A new pod needs a volume that the old pod keeps until the new one is ready",
 );
 
 pub struct SharedVolume;
 
-impl Check for SharedVolume {
-    fn rules(&self) -> &'static [&'static Rule] {
-        &[&ATTACH, &ROLLOUT]
+impl Forecaster for SharedVolume {
+    const RULES: &[&Rule] = &[&ATTACH, &ROLLOUT];
+
+    fn reads() -> Kinds {
+        words::VOLUME_KINDS
     }
 
-    fn reads(&self) -> Kinds {
-        words::VOLUME_KINDS - Kind::CSINode
-    }
-
-    fn run<'a>(
-        &self,
-        Scope { cx, .. }: &'a Scope,
-        subject: &'a Subject,
-        found: &mut Findings<'a>,
-    ) -> Budgeted<()> {
-        let Some(candidate) = subject
-            .candidate()
-            .filter(|it| it.needs_a_node() && it.pod.spec().claim_names().next().is_some())
-        else {
-            return Ok(());
+    fn forecast<'a>(scope: &'a Scope, subject: &'a Subject) -> Budgeted<Vec<Warning<'a>>> {
+        let has_claims =
+            |it: &&Candidate| it.pod.spec().claim_names().next().is_some() && it.needs_a_node();
+        let Some(candidate) = subject.candidate().filter(has_claims) else { return Ok(Vec::new()) };
+        let warning = |(name, clash)| match clash {
+            Clash::OldPodsClaim { starts: false } => {
+                Warning::advice(Shared { candidate, name, clash })
+            }
+            _ => Warning::waits(Shared { candidate, name, clash }),
         };
-        let Some(eligible) = candidate.route.eligible() else {
-            found.extend(attached_elsewhere(cx, candidate)?.map(Finding::waits));
-            return Ok(());
-        };
-        if found.iter().any(|it| *it.violation.rule() == one_by_one::START) {
-            return Ok(());
-        }
-        let is_known = found.iter().any(|it| it.setting() == Setting::Rollout || it.is_never());
-        let update = candidate.update;
-        let overlaps = !is_known
-            && update
-                .and_then(Update::rolling_bounds)
-                .is_some_and(|it| it.unavailable < it.replicas);
-        let mut push = |verdict, name, clash| {
-            found.push(Finding::new(verdict, Shared { candidate, name, clash }))
-        };
-
-        let volumes = PodVolumes::of(cx, candidate.pod)?;
-        if let Some(name) = one_pod_claim::claim_of(cx, candidate.pod).filter(|_| overlaps) {
-            let mut users =
-                cx.cluster.pods().using_claim(candidate.pod.namespace(), name).into_iter();
-            let starts = users.any(|user| update.is_some_and(|it| is_leaving(it, user)));
-            push(
-                if starts { Verdict::Waits } else { Verdict::Fits },
-                ClaimName::Named(name),
-                Clash::OldPodsClaim { starts },
-            );
-            return Ok(());
-        }
-        for claim in volumes.claims.iter().filter(|claim| is_for_one_node(cx, claim)) {
-            let (leaving, staying): (Vec<_>, Vec<_>) = volumes
-                .users(claim)
-                .into_iter()
-                .partition(|user| update.is_some_and(|it| is_leaving(it, *user)));
-            let leaving_pods = update.map(Update::leaving).unwrap_or_default();
-            let [leaving, staying] = [leaving, staying].map(|users| hosts(cx, &users));
-            let today = Today::with_volumes(
-                cx,
-                candidate.pod,
-                volumes.clone(),
-                eligible,
-                if overlaps { Neighbours::ALL } else { Neighbours::AllBut(&leaving_pods) },
-            )?;
-            let may_leave = |hosts: &NodeSet| {
-                !hosts.is_empty()
-                    && today.feasible_nodes(eligible).any(|node| !hosts.contains(node))
-            };
-            let clash = if may_leave(&staying) {
-                Clash::OtherPod
-            } else if staying.is_empty()
-                && may_scatter(cx, candidate)
-                && today.feasible_nodes(eligible).nth(1).is_some()
-            {
-                Clash::Replicas
-            } else if overlaps && may_leave(&leaving) {
-                Clash::OldPodsNode
-            } else {
-                continue;
-            };
-            push(Verdict::Waits, claim.name, clash);
-            break;
-        }
-        Ok(())
+        Ok(find(scope.cx, candidate)?.map(warning).into_iter().collect())
     }
 }
 
-/// For a pod that has its node, as one does that is stuck on the volume.
-fn attached_elsewhere<'a>(
-    cx: &'a Context,
-    candidate: &'a Candidate,
-) -> Budgeted<Option<Shared<'a>>> {
-    let (Route::Assigned(name), None) = (&candidate.route, candidate.update) else {
-        return Ok(None);
+fn find<'a>(cx: &'a Context, candidate: &'a Candidate) -> Budgeted<Option<(ClaimName<'a>, Clash)>> {
+    let &Candidate { pod, update, ref route, .. } = candidate;
+    let outdated = update.map_or(OwnPods::NONE, |update| &update.outdated);
+    let users = |name: ClaimName| -> (Vec<GroupId>, Vec<GroupId>) {
+        let users =
+            cx.cluster.pods().using_claim(pod.namespace(), &name.stored().unwrap_or_default());
+        users.into_iter().partition(|user| outdated.get(*user).is_some())
     };
-    let Some(node) = cx.cluster.nodes().find(name) else { return Ok(None) };
-    let volumes = PodVolumes::of(cx, candidate.pod)?;
-    let claim = volumes.claims.iter().filter(|claim| is_for_one_node(cx, claim)).find(|claim| {
-        let hosts = hosts(cx, &volumes.users(claim));
-        !hosts.is_empty() && !hosts.contains(node)
-    });
-    Ok(claim.map(|claim| Shared { candidate, name: claim.name, clash: Clash::OtherNode }))
-}
-
-fn is_leaving(update: &Update, group: GroupId) -> bool {
-    update.own.get(group).is_some() && update.kept.get(group).is_none()
+    let overlaps =
+        update.and_then(Update::rolling_bounds).is_some_and(|it| it.unavailable < it.replicas);
+    if let Some(name) = one_pod_claim::claim_of(cx, pod).map(ClaimName::Named).filter(|_| overlaps)
+    {
+        let starts = !users(name).0.is_empty();
+        return Ok(route.eligible().map(|_| (name, Clash::OldPodsClaim { starts })));
+    }
+    for claim in PodClaims::of(cx, pod)?.all.iter().filter(|claim| is_for_one_node(cx, claim)) {
+        let feasible = match route {
+            Route::Scheduled(eligible) => {
+                let absent = if overlaps { OwnPods::NONE } else { outdated };
+                let (mut simulator, next) = candidate.next_pod(cx, eligible, absent)?;
+                simulator.cycle(next)?.feasible_nodes()
+            }
+            Route::Assigned(name) if update.is_none() => {
+                cx.cluster.nodes().find(name).into_iter().collect()
+            }
+            _ => break,
+        };
+        let (leaving, staying) = users(claim.name);
+        let may_land_elsewhere = |users: &[GroupId]| {
+            let hosts = hosts(cx, users);
+            !hosts.is_empty() && !feasible.is_within(&hosts)
+        };
+        let clash = if may_land_elsewhere(&staying) {
+            if route.eligible().is_some() { Clash::OtherPod } else { Clash::OtherNode }
+        } else if hosts(cx, &staying).is_empty() && may_scatter(cx, candidate) && feasible.len() > 1
+        {
+            Clash::Replicas
+        } else if overlaps && may_land_elsewhere(&leaving) {
+            Clash::OldPodsNode
+        } else {
+            continue;
+        };
+        return Ok(Some((claim.name, clash)));
+    }
+    Ok(None)
 }
 
 /// The nodes on which `groups` have a pod that stays.
@@ -140,7 +99,8 @@ fn hosts(cx: &Context, groups: &[GroupId]) -> NodeSet {
 
 /// Many file servers call their volumes ReadWriteOnce and serve any node, so it takes a CSIDriver that attaches.
 fn is_for_one_node(cx: &Context, claim: &PodClaim) -> bool {
-    let modes = if let Supply::Volume(volume) = claim.supply { volume.modes } else { claim.modes };
+    let modes =
+        if let ClaimVolume::Bound(volume) = claim.volume { volume.modes } else { claim.modes };
     matches!(claim.name, ClaimName::Named(_))
         && modes == AccessModes::ONE_NODE
         && cx.cluster.get::<CSIDriver>("", claim.driver) == Some(&true)
@@ -151,7 +111,7 @@ fn may_scatter(cx: &Context, candidate: &Candidate) -> bool {
     let mut affinity = candidate.pod.spec().required_affinity().iter();
     (candidate.replicas() > 1 || candidate.is_daemon() && candidate.update.is_some())
         && !affinity.any(|term| {
-            term.topology_key == HOSTNAME && pod_affinity::selects_itself(cx, candidate.pod, term)
+            term.topology_key == HOSTNAME && terms::selects_itself(cx, candidate.pod, term)
         })
 }
 

@@ -1,9 +1,11 @@
 //! What a check is given.
 
+use std::cell::OnceCell;
+
 use super::drain::BudgetInDrain;
 use super::volume_words::VOLUME_KINDS;
-use super::{SHORTFALL, Update};
-use crate::cluster::{Mount, Shape};
+use super::{SHORTFALL, Update, plan};
+use crate::cluster::Mount;
 use crate::diagnostic::{Finding, Verdict, Violation};
 use crate::kinds::horizontal_pod_autoscaler::Autoscaler;
 use crate::kinds::limit_range::LimitRange;
@@ -28,6 +30,8 @@ pub struct Scope<'a> {
     pub is_mutated: bool,
     /// Whether the object already runs: its quota is paid, and no old problem is waived.
     pub is_running: bool,
+    /// Whether the reader may learn of other namespaces' objects. A webhook's caller may not.
+    pub may_name_other_namespaces: bool,
 }
 
 #[derive(Clone)]
@@ -38,10 +42,8 @@ pub enum Subject<'a> {
         new: &'a PodInfo,
         old: &'a PodInfo,
     },
-    Binding {
-        pod: &'a Shape,
-        node: &'a Text,
-    },
+    /// A pod that someone binds to a node by hand.
+    Binding(Candidate<'a>),
     Claim {
         new: &'a PersistentVolumeClaim,
         old: Option<&'a PersistentVolumeClaim>,
@@ -74,9 +76,23 @@ pub struct Candidate<'a> {
     pub is_admitted: bool,
     /// `None` for a single pod.
     pub update: Option<&'a Update<'a>>,
+    /// The answer of [`Self::is_sure_to_run`] for its own number of replicas.
+    pub is_sure: OnceCell<bool>,
 }
 
-impl Candidate<'_> {
+impl<'a> Candidate<'a> {
+    /// A single pod that the API server has taken.
+    pub fn new(pod: &'a PodInfo, route: Route<'a>) -> Self {
+        Self {
+            pod,
+            route,
+            missing_class: None,
+            is_admitted: true,
+            update: None,
+            is_sure: OnceCell::new(),
+        }
+    }
+
     /// How many such pods must run at once.
     pub fn replicas(&self) -> u64 {
         self.update.map_or(1, Update::replicas)
@@ -85,6 +101,18 @@ impl Candidate<'_> {
     pub fn is_daemon(&self) -> bool {
         self.update
             .map_or(self.pod.pod.metadata.is_daemon(), |update| update.set.runs == Runs::OnEachNode)
+    }
+
+    /// Whether any such pod has yet to find a node.
+    pub fn needs_a_node(&self) -> bool {
+        let Some(update) = self.update else { return true };
+        match self.route.eligible().filter(|_| self.is_daemon()) {
+            Some(eligible) => {
+                let served = update.kept.groups().flat_map(|(_, placed)| placed).map(|it| it.node);
+                !plan::daemon_nodes(eligible).is_within(&served.collect())
+            }
+            None => update.kept.placed() < update.replicas(),
+        }
     }
 
     /// A finding that the nodes can hold none of the pods. That is normal for a daemon.
@@ -111,7 +139,7 @@ impl<'a> Subject<'a> {
     /// What went into working the subject out.
     pub fn predicted_from(&self) -> Kinds {
         match self {
-            Self::Binding { .. } => Kind::Pod.into(),
+            Self::Binding(_) => Kind::Pod.into(),
             _ => self.update().map_or(Kinds::empty(), Update::rests_on),
         }
     }
@@ -121,7 +149,7 @@ impl<'a> Subject<'a> {
         let Some(Candidate { pod, update, is_admitted, .. }) = self.candidate() else {
             return kinds
                 & match self {
-                    Self::Binding { .. } => Kind::Node | Kind::NodePool | Kind::Pod,
+                    Self::Binding(_) => Kind::Node | Kind::NodePool | Kind::Pod,
                     _ => Kind::LimitRange | Kind::ResourceQuota,
                 };
         };

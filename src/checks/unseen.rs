@@ -2,7 +2,6 @@
 
 use super::prelude::*;
 use crate::schedule::growth::{self, HiddenGrowth};
-use crate::schedule::replicas::{self, bound::Order};
 use crate::schedule::unknown_nodes;
 
 pub fn find(cx: &Context, subject: &Subject, finding: &Finding) -> Budgeted<Option<HiddenGrowth>> {
@@ -21,7 +20,6 @@ pub fn find(cx: &Context, subject: &Subject, finding: &Finding) -> Budgeted<Opti
         let Some(update) = update.filter(|_| finding.setting() == Setting::Replicas) else {
             return Ok(true);
         };
-        let best = replicas::ever(cx, &update.own, &update.kept, pod, eligible, Order::Luckiest)?;
-        Ok(best.pods >= update.replicas())
+        Ok(update.max_replicas(cx, pod, eligible)?.pods >= update.replicas())
     })
 }

@@ -10,8 +10,10 @@ use crate::kinds::priority_class::PriorityClass;
 use crate::kinds::workload::{PodSet, Runs, Workload};
 use crate::kinds::{Kind, Kinds};
 use crate::model::Text;
-use crate::model::label_keys::{PLANNED, TEMPLATE_HASH};
+use crate::model::label_keys::{REVISION_HASH, TEMPLATE_HASH};
 use crate::model::map::Labelled;
+use crate::schedule::eligibility::Eligible;
+use crate::schedule::proof::{self, Bound};
 use crate::schedule::{Budgeted, Context, OwnPods, PodInfo};
 
 #[derive(Clone)]
@@ -24,8 +26,10 @@ pub struct Update<'a> {
     pub own: OwnPods,
     /// Those of `own` that already have the new template.
     pub kept: OwnPods,
+    /// Those that the controller will replace, in this rollout or in one that is still going.
+    pub outdated: OwnPods,
     /// Whether it sets pods of a template going that were not going before.
-    pub starts_anew: bool,
+    pub starts_rollout: bool,
     pub is_rollback: bool,
     pub autoscaler: Option<&'a Autoscaler>,
 }
@@ -51,7 +55,7 @@ impl<'a> Update<'a> {
                 OwnPods::of(cx, &namespace.name, &Owner { kind, name: new.metadata.name.clone() })
             }
         };
-        let starts_anew = old.is_none_or(|old| {
+        let starts_rollout = old.is_none_or(|old| {
             old.revision() != new.revision()
                 || (old.is_paused() && !new.is_paused())
                 || (old.is_suspended() && !new.is_suspended())
@@ -64,11 +68,20 @@ impl<'a> Update<'a> {
         let kept = own.filtered(|group| {
             let shape = &cx.cluster.pods().group(group).shape;
             let hash = shape.labels.label(TEMPLATE_HASH);
-            !starts_anew
+            !starts_rollout
                 || (shape.owner.is_none() && kind != Kind::Custom)
                 || known.iter().any(|(known, _)| hash == Some(known))
         });
-        let is_rollback = starts_anew && !known.is_empty();
+        // A StatefulSet's last rollout may still be going, or a lower partition may resume it.
+        let wanted = old.map(|old| &*old.status.update_revision);
+        let wanted =
+            wanted.filter(|it| !it.is_empty() && !starts_rollout && !new.updates_on_delete());
+        let outdated = own.filtered(|group| {
+            let revision = || cx.cluster.pods().group(group).shape.labels.label(REVISION_HASH);
+            kept.get(group).is_none()
+                || wanted.is_some_and(|it| revision().is_some_and(|own| own != it))
+        });
+        let is_rollback = starts_rollout && !known.is_empty();
         let mut autoscaler = None;
         for other in
             cx.cluster.autoscalers(&namespace.name).take_while(|_| set.runs == Runs::Together)
@@ -79,12 +92,23 @@ impl<'a> Update<'a> {
                 break;
             }
         }
-        Ok(Self { kind, new, old, set, own, kept, starts_anew, is_rollback, autoscaler })
+        Ok(Self {
+            kind,
+            new,
+            old,
+            set,
+            own,
+            kept,
+            outdated,
+            starts_rollout,
+            is_rollback,
+            autoscaler,
+        })
     }
 
     /// The pod set that this replaces, as if it were being created. Its problems count as old ones.
     pub fn baseline(&self) -> Option<Self> {
-        let old = self.old.filter(|_| self.starts_anew)?;
+        let old = self.old.filter(|_| self.starts_rollout)?;
         let set = old
             .pod_sets(self.kind)
             .into_iter()
@@ -96,9 +120,10 @@ impl<'a> Update<'a> {
             new: old,
             old: None,
             set,
+            outdated: own.clone(),
             own,
             kept,
-            starts_anew: true,
+            starts_rollout: true,
             is_rollback: false,
             autoscaler: None,
         })
@@ -107,6 +132,20 @@ impl<'a> Update<'a> {
     /// How many pods must run at once.
     pub fn replicas(&self) -> u64 {
         self.set.needed().max(1)
+    }
+
+    pub fn owner(&self) -> Owner {
+        Owner { kind: self.kind, name: self.new.key_name() }
+    }
+
+    /// The most replicas of `pod` that could ever run together.
+    pub fn max_replicas<'p>(
+        &self,
+        cx: &'p Context,
+        pod: &'p PodInfo,
+        eligible: &Eligible,
+    ) -> Budgeted<Bound<'p>> {
+        proof::max_replicas(cx, pod, eligible, &self.own, &self.kept)
     }
 
     pub fn grows(&self) -> bool {
@@ -173,9 +212,9 @@ impl<'a> Update<'a> {
     pub fn rests_on(&self) -> Kinds {
         let kinds = Kind::LimitRange | Kind::ResourceQuota | Kind::Pod | Kind::RuntimeClass;
         match self.kind {
-            Kind::Deployment if self.starts_anew => kinds | Kind::ReplicaSet,
+            Kind::Deployment if self.starts_rollout => kinds | Kind::ReplicaSet,
             // A `/scale` takes its template from the index.
-            kind if !self.starts_anew && kind.is_watched() => kinds | kind,
+            kind if !self.starts_rollout && kind.is_watched() => kinds | kind,
             _ => kinds,
         }
     }
@@ -189,10 +228,10 @@ fn may_belong_to(pod: &Shape, workload: &str, selector: &PodSelector) -> bool {
             .and_then(|it| it.strip_prefix(workload))
             .is_some_and(|rest| rest.starts_with('-'))
     };
-    pod.labels.label(PLANNED).is_none()
-        && selector.prefixed.as_ref().is_none_or(has_its_name)
-        && pod
-            .owner
-            .as_ref()
-            .is_none_or(|it| it.kind != Kind::Deployment && it.name.starts_with(workload))
+    let may_be_child = |owner: &Owner| {
+        !matches!(owner.kind, Kind::Deployment | Kind::Custom | Kind::Pod)
+            && owner.name.starts_with(workload)
+    };
+    selector.prefixed.as_ref().is_none_or(has_its_name)
+        && pod.owner.as_ref().is_none_or(may_be_child)
 }

@@ -65,7 +65,7 @@ fn is_demanded(
     target: &Utilization,
     containers: &[Text],
 ) -> Budgeted<bool> {
-    let pod = &candidate.pod.edited(scope.cx, |spec| {
+    let pod = &candidate.pod.edited(scope.cx.config, |spec| {
         let lacking = spec.all_containers_mut().filter(|it| containers.contains(&it.name));
         for resources in lacking.filter_map(|container| container.resources.as_mut()) {
             resources.requests.retain(|name, _| *name != target.resource);

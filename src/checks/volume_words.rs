@@ -4,7 +4,7 @@ use super::prelude::*;
 use crate::kinds::storage_class::StorageClass;
 use crate::model::label_keys::HOSTNAME;
 use crate::model::volume::Volume;
-use crate::schedule::volumes::{ClaimName, Hindrance};
+use crate::schedule::filters::volumes::{ClaimName, VolumeConflict};
 
 /// All that the volume plugins read.
 pub const VOLUME_KINDS: Kinds = enumset::enum_set!(
@@ -56,41 +56,43 @@ fn topologies(class: &StorageClass) -> Few<Few<impl std::fmt::Display>> {
 }
 
 /// The subject of "rules out".
-pub fn name(hindrance: Hindrance) -> String {
-    match hindrance {
-        Hindrance::Unusable(name) => {
+pub fn name(conflict: VolumeConflict) -> String {
+    match conflict {
+        VolumeConflict::Unusable(name) => {
             format!("the unusable {}", claim(name).trim_start_matches("the "))
         }
-        Hindrance::BoundElsewhere(name, volume) => {
+        VolumeConflict::BoundElsewhere(name, volume) => {
             let place = Few::of(volume.reach.iter().filter_map(|terms| terms.first()));
             format!("the volume of {} (on {})", claim(name), place.joined_by(" and "))
         }
-        Hindrance::MadeElsewhere(name, node) => {
+        VolumeConflict::MadeElsewhere(name, node) => {
             format!("the volume being made for {} on node {node}", claim(name))
         }
-        Hindrance::WithFirstPod(name) => {
+        VolumeConflict::WithFirstPod { claim: name, .. } => {
             format!("the volume that {} gets with the first pod", claim(name))
         }
-        Hindrance::OutsideTopologies(class) => format!(
+        VolumeConflict::OutsideTopologies(class) => format!(
             "allowedTopologies of StorageClass {} ({})",
             class.metadata.name,
             topologies(class)
         ),
-        Hindrance::NoFreeVolume(name, class) => {
+        VolumeConflict::NoFreeVolume(name, class) => {
             format!("a lack of a free volume {} for {}", of_class(class), claim(name))
         }
-        Hindrance::ClaimInUse(name) => {
+        VolumeConflict::ClaimInUse(name) => {
             format!("the ReadWriteOncePod {} that another pod uses", claim(name))
         }
-        Hindrance::DiskInUse(volume) => format!("another pod with the disk of volume {volume}"),
-        Hindrance::AttachLimit(driver) => format!("the attach limit of {driver}"),
+        VolumeConflict::DiskInUse(volume) => {
+            format!("another pod with the disk of volume {volume}")
+        }
+        VolumeConflict::AttachLimit(driver) => format!("the attach limit of {driver}"),
     }
 }
 
-pub fn cure(hindrance: Hindrance) -> Option<String> {
-    Some(match hindrance {
-        Hindrance::Unusable(_) => return None,
-        Hindrance::BoundElsewhere(name, volume) => {
+pub fn cure(conflict: VolumeConflict) -> Option<String> {
+    Some(match conflict {
+        VolumeConflict::Unusable(_) => return None,
+        VolumeConflict::BoundElsewhere(name, volume) => {
             let mut requirements = volume.reach.iter().flatten().flat_map(|it| it.requirements());
             let first = match requirements.any(|it| it.key == HOSTNAME) {
                 true => "Make its volume's node take the pod",
@@ -98,18 +100,18 @@ pub fn cure(hindrance: Hindrance) -> Option<String> {
             };
             format!("{first}, or move the data of {} to a new volume.", claim(name))
         }
-        Hindrance::WithFirstPod(_) => NOT_SHARED.into(),
-        Hindrance::MadeElsewhere(_, node) => format!("Make node {node} take the pod."),
-        Hindrance::OutsideTopologies(class) => format!(
+        VolumeConflict::WithFirstPod { .. } => NOT_SHARED.into(),
+        VolumeConflict::MadeElsewhere(_, node) => format!("Make node {node} take the pod."),
+        VolumeConflict::OutsideTopologies(class) => format!(
             "Add a node where StorageClass {} makes volumes, or use another class.",
             class.metadata.name
         ),
-        Hindrance::NoFreeVolume(_, class) => {
+        VolumeConflict::NoFreeVolume(_, class) => {
             format!("Add a PersistentVolume {} on a node that suits the pod.", of_class(class))
         }
-        Hindrance::ClaimInUse(_) | Hindrance::DiskInUse(_) => {
+        VolumeConflict::ClaimInUse(_) | VolumeConflict::DiskInUse(_) => {
             "Wait for that pod to end, or give each pod a volume of its own.".into()
         }
-        Hindrance::AttachLimit(_) => "Add a node, or move pods with volumes off one.".into(),
+        VolumeConflict::AttachLimit(_) => "Add a node, or move pods with volumes off one.".into(),
     })
 }

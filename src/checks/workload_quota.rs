@@ -1,9 +1,9 @@
 //! ResourceQuota for all of a workload's pods and claims together.
 
 use super::prelude::*;
-use super::quota::Charge;
+use super::quota;
 use crate::kinds::persistent_volume_claim::{Claim, PersistentVolumeClaim};
-use crate::kinds::resource_quota::{Consumer, ResourceQuota};
+use crate::kinds::resource_quota::{Charge, Consumer, ResourceQuota};
 use crate::schedule::OwnPods;
 
 const TOO_SMALL: Rule =
@@ -48,7 +48,6 @@ impl Check for WorkloadQuota {
             replicas,
             affordable,
         };
-        let before = found.len();
         for total in needed.iter().filter(|t| t.grows && t.charge.asked > t.charge.hard) {
             let excess = (total.charge.asked - total.charge.hard).to_f64();
             let finding = Finding::never(beyond(total, update.replicas()))
@@ -58,7 +57,7 @@ impl Check for WorkloadQuota {
                     .adjust(Finding { is_status_quo: total.charge.asked <= total.own, ..finding }),
             );
         }
-        if found.len() == before {
+        if found.is_empty() {
             let nodes = route
                 .eligible()
                 .filter(|_| candidate.is_daemon())
@@ -185,8 +184,7 @@ pub fn totals(
             }
             if asked.is_positive() || own.is_positive() {
                 let used = (quota.status.used.amount(resource) - own).max(Quantity::ZERO);
-                let (quota, resource) = (quota.metadata.name.clone(), resource.clone());
-                let charge = Charge { quota, resource, used, asked, hard };
+                let charge = Charge { used, ..quota.charge(resource, asked, hard) };
                 totals.push(Total { charge, per_replica, own, grows });
             }
         }
@@ -237,12 +235,12 @@ impl Violation for Beyond<'_> {
     }
 
     fn fixes(&self, _: &Context) -> Vec<Fix> {
-        let (fewer, enough) = (self.affordable, self.total.charge.used + self.total.charge.asked);
+        let (fewer, enough) = (self.affordable, self.total.charge.enough());
         let instead = (1..self.update.replicas()).contains(&fewer).then(|| {
             Fix::one(format!("Or use {}.", counted(fewer, "replica")), [self.path().set(fewer)])
         });
-        let instead =
-            instead.or_else(|| self.total.charge.trim(self.pod).filter(|_| self.replicas == 1));
+        let instead = instead
+            .or_else(|| quota::trim(&self.total.charge, self.pod).filter(|_| self.replicas == 1));
         Fix::cluster_first(format!("Raise the quota to {enough}."), instead.unwrap_or_default())
     }
 }

@@ -20,7 +20,7 @@ use crate::source::settings::Settings;
 use crate::source::snapshot;
 
 /// A review takes microseconds, so more threads would only hold more memory.
-const MOST_THREADS: usize = 4;
+const MAX_THREADS: usize = 4;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -68,7 +68,7 @@ pub fn run(args: ServeArgs) -> Result<ExitCode, Box<dyn Error>> {
     let cluster = args.snapshot.as_deref().map(snapshot::load).transpose()?.unwrap_or_default();
     let cluster = Arc::new(RwLock::new(cluster));
 
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
     let serving = Builder::new_multi_thread()
         .worker_threads(threads)
         .thread_name("serve")

@@ -6,18 +6,20 @@
 //! ```text
 //! label key ── value ─┐                       namespace + label ─┐
 //! taint ──────────────┼─> set of nodes        owner ─────────────┼─> group of like pods ─> nodes
-//! size ───────────────┘                       label repelled ────┘
+//! size ───────────────┘                       anti-affinity ─────┘
 //! ```
 
-mod census;
 mod interner;
+mod moves;
 mod node_set;
+mod node_usage;
 mod nodes;
 mod placed;
 mod pod_labels;
 mod pods;
 mod postings;
 mod record;
+mod selector_counts;
 mod shape;
 mod shared;
 mod table;
@@ -32,13 +34,15 @@ mod volumes;
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-pub use self::census::Census;
+pub use self::moves::{BoundClaim, BoundPod, Move};
 pub use self::node_set::{Members, NodeId, NodeSet};
+pub use self::node_usage::NodeUsage;
 pub use self::nodes::{GrowthSign, Nodes, Size};
 pub use self::placed::Placed;
 pub use self::pods::{Group, GroupId, Matched, Pods};
 use self::record::{Entry, PackedWorkload, Slim};
 pub use self::record::{Key, Record};
+pub use self::selector_counts::SelectorCounts;
 pub use self::shape::{Common, Mount, Owner, Shape, State};
 use self::shared::Shared;
 use self::table::{Keyed, Table};
@@ -51,6 +55,7 @@ use crate::kinds::digest::Digest;
 use crate::kinds::horizontal_pod_autoscaler::{Autoscaler, HorizontalPodAutoscaler};
 use crate::kinds::namespace::Namespace;
 use crate::kinds::node_pool::NodePool;
+use crate::kinds::priority_class::PriorityClass;
 use crate::kinds::scaled_object::ScaledObject;
 use crate::kinds::storage_class::StorageClass;
 use crate::kinds::workload::Workload;
@@ -60,12 +65,15 @@ use crate::model::pool::Pool;
 use crate::model::resources::DEVICE_CLASS_PREFIX;
 use crate::model::{Text, label_keys};
 
+#[derive(Clone)]
 pub struct Cluster {
     nodes: Nodes,
     pods: Pods,
     volumes: Volumes,
     /// The other kinds, each at its place in [`Kind::ALL`].
     objects: Vec<Table<Entry>>,
+    /// Only in a view: the claims that simulated pods have had bound.
+    bound_claims: Shared<Vec<BoundClaim>>,
     unreadable: Shared<BTreeSet<Key>>,
     stale: Kinds,
     unlisted: Kinds,
@@ -73,15 +81,15 @@ pub struct Cluster {
 
 impl Default for Cluster {
     fn default() -> Self {
-        let (nodes, pods, unreadable, stale, unlisted) = Default::default();
         Self {
-            nodes,
-            pods,
+            nodes: Nodes::default(),
+            pods: Pods::default(),
             volumes: Volumes::default(),
             objects: vec![Table::default(); Kind::ALL.len()],
-            unreadable,
-            stale,
-            unlisted,
+            bound_claims: Shared::default(),
+            unreadable: Shared::default(),
+            stale: Kinds::default(),
+            unlisted: Kinds::default(),
         }
     }
 }
@@ -124,6 +132,14 @@ impl Cluster {
             Kind::Pod => self.pods.delete(key, &mut self.nodes),
             Kind::PersistentVolume => self.volumes.delete(key),
             kind => self.objects[kind as usize].delete(key),
+        }
+    }
+
+    /// Keeps an object under a second name too. Not for nodes, pods or volumes.
+    pub fn copy_object(&mut self, key: &Key, name: &str) {
+        let table = &mut self.objects[key.kind as usize];
+        if let Some(entry) = table.get(&key.namespace, &key.name).cloned() {
+            table.put(&Key::new(key.kind, &key.namespace, name), entry);
         }
     }
 
@@ -267,6 +283,17 @@ impl Cluster {
             .filter(|(hash, _)| !hash.contains('-'))
             .filter_map(|(hash, set)| Some((hash.into(), set.workload()?.revision()?)))
             .collect()
+    }
+
+    /// A pod's priority. The API server writes it into each pod, and a template has only the class.
+    pub fn priority(&self, written: Option<i32>, class: &str) -> i32 {
+        let built_in = || match class {
+            "system-node-critical" => 2_000_001_000,
+            "system-cluster-critical" => 2_000_000_000,
+            _ => 0,
+        };
+        let of_class = || self.get::<PriorityClass>("", class).map(|class| class.value);
+        written.or_else(of_class).unwrap_or_else(built_in)
     }
 
     /// The newest of the classes marked as default.

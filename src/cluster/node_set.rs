@@ -46,10 +46,6 @@ impl NodeSet {
         self.0.ones().map(|node| node as NodeId)
     }
 
-    pub fn into_nodes(self) -> impl Iterator<Item = NodeId> + use<> {
-        self.0.into_ones().map(|node| node as NodeId)
-    }
-
     /// An empty set that already has room for every node of this one.
     pub fn emptied(&self) -> Self {
         Self(FixedBitSet::with_capacity(self.0.len()))
@@ -59,16 +55,6 @@ impl NodeSet {
         let mut kept = self.emptied();
         self.iter().filter(|node| keep(*node)).for_each(|node| kept.insert(node));
         kept
-    }
-
-    /// About one node in `stride`, in short runs from all over the set.
-    pub fn thinned(&self, stride: usize) -> Self {
-        const RUN: usize = 8;
-        let mut runs = FixedBitSet::with_capacity(self.0.len());
-        for start in (0..runs.len()).step_by(RUN * stride.max(1)) {
-            runs.insert_range(start..runs.len().min(start + RUN));
-        }
-        Self(runs) & self
     }
 }
 
@@ -130,12 +116,12 @@ impl Default for Members {
 }
 
 impl Members {
-    const MOST_LISTED: usize = 16;
+    const MAX_LISTED: usize = 16;
 
     pub fn insert(&mut self, node: NodeId) {
         match self {
             Self::Few(nodes) if nodes.contains(&node) => {}
-            Self::Few(nodes) if nodes.len() < Self::MOST_LISTED => nodes.push(node),
+            Self::Few(nodes) if nodes.len() < Self::MAX_LISTED => nodes.push(node),
             Self::Few(nodes) => *self = Self::Many(nodes.iter().copied().chain([node]).collect()),
             Self::Many(nodes) => nodes.insert(node),
         }
@@ -152,6 +138,13 @@ impl Members {
         match self {
             Self::Few(nodes) => nodes.is_empty(),
             Self::Many(nodes) => nodes.is_empty(),
+        }
+    }
+
+    pub fn contains(&self, node: NodeId) -> bool {
+        match self {
+            Self::Few(nodes) => nodes.contains(&node),
+            Self::Many(nodes) => nodes.contains(node),
         }
     }
 

@@ -8,17 +8,16 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::interner::{Interner, Label, LabelSet};
-use super::shape::Traits;
+use super::shape::Shape;
 use super::shared::{Pages, Shared};
 use super::table::{Keyed, Table};
 use super::totals::{Totals, Usage};
-use super::{Key, Members, NodeId, NodeSet, Topology};
+use super::{Key, Members, NodeId, NodeSet, NodeUsage, Topology};
 use crate::kinds::Kind;
 use crate::kinds::node::{Node, NodeStatus};
 use crate::model::amounts::Amounts;
 use crate::model::map::Labelled;
-use crate::model::pod::Port;
-use crate::model::taint::Taint;
+use crate::model::taint::{Effect, Taint};
 use crate::model::{Text, label_keys, resources};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -65,6 +64,7 @@ pub struct SlimNode {
     labels: LabelSet,
     /// Only those that block scheduling.
     taints: Box<[Taint]>,
+    soft_taints: Box<[Taint]>,
     size: Arc<Size>,
     cordoned: bool,
     created: Option<i64>,
@@ -89,6 +89,13 @@ impl SlimNode {
         Self {
             labels: LabelSet::of(&node.metadata.labels),
             taints: node.spec.taints.iter().filter(|t| t.blocks_scheduling()).cloned().collect(),
+            soft_taints: node
+                .spec
+                .taints
+                .iter()
+                .filter(|t| t.effect == Effect::PreferNoSchedule)
+                .cloned()
+                .collect(),
             size: Arc::new(Size { allocatable, healed: Amounts::of(&healed) }),
             cordoned: node.spec.unschedulable,
             created: node.metadata.created(),
@@ -124,17 +131,15 @@ fn growth_sign(node: &Node) -> Option<GrowthSign> {
 struct Slot {
     name: Text,
     node: Option<SlimNode>,
-    used: Amounts,
-    used_by_daemons: Amounts,
-    ports: Vec<Port>,
-    pods: usize,
+    usage: NodeUsage,
+    pods: i64,
 }
 
 #[derive(Clone, Default)]
 pub struct Nodes {
     slots: Pages<Slot>,
     slot_by_name: Shared<HashMap<Text, NodeId>>,
-    registered: Table<()>,
+    registered: Table<NodeId>,
     all: NodeSet,
     cordoned: NodeSet,
     by_label: Shared<BTreeMap<Text, Shared<Topology>>>,
@@ -169,9 +174,13 @@ impl Nodes {
         self.by_creation.extend(node.created.map(|created| (created, id)));
         self.by_sign.extend(node.sign.map(|sign| (sign, id)));
         self.by_kubelet_minor.extend(node.kubelet_minor.map(|minor| (minor, id)));
-        self.totals.add_node(id, &node.taints, (&node.size.allocatable, &self.slots[id].used));
+        self.totals.add_node(
+            id,
+            &node.taints,
+            (&node.size.allocatable, &self.slots[id].usage.requested),
+        );
         self.all.insert(id);
-        self.registered.put(&Key::new(Kind::Node, "", name), ());
+        self.registered.put(&Key::new(Kind::Node, "", name), id);
         self.slots[id].node = Some(node);
     }
 
@@ -208,42 +217,33 @@ impl Nodes {
         if let Some(minor) = node.kubelet_minor {
             self.by_kubelet_minor.remove(&(minor, id));
         }
-        self.totals.remove_node(id, &node.taints, (&node.size.allocatable, &self.slots[id].used));
+        self.totals.remove_node(
+            id,
+            &node.taints,
+            (&node.size.allocatable, &self.slots[id].usage.requested),
+        );
         self.cordoned.remove(id);
         self.all.remove(id);
     }
 
-    pub(super) fn add_pod(&mut self, node_name: &Text, pod: &Traits) -> NodeId {
+    pub(super) fn add_pod(&mut self, node_name: &Text, pod: &Shape) -> NodeId {
         let id = self.slot_for(node_name);
-        let slot = &mut self.slots[id];
-        slot.used.add(&pod.demand, 1);
-        if let Some(node) = &slot.node {
-            self.totals.count_pod(&node.taints, &pod.demand, 1);
-        }
-        if pod.is_daemon {
-            slot.used_by_daemons.add(&pod.demand, 1);
-        }
-        slot.ports.extend_from_slice(&pod.host_ports);
-        slot.pods += 1;
+        self.count_pod(id, pod, 1);
         id
     }
 
-    pub(super) fn remove_pod(&mut self, id: NodeId, pod: &Traits) {
-        let slot = &mut self.slots[id];
-        slot.used.add(&pod.demand, -1);
-        if let Some(node) = &slot.node {
-            self.totals.count_pod(&node.taints, &pod.demand, -1);
-        }
-        if pod.is_daemon {
-            slot.used_by_daemons.add(&pod.demand, -1);
-        }
-        for port in &pod.host_ports {
-            if let Some(at) = slot.ports.iter().position(|taken| taken == port) {
-                slot.ports.swap_remove(at);
-            }
-        }
-        slot.pods -= 1;
+    pub(super) fn remove_pod(&mut self, id: NodeId, pod: &Shape) {
+        self.count_pod(id, pod, -1);
         self.release(id);
+    }
+
+    fn count_pod(&mut self, id: NodeId, pod: &Shape, sign: i64) {
+        let slot = &mut self.slots[id];
+        slot.usage.update(pod, sign);
+        slot.pods += sign;
+        if let Some(node) = &slot.node {
+            self.totals.count_pod(&node.taints, &pod.traits.demand, sign);
+        }
     }
 
     fn slot_for(&mut self, name: &Text) -> NodeId {
@@ -313,30 +313,40 @@ impl Nodes {
         self.slot(id).node.as_ref().map_or(&[], |node| &node.taints)
     }
 
+    /// Those with the effect `PreferNoSchedule`.
+    pub fn soft_taints_of(&self, id: NodeId) -> &[Taint] {
+        self.slot(id).node.as_ref().map_or(&[], |node| &node.soft_taints)
+    }
+
+    pub fn size(&self, id: NodeId) -> &Size {
+        static NONE: Size = Size { allocatable: Amounts::NONE, healed: Amounts::NONE };
+        self.slot(id).node.as_ref().map_or(&NONE, |node| &node.size)
+    }
+
     pub fn allocatable(&self, id: NodeId) -> &Amounts {
-        static NONE: Amounts = Amounts::NONE;
-        self.slot(id).node.as_ref().map_or(&NONE, |node| &node.size.allocatable)
+        &self.size(id).allocatable
+    }
+
+    pub fn usage(&self, id: NodeId) -> &NodeUsage {
+        &self.slot(id).usage
     }
 
     pub fn used(&self, id: NodeId) -> &Amounts {
-        &self.slot(id).used
+        &self.usage(id).requested
     }
 
     /// What `nodes` have and use together.
-    pub fn usage(&self, nodes: &NodeSet) -> Usage {
+    pub fn total_usage(&self, nodes: &NodeSet) -> Usage {
         self.totals.sum(nodes, |id| (self.allocatable(id), self.used(id)))
     }
 
-    pub fn used_by_daemons(&self, id: NodeId) -> &Amounts {
-        &self.slots[id].used_by_daemons
+    pub fn by_name(&self) -> impl Iterator<Item = NodeId> {
+        self.registered.values("").copied()
     }
 
-    pub fn taken_ports(&self, id: NodeId) -> &[Port] {
-        &self.slot(id).ports
-    }
-
-    pub fn size(&self, id: NodeId) -> Option<&Size> {
-        self.slot(id).node.as_ref().map(|node| node.size.as_ref())
+    /// The index's own copy of `key`, if some node has that label.
+    pub fn label_key(&self, key: &str) -> Option<&Text> {
+        self.by_label.get_key_value(key).map(|(key, _)| key)
     }
 
     pub fn topology(&self, key: &str) -> Option<&Topology> {

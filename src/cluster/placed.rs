@@ -1,9 +1,10 @@
 //! Where some pods are.
 
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 
-use super::NodeId;
-use super::shape::State;
+use super::{BoundPod, NodeId, Shape, State};
 
 /// In the order of the nodes, which may not be registered.
 pub type PlacedList = SmallVec<[Placed; 1]>;
@@ -21,12 +22,7 @@ pub struct Placed {
 
 impl Placed {
     pub(super) fn one(node: NodeId, State { terminating, unready, .. }: State) -> Self {
-        Self {
-            node,
-            count: 1,
-            terminating: terminating.into(),
-            unready: (unready && !terminating).into(),
-        }
+        Self { node, count: 1, terminating: terminating.into(), unready: unready.into() }
     }
 
     pub fn staying(&self) -> u32 {
@@ -43,16 +39,25 @@ impl Placed {
             unready: sum(self.unready, other.unready),
         };
     }
-}
 
-/// Adds `pods` to `list`, or with a negative `sign` takes them out.
-pub fn tally(list: &mut PlacedList, pods: &Placed, sign: i32) {
-    let at = list.binary_search_by_key(&pods.node, |placed| placed.node).unwrap_or_else(|at| {
-        list.insert(at, Placed::default());
-        at
-    });
-    list[at].add(pods, sign);
-    if list[at].count == 0 {
-        list.remove(at);
+    /// Adds these to `list`, or with a negative `sign` takes them out.
+    pub fn add_to(&self, list: &mut PlacedList, sign: i32) {
+        let at = list.binary_search_by_key(&self.node, |placed| placed.node).unwrap_or_else(|at| {
+            list.insert(at, Self::default());
+            at
+        });
+        list[at].add(self, sign);
+        if list[at].count == 0 {
+            list.remove(at);
+        }
+    }
+
+    /// One by one, given their shape.
+    pub fn pods(self, shape: &Arc<Shape>) -> impl Iterator<Item = BoundPod> {
+        (0..self.count).map(move |at| {
+            let (unready, terminating) = (at < self.unready, at >= self.staying());
+            let state = State { terminating, unready, queued: false };
+            BoundPod { shape: Arc::clone(shape), node: self.node, state }
+        })
     }
 }

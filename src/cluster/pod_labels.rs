@@ -50,8 +50,8 @@ impl PodLabels {
         interner.share(&mut self.layout);
     }
 
-    pub fn values(&self) -> impl Iterator<Item = &str> {
-        self.layout.0.iter().map(|(_, value)| self.text(value))
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.layout.0.iter().map(|(key, value)| (key.as_str(), self.text(value)))
     }
 
     fn text<'a>(&'a self, value: &'a Value) -> &'a str {
@@ -90,7 +90,7 @@ mod tests {
         let (first, second) = (of("import-0001"), of("import-0002"));
         assert!(first.layout == second.layout && first != second);
         assert_eq!(
-            second.values().collect::<Vec<_>>(),
+            second.iter().map(|(_, value)| value).collect::<Vec<_>>(),
             ["batch", "import-0002", "", "import-0002", "1"]
         );
         assert_eq!(

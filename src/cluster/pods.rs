@@ -6,27 +6,26 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::census::{Census, Censuses};
 use super::interner::Interner;
-use super::placed::{self, Placed, PlacedList};
+use super::placed::{Placed, PlacedList};
 use super::pod_labels::Layout;
 use super::postings::Postings;
-use super::shape::{Common, Mount, Owner, Shape, SlimPod, State, Traits};
+use super::selector_counts::{CountedSelectors, SelectorCounts};
+use super::shape::{Common, Owner, Shape, SlimPod, State, Traits};
 use super::shared::{Pages, Shared};
 use super::table::{Keyed, Table};
-use super::{Key, NodeId, Nodes};
+use super::{BoundPod, Key, NodeId, Nodes};
 use crate::model::Text;
 use crate::model::map::Labels;
 use crate::model::resources;
 use crate::model::selector::LabelSelector;
 use crate::model::taint::Toleration;
-use crate::model::volume::InlineDisk;
 
 pub type GroupId = u32;
 
-/// A selector that has to be compared with more groups than this gets a [`Census`].
+/// A selector that has to be compared with more groups than this gets a [`SelectorCounts`].
 /// The unit tests, whose clusters are small, take both ways.
-const MOST_COMPARED: usize = if cfg!(test) { 2 } else { 1024 };
+const MAX_COMPARED: usize = if cfg!(test) { 2 } else { 1024 };
 
 #[derive(Clone)]
 pub struct Group {
@@ -39,7 +38,7 @@ pub struct Group {
 /// The pods that a selector matches.
 pub enum Matched {
     Groups(Vec<GroupId>),
-    Counted(Arc<Census>),
+    Counted(Arc<SelectorCounts>),
 }
 
 impl Group {
@@ -48,6 +47,11 @@ impl Group {
             .binary_search_by_key(&node, |placed| placed.node)
             .ok()
             .map(|at| &self.placed[at])
+    }
+
+    /// Those that have a node, one by one.
+    pub fn bound(&self) -> impl Iterator<Item = BoundPod> {
+        self.placed.iter().flat_map(|placed| placed.pods(&self.shape))
     }
 
     /// The pods that are not on their way out, with a node or without.
@@ -75,9 +79,8 @@ enum Posting<'a> {
     Owner(&'a str, Option<&'a Owner>),
     /// Groups whose anti-affinity may select a pod in this namespace (or any) with
     /// this label (or any).
-    Repels(Option<&'a str>, Option<(&'a str, &'a str)>),
+    AntiAffinity(Option<&'a str>, Option<(&'a str, &'a str)>),
     Claim(&'a str, &'a str),
-    Disk(&'a str),
 }
 
 #[derive(Clone, Default)]
@@ -86,9 +89,10 @@ pub struct Pods {
     by_name: Table<Option<Entry>>,
     groups: Pages<Group>,
     postings: Postings,
-    /// By node, the groups that mount something there.
-    mounting: Postings,
-    censuses: Censuses,
+    by_node: Postings,
+    /// The Pending pods that have preempted others, each with the name of the node where it did.
+    nominated: Shared<BTreeMap<Key, Text>>,
+    counted: CountedSelectors,
     /// How many pods of each priority have a node.
     bound_by_priority: Shared<BTreeMap<i32, u64>>,
     hasher: foldhash::quality::RandomState,
@@ -101,6 +105,7 @@ pub struct Pods {
 /// Changes.
 impl Pods {
     pub(super) fn apply(&mut self, key: &Key, pod: SlimPod, nodes: &mut Nodes) {
+        self.nominate(key, pod.nominated_node);
         // Entering before leaving keeps the group alive through an update.
         let entry = pod.shape.map(|shape| self.enter(shape, &pod.node_name, pod.state, nodes));
         if let Some(old) = self.by_name.replace(key, entry).flatten() {
@@ -112,6 +117,7 @@ impl Pods {
         match (self.by_name.get(&key.namespace, &key.name), &pod.shape) {
             (Some(Some(entry)), Some(shape)) => {
                 entry.state == pod.state
+                    && self.nominated.get(key).map_or("", Text::as_str) == pod.nominated_node
                     && entry.node.map_or("", |node| nodes.name(node)) == pod.node_name
                     && *self.group(entry.group).shape == *shape
             }
@@ -119,7 +125,16 @@ impl Pods {
         }
     }
 
+    fn nominate(&mut self, key: &Key, node: Text) {
+        if !node.is_empty() {
+            self.nominated.insert(key.clone(), node);
+        } else if self.nominated.contains_key(key) {
+            self.nominated.remove(key);
+        }
+    }
+
     pub(super) fn delete(&mut self, key: &Key, nodes: &mut Nodes) {
+        self.nominate(key, Text::default());
         if let Some(old) = self.by_name.take(key).flatten() {
             self.leave(old, nodes);
         }
@@ -130,33 +145,31 @@ impl Pods {
             self.posted(&Posting::Shape(&shape)).iter().find(|id| *self.group(**id).shape == shape);
         let id = known.copied().unwrap_or_else(|| self.add_group(shape));
         let group = &mut self.groups[id];
-        let node = (!node_name.is_empty()).then(|| nodes.add_pod(node_name, &group.shape.traits));
-        self.censuses.tally(&group.shape, node, state, 1);
+        let node = (!node_name.is_empty()).then(|| nodes.add_pod(node_name, &group.shape));
+        self.counted.tally(&group.shape, node, state, 1);
         let Some(node) = node else {
             group.pending += 1;
             return Entry { group: id, node: None, state };
         };
-        placed::tally(&mut group.placed, &Placed::one(node, state), 1);
+        Placed::one(node, state).add_to(&mut group.placed, 1);
         *self.bound_by_priority.entry(group.shape.traits.priority.unwrap_or(0)).or_default() += 1;
-        if !group.shape.mounts.is_empty() {
-            self.mounting.add(node, id);
-        }
+        self.by_node.add(node, id);
         Entry { group: id, node: Some(node), state }
     }
 
     fn leave(&mut self, entry: Entry, nodes: &mut Nodes) {
         let group = &mut self.groups[entry.group];
-        self.censuses.tally(&group.shape, entry.node, entry.state, -1);
+        self.counted.tally(&group.shape, entry.node, entry.state, -1);
         if let Some(node) = entry.node {
-            placed::tally(&mut group.placed, &Placed::one(node, entry.state), -1);
-            nodes.remove_pod(node, &group.shape.traits);
+            Placed::one(node, entry.state).add_to(&mut group.placed, -1);
+            nodes.remove_pod(node, &group.shape);
             let priority = group.shape.traits.priority.unwrap_or(0);
             match self.bound_by_priority.get_mut(&priority) {
                 Some(count @ 2..) => *count -= 1,
                 _ => drop(self.bound_by_priority.remove(&priority)),
             }
-            if !group.shape.mounts.is_empty() && group.on(node).is_none() {
-                self.mounting.remove(node, entry.group);
+            if group.on(node).is_none() {
+                self.by_node.remove(node, entry.group);
             }
         } else {
             group.pending -= 1;
@@ -187,7 +200,7 @@ impl Pods {
 
     fn postings_of(&self, shape: &Shape) -> Vec<u32> {
         /// A term with more pairs of namespace and value is posted under "any".
-        const MOST_LISTED: usize = 16;
+        const MAX_LISTED: usize = 16;
 
         let namespace = &shape.namespace;
         let mut postings = vec![
@@ -195,30 +208,27 @@ impl Pods {
             Posting::Namespace(namespace),
             Posting::Owner(namespace, shape.owner.as_ref()),
         ];
-        postings.extend(shape.labels.values().map(Posting::Value));
-        postings.extend(shape.mounts.iter().filter_map(|mount| match mount {
-            Mount::Claim(claim) => Some(Posting::Claim(namespace, claim)),
-            Mount::Disk(disk) => Some(Posting::Disk(&disk.id)),
-            Mount::Ephemeral(_) => None,
-        }));
+        postings.extend(shape.labels.iter().map(|(_, value)| Posting::Value(value)));
+        postings.extend(shape.claims().map(|claim| Posting::Claim(namespace, claim)));
         if shape.traits.footprint.total.requests.keys().any(|name| resources::is_extended(name)) {
             postings.push(Posting::WithDevices);
         }
         for term in &shape.traits.anti_affinity {
             let Some(selector) = &term.label_selector else { continue };
             let namespaces: Vec<Option<&str>> = match term.listed_namespaces(namespace) {
-                listed if term.namespace_selector.is_none() && listed.len() <= MOST_LISTED => {
+                listed if term.namespace_selector.is_none() && listed.len() <= MAX_LISTED => {
                     listed.iter().map(|name| Some(name.as_str())).collect()
                 }
                 _ => vec![None],
             };
             let labels: Vec<Option<(&str, &str)>> =
-                match selector.anchors().find(|(_, values)| values.len() <= MOST_LISTED) {
+                match selector.anchors().find(|(_, values)| values.len() <= MAX_LISTED) {
                     Some((key, values)) => values.iter().map(|v| Some((&**key, &**v))).collect(),
                     None => vec![None],
                 };
             for namespace in namespaces {
-                postings.extend(labels.iter().map(|label| Posting::Repels(namespace, *label)));
+                postings
+                    .extend(labels.iter().map(|label| Posting::AntiAffinity(namespace, *label)));
             }
         }
         postings.iter().map(|posting| self.hasher.hash_one(posting) as u32).collect()
@@ -278,27 +288,46 @@ impl Pods {
     }
 
     pub fn using_claim(&self, namespace: &str, claim: &str) -> Vec<GroupId> {
-        let uses = |id: &GroupId| {
-            let shape = &self.group(*id).shape;
-            shape.namespace == namespace
-                && shape.mounts.iter().any(|it| matches!(it, Mount::Claim(name) if name == claim))
-        };
-        self.posted(&Posting::Claim(namespace, claim)).iter().copied().filter(uses).collect()
+        let posted = self.posted(&Posting::Claim(namespace, claim)).iter().copied();
+        posted.filter(|id| self.group(*id).shape.uses_claim(namespace, claim)).collect()
     }
 
-    /// The groups that may not share a node with a user of `disk`.
-    pub fn clashing_over(&self, disk: &InlineDisk) -> Vec<GroupId> {
-        let clashes = |id: &GroupId| {
-            let mut mounts = self.group(*id).shape.mounts.iter();
-            mounts.any(|it| matches!(it, Mount::Disk(other) if other.clashes_with(disk)))
-        };
-        self.posted(&Posting::Disk(&disk.id)).iter().copied().filter(clashes).collect()
+    pub fn on_node(&self, node: NodeId) -> impl Iterator<Item = BoundPod> {
+        let groups = self.by_node.get(node).iter().map(|id| self.group(*id));
+        groups.filter_map(move |group| Some(group.on(node)?.pods(&group.shape))).flatten()
     }
 
-    /// The groups that have a [`Mount`] on `node`, each with its pods there.
-    pub fn mounting_on(&self, node: NodeId) -> impl Iterator<Item = (GroupId, u32)> {
-        let posted = self.mounting.get(node).iter();
-        posted.filter_map(move |id| Some((*id, self.group(*id).on(node)?.count)))
+    /// Each as if it were on the node that it is nominated to.
+    pub fn nominated<'a>(&'a self, nodes: &'a Nodes) -> impl Iterator<Item = BoundPod> {
+        self.nominated.iter().filter_map(|(key, node)| {
+            let shape = Arc::clone(&self.find(&key.namespace, &key.name)?.shape);
+            Some(BoundPod { shape, node: nodes.find(node)?, state: State::default() })
+        })
+    }
+
+    /// The pods whose names start with `prefix`: the rest of the name, and what [`Self::locate`] gives.
+    pub fn with_prefix<'a, 'p>(
+        &'a self,
+        namespace: &str,
+        prefix: &'p str,
+    ) -> impl Iterator<Item = (&'a str, GroupId, Option<NodeId>, State)> + use<'a, 'p> {
+        let named = self.by_name.with_prefix(namespace, prefix);
+        named.filter_map(|(rest, entry)| entry.map(|it| (rest, it.group, it.node, it.state)))
+    }
+
+    /// The names of the pods that are like `pod`. Most are named after their owner, so those come first.
+    pub fn names_of<'a>(&'a self, pod: &'a BoundPod) -> impl Iterator<Item = String> {
+        let prefixes = pod.shape.owner.iter().map(|owner| owner.name.as_str()).chain([""]);
+        prefixes.flat_map(move |prefix| {
+            let alike = self.with_prefix(&pod.shape.namespace, prefix).filter(
+                |&(_, group, node, state)| {
+                    node == Some(pod.node)
+                        && state == pod.state
+                        && self.group(group).shape == pod.shape
+                },
+            );
+            alike.map(move |(rest, ..)| format!("{prefix}{rest}"))
+        })
     }
 
     /// The groups that `selector` matches in `namespace`, or in all.
@@ -326,16 +355,19 @@ impl Pods {
         pay: impl FnOnce(usize) -> Result<(), E>,
     ) -> Result<Matched, E> {
         let candidates = self.candidates(namespace, selector);
-        if candidates.iter().map(|list| list.len()).sum::<usize>() <= MOST_COMPARED {
+        if candidates.iter().map(|list| list.len()).sum::<usize>() <= MAX_COMPARED {
             return self.matching(namespace, selector, pay).map(Matched::Groups);
-        } else if let Some(census) = self.censuses.find(namespace, selector) {
-            return pay(0).map(|()| Matched::Counted(census));
+        } else if let Some(counts) = self.counted.find(namespace, selector) {
+            return pay(0).map(|()| Matched::Counted(counts));
         }
         let candidates = distinct(candidates.concat());
         pay(candidates.len())?;
-        let census =
-            Census::take(namespace, selector, candidates.into_iter().map(|id| self.group(id)));
-        Ok(Matched::Counted(self.censuses.keep(census)))
+        let counts = SelectorCounts::take(
+            namespace,
+            selector,
+            candidates.into_iter().map(|id| self.group(id)),
+        );
+        Ok(Matched::Counted(self.counted.keep(counts)))
     }
 
     /// The shortest lists that hold every match: those of a label that it needs, or of its namespace.
@@ -356,11 +388,11 @@ impl Pods {
     }
 
     /// The groups whose anti-affinity may select a pod with this namespace and these labels.
-    pub fn may_repel(&self, namespace: &str, labels: &Labels) -> Vec<GroupId> {
+    pub fn with_anti_affinity_to(&self, namespace: &str, labels: &Labels) -> Vec<GroupId> {
         let mut groups = Vec::new();
         for namespace in [Some(namespace), None] {
             for label in labels.iter().map(|(k, v)| Some((k.as_str(), v.as_str()))).chain([None]) {
-                groups.extend_from_slice(self.posted(&Posting::Repels(namespace, label)));
+                groups.extend_from_slice(self.posted(&Posting::AntiAffinity(namespace, label)));
             }
         }
         distinct(groups)

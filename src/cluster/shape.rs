@@ -1,7 +1,9 @@
 //! What is kept of a pod. The replicas of a workload differ only in name, node and state.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
+use super::Cluster;
 use super::pod_labels::PodLabels;
 use crate::kinds::Kind;
 use crate::model::affinity::PodAffinityTerm;
@@ -82,6 +84,7 @@ pub struct Traits {
     pub footprint: Footprint,
     pub demand: Amounts,
     pub priority: Option<i32>,
+    pub has_controller: bool,
     pub is_daemon: bool,
     pub host_ports: Box<[Port]>,
     /// Required anti-affinity, which repels later pods too.
@@ -94,9 +97,17 @@ pub struct Traits {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct State {
     pub terminating: bool,
+    /// Only for a pod that is not terminating.
     pub unready: bool,
     /// It has no node, and is about to take room on one.
     pub queued: bool,
+}
+
+impl State {
+    /// As a PodDisruptionBudget counts a pod that has a node.
+    pub fn is_healthy(self) -> bool {
+        !self.terminating && !self.unready
+    }
 }
 
 #[derive(Debug)]
@@ -105,6 +116,8 @@ pub struct SlimPod {
     pub shape: Option<Shape>,
     pub node_name: Text,
     pub state: State,
+    /// Empty unless it is Pending, and has preempted others there.
+    pub nominated_node: Text,
 }
 
 impl SlimPod {
@@ -112,18 +125,56 @@ impl SlimPod {
         pod.spec.apply_api_defaults();
         let state = State {
             terminating: pod.metadata.is_being_deleted(),
-            unready: pod.status.is_unready(),
+            unready: pod.status.is_unready() && !pod.metadata.is_being_deleted(),
             queued: pod.is_queued(),
         };
-        let shape = (!pod.status.is_finished()).then(|| Shape::of(&pod));
-        Self { shape, node_name: pod.spec.node_name, state }
+        let shape = (!pod.status.is_finished()).then(|| Shape::of(&pod, Footprint::of(&pod)));
+        let is_waiting = state.queued && !state.terminating;
+        let nominated_node =
+            if is_waiting { pod.status.nominated_node_name } else { Text::default() };
+        Self { shape, node_name: pod.spec.node_name, state, nominated_node }
     }
 }
 
 impl Shape {
-    fn of(pod: &Pod) -> Self {
-        let Pod { metadata, spec, .. } = pod;
-        let footprint = Footprint::of(pod);
+    /// For a pod that does not exist yet, and so lacks what its controller and the API server add.
+    pub fn predicted(pod: &Pod, footprint: Footprint, priority: i32, owner: Option<Owner>) -> Self {
+        let mut shape = Self::of(pod, footprint);
+        let traits = Arc::make_mut(&mut Arc::make_mut(&mut shape.common).traits);
+        traits.priority = Some(priority);
+        traits.has_controller |= owner.as_ref().is_some_and(|owner| owner.kind != Kind::Pod);
+        traits.is_daemon |= owner.as_ref().is_some_and(|owner| owner.kind == Kind::DaemonSet);
+        Self { owner, ..shape }
+    }
+
+    pub fn with_claims(&self, claims: impl Iterator<Item = Text>) -> Self {
+        let mounts = self.mounts.iter().cloned().chain(claims.map(Mount::Claim)).collect();
+        Self { mounts, ..self.clone() }
+    }
+
+    pub fn claims(&self) -> impl Iterator<Item = &Text> {
+        self.mounts
+            .iter()
+            .filter_map(|it| if let Mount::Claim(name) = it { Some(name) } else { None })
+    }
+
+    pub fn uses_claim(&self, namespace: &str, name: &str) -> bool {
+        self.namespace == namespace && self.claims().any(|claim| claim == name)
+    }
+
+    pub fn priority(&self, cluster: &Cluster) -> i32 {
+        cluster.priority(self.traits.priority, &self.traits.footprint.priority_class)
+    }
+
+    /// An order that does not depend on the one in which the pods were read.
+    pub fn cmp_by_name(&self, other: &Self) -> Ordering {
+        let [own, others] = [self, other].map(|it| {
+            (&it.namespace, it.owner.as_ref().map(|owner| &owner.name), it.traits.demand.compute())
+        });
+        own.cmp(&others).then_with(|| self.labels.iter().cmp(other.labels.iter()))
+    }
+
+    fn of(Pod { metadata, spec, .. }: &Pod, footprint: Footprint) -> Self {
         let unbound = (spec.node_name.is_empty() && !metadata.is_daemon()).then(|| {
             let mut kept = Box::<PodSpec>::default();
             kept.node_selector = spec.node_selector.clone();
@@ -139,6 +190,7 @@ impl Shape {
                 demand: Amounts::demand(&footprint.total.requests),
                 footprint,
                 priority: spec.priority,
+                has_controller: metadata.controller().is_some(),
                 is_daemon: metadata.is_daemon(),
                 host_ports: spec.host_ports().cloned().collect(),
                 anti_affinity: spec.required_anti_affinity().into(),

@@ -31,11 +31,12 @@ fn describe(cluster: &Cluster) -> Vec<String> {
             sum.allocatable.add(nodes.allocatable(id), 1);
             sum.used.add(nodes.used(id), 1);
         }
-        assert_eq!(nodes.usage(&some), sum);
+        assert_eq!(nodes.total_usage(&some), sum);
     }
     for id in nodes.all().iter() {
-        let ports: BTreeSet<_> = nodes.taken_ports(id).iter().map(|p| p.host_port).collect();
-        let count = nodes.taken_ports(id).len();
+        let ports: BTreeSet<_> = nodes.usage(id).host_ports.iter().map(|p| p.host_port).collect();
+        let count = nodes.usage(id).host_ports.len();
+        assert_eq!(pods.on_node(id).count() as i64, nodes.used(id).get("pods").unwrap());
         lines.push(format!("{} {:?} {ports:?} {count}", nodes.name(id), nodes.used(id)));
     }
     for key in nodes.label_keys() {
@@ -52,17 +53,17 @@ fn describe(cluster: &Cluster) -> Vec<String> {
         lines.push(format!("{namespace} {:?}", groups(pods.in_namespace(namespace).collect())));
         for app in ["x", "y"] {
             let labels = [("app", Text::from(app))].into_iter().collect();
-            let repelling = groups(pods.may_repel(namespace, &labels));
+            let repelling = groups(pods.with_anti_affinity_to(namespace, &labels));
             let selector = LabelSelector { match_labels: labels, ..Default::default() };
             let matching =
                 groups(pods.matching(Some(namespace), &selector, |_| Ok::<_, ()>(())).unwrap());
             lines.push(format!("{namespace} {app} {matching:?} {repelling:?}"));
-            if let Ok(Matched::Counted(census)) =
+            if let Ok(Matched::Counted(counts)) =
                 pods.counted(Some(namespace), &selector, |_| Ok::<_, ()>(()))
             {
                 let all = pods.in_namespace(namespace).map(|id| pods.group(id));
-                let fresh = Census::take(Some(namespace), &selector, all);
-                assert_eq!((&census.placed, census.pending), (&fresh.placed, fresh.pending));
+                let fresh = SelectorCounts::take(Some(namespace), &selector, all);
+                assert_eq!((&counts.placed, counts.pending), (&fresh.placed, fresh.pending));
             }
         }
     }
@@ -133,7 +134,7 @@ fn after_any_events_the_index_equals_one_built_fresh() {
         let mut rng = fastrand::Rng::with_seed(seed);
         let (mut cluster, mut alive) = (Cluster::default(), BTreeMap::new());
         for step in 0..400 {
-            // This starts censuses, which the later events have to keep up to date.
+            // This starts counted, which the later events have to keep up to date.
             if step % 100 == 99 {
                 describe(&cluster);
             }

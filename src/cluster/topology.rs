@@ -90,20 +90,4 @@ impl Topology {
     pub fn domains_in<'a>(&'a self, nodes: &'a NodeSet) -> impl Iterator<Item = DomainId> {
         self.domains().filter(|domain| self.members(*domain).overlaps(nodes))
     }
-
-    /// Every node that shares a domain with one of `nodes`.
-    pub fn around(&self, nodes: NodeSet) -> NodeSet {
-        if self.is_per_node() {
-            return nodes & &self.labelled.to_set();
-        }
-        let mut around = nodes.emptied();
-        for node in nodes.iter() {
-            if !around.contains(node)
-                && let Some(domain) = self.domain_of(node)
-            {
-                self.members(domain).add_to(&mut around);
-            }
-        }
-        around
-    }
 }

@@ -37,10 +37,13 @@ impl Cluster {
 
     /// Sets what is used of one line of a quota, as if more objects had been created.
     pub fn set_quota_usage(&mut self, quota: &Key, name: &str, used: Quantity) {
-        if let Some(mut changed) = self.get::<ResourceQuota>(&quota.namespace, &quota.name).cloned()
-        {
-            changed.status.used.insert(name, used);
-            self.put_quota(quota, changed);
+        self.edit_quota(quota, |quota| quota.status.used.insert(name, used));
+    }
+
+    pub fn edit_quota(&mut self, key: &Key, edit: impl FnOnce(&mut ResourceQuota)) {
+        if let Some(mut quota) = self.get::<ResourceQuota>(&key.namespace, &key.name).cloned() {
+            edit(&mut quota);
+            self.put_quota(key, quota);
         }
     }
 

@@ -11,20 +11,8 @@ use super::Cluster;
 pub struct View(Cluster);
 
 impl View {
-    pub fn over(
-        Cluster { nodes, pods, volumes, objects, unreadable, stale, unlisted }: &Cluster,
-    ) -> Self {
-        let (nodes, pods, objects, unreadable) =
-            (nodes.clone(), pods.clone(), objects.clone(), unreadable.clone());
-        Self(Cluster {
-            nodes,
-            pods,
-            objects,
-            unreadable,
-            stale: *stale,
-            unlisted: *unlisted,
-            volumes: volumes.clone(),
-        })
+    pub fn over(cluster: &Cluster) -> Self {
+        Self(cluster.clone())
     }
 }
 

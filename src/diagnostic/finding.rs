@@ -1,6 +1,6 @@
 //! A violation with its verdict, and what the engine needs to weigh it.
 
-use super::{Setting, Verdict, Violation};
+use super::{Rule, Setting, Verdict, Violation};
 use crate::config::Action;
 use crate::kinds::{Kind, Kinds};
 use crate::model::Text;
@@ -38,6 +38,8 @@ pub struct Finding<'a> {
     pub excess: f64,
     /// Whether the object already takes as much as it asks for.
     pub is_status_quo: bool,
+    /// Whether it rests on the simulator. Then no setting makes it deny.
+    pub is_forecast: bool,
     pub remarks: Vec<Remark>,
     /// The name and the reason of what keeps it from denying, though it is `Never`.
     pub waiver: Option<(&'static str, &'static str)>,
@@ -56,20 +58,19 @@ pub enum Remark {
 
 impl<'a> Finding<'a> {
     pub fn new(verdict: Verdict, violation: impl Violation + 'a) -> Self {
-        let (rests_on, confirms, assumes_known_nodes, problem, is_status_quo, remarks, waiver) =
-            Default::default();
         Self {
             violation: Box::new(violation),
             verdict,
-            rests_on,
-            confirms,
-            assumes_known_nodes,
+            rests_on: Kinds::empty(),
+            confirms: Kinds::empty(),
+            assumes_known_nodes: false,
             unseen: None,
-            problem,
+            problem: Text::default(),
             excess: 1.0,
-            is_status_quo,
-            remarks,
-            waiver,
+            is_status_quo: false,
+            is_forecast: false,
+            remarks: Vec::new(),
+            waiver: None,
         }
     }
 
@@ -106,8 +107,12 @@ impl<'a> Finding<'a> {
         self.verdict == Verdict::Never
     }
 
+    pub fn rule(&self) -> &'static Rule {
+        self.violation.rule()
+    }
+
     pub fn setting(&self) -> Setting {
-        self.violation.rule().setting
+        self.rule().setting
     }
 
     /// Whether it counts against the object, before waivers, the mode and freshness have their say.
@@ -115,6 +120,7 @@ impl<'a> Finding<'a> {
         (self.is_never() || self.setting() == Setting::BlockedByPods)
             && self.setting().action(&cx.config.checks) == Action::Deny
             && self.unseen.is_none()
+            && !self.is_forecast
     }
 
     pub fn refuses(&self, cx: &Context) -> bool {

@@ -20,6 +20,10 @@ pub trait Violation {
     /// One sentence.
     fn reason(&self, cx: &Context) -> String;
 
+    fn reason_beside_other_refusals(&self, cx: &Context) -> String {
+        self.reason(cx)
+    }
+
     fn fixes(&self, _: &Context) -> Vec<Fix> {
         Vec::new()
     }

@@ -15,7 +15,7 @@ use crate::schedule::Context;
 use crate::schedule::growth::HiddenGrowth;
 
 /// A pod with a thousand containers can break a rule a thousand times.
-const MOST_SHOWN: usize = 32;
+const MAX_SHOWN: usize = 32;
 /// These can only soften a denial, so `fits` does not depend on them.
 const ONLY_SOFTEN: Kinds = enumset::enum_set!(
     Kind::ConfigMap
@@ -71,7 +71,7 @@ impl<'a> Conclusion<'a> {
         }
         findings.retain(|finding| finding.setting().action(&cx.config.checks) != Action::Off);
         findings.sort_by_key(|finding| Reverse((finding.refuses(cx), finding.verdict)));
-        for finding in findings.iter().take(MOST_SHOWN) {
+        for finding in findings.iter().take(MAX_SHOWN) {
             if let Some((waivers::NAME_TAKEN, _)) = finding.waiver {
                 let kind = if let Subject::Count { kind, .. } = subject {
                     Some(*kind)
@@ -81,7 +81,8 @@ impl<'a> Conclusion<'a> {
                 self.decision.needs_fresh =
                     self.decision.needs_fresh | kind.into_iter().collect::<Kinds>();
             }
-            let diagnostic = self.weigh(finding);
+            let is_other = |other: &Finding| other.refuses(cx) && other.rule() != finding.rule();
+            let diagnostic = self.weigh(finding, findings.iter().any(is_other));
             self.ranked.extend(
                 diagnostic.map(|diagnostic| ((finding.refuses(cx), finding.verdict), diagnostic)),
             );
@@ -95,7 +96,7 @@ impl<'a> Conclusion<'a> {
     }
 
     /// `None` for advice that a new node could make pointless, or a warning that a late watch could.
-    fn weigh(&mut self, finding: &Finding) -> Option<Diagnostic> {
+    fn weigh(&mut self, finding: &Finding, has_other_refusals: bool) -> Option<Diagnostic> {
         let Scope { cx, namespace, .. } = self.scope;
         if !(finding.confirms & self.stale).is_empty() {
             return None;
@@ -115,7 +116,7 @@ impl<'a> Conclusion<'a> {
             Some(growth) if finding.is_never() => Some(unseen_nodes(growth)),
             _ => (!doubts.is_empty() && (denies || finding.is_never())).then(|| not_fresh(doubts)),
         };
-        let mut diagnostic = in_words(cx, finding);
+        let mut diagnostic = in_words(cx, finding, has_other_refusals);
         let [annotate, ask] = WAYS_TO_SKIP;
         let may_skip = cx.config.allows_skip(&namespace.name);
         if doubt.is_some() {
@@ -145,7 +146,7 @@ impl<'a> Conclusion<'a> {
     pub fn decision(mut self) -> Decision {
         self.ranked.sort_by_key(|(rank, _)| Reverse(*rank));
         let shown = &mut self.decision.diagnostics;
-        for (_, diagnostic) in self.ranked.into_iter().take(MOST_SHOWN) {
+        for (_, diagnostic) in self.ranked.into_iter().take(MAX_SHOWN) {
             if !shown
                 .iter()
                 .any(|known| known.reason == diagnostic.reason && known.fixes == diagnostic.fixes)
@@ -171,9 +172,13 @@ impl<'a> Conclusion<'a> {
     }
 }
 
-fn in_words(cx: &Context, Finding { violation, verdict, remarks, .. }: &Finding) -> Diagnostic {
-    let (mut reason, mut fixes, mut after) =
-        (violation.reason(cx), violation.fixes(cx), Vec::new());
+fn in_words(cx: &Context, finding: &Finding, has_other_refusals: bool) -> Diagnostic {
+    let Finding { violation, verdict, remarks, .. } = finding;
+    let mut reason = match has_other_refusals {
+        true => violation.reason_beside_other_refusals(cx),
+        false => violation.reason(cx),
+    };
+    let (mut fixes, mut after) = (violation.fixes(cx), Vec::new());
     for remark in remarks {
         match remark {
             Remark::Before(words) => reason = format!("{words}: {reason}"),

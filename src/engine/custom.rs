@@ -7,7 +7,6 @@ use crate::cluster::View;
 use crate::kinds::Kind;
 use crate::kinds::custom::Custom;
 use crate::kinds::workload::Workload;
-use crate::schedule::BUDGET;
 
 impl Engine<'_> {
     pub(super) fn decide_custom(
@@ -18,7 +17,7 @@ impl Engine<'_> {
         if let Some(why) = not_judged {
             return Decision::not_judged(why);
         }
-        let (parts, mut steps) = (parts(request), BUDGET);
+        let parts = parts(request);
         let (mut all, mut view) = (Decision::default(), None::<View>);
         for (at, (part, starts_later)) in parts.iter().enumerate() {
             let cluster = view.as_deref().filter(|_| !starts_later).unwrap_or(self.cluster);
@@ -28,12 +27,12 @@ impl Engine<'_> {
             } else {
                 engine.decide_one(part)
             };
-            let new_pods =
-                (at + 1 < parts.len() && !starts_later).then(|| engine.new_pods(part)).flatten();
-            if let Some(new_pods) = new_pods {
-                let view = view.get_or_insert_with(|| View::over(self.cluster));
-                new_pods.charge(view);
-                new_pods.place(view, self.config, self.now, &mut steps);
+            if at + 1 < parts.len() && !starts_later {
+                let effects = engine.effects_of_part(part);
+                effects.apply(
+                    &request.namespace,
+                    view.get_or_insert_with(|| View::over(self.cluster)),
+                );
             }
             if let Change::Workload { new, .. } = &part.change
                 && sets.len() > 1

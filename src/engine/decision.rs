@@ -48,17 +48,16 @@ pub struct Diagnostic {
 
 impl Diagnostic {
     pub fn new(rule: &'static Rule, verdict: Verdict, reason: &str) -> Self {
-        let (path, fixes, remarks, admitted_because, denies, would_deny) = Default::default();
         Self {
             rule,
             verdict,
-            path,
+            path: Path::default(),
             reason: one_line(reason, LONGEST),
-            fixes,
-            remarks,
-            admitted_because,
-            denies,
-            would_deny,
+            fixes: Vec::new(),
+            remarks: Vec::new(),
+            admitted_because: None,
+            denies: false,
+            would_deny: false,
         }
     }
 

@@ -111,7 +111,8 @@ impl<'f> Refusals<'_, 'f> {
         let cx = self.scope.cx;
         let added = predict::tolerations_of_neighbours(cx, self.pod)?;
         if !added.is_empty()
-            && self.are_cured_by(&self.pod.edited(cx, |spec| spec.tolerations.extend(added)))?
+            && self
+                .are_cured_by(&self.pod.edited(cx.config, |spec| spec.tolerations.extend(added)))?
         {
             self.doubt(&[Remark::After(
                 "But other pods in the namespace carry a toleration that their template lacks, and \

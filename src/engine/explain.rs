@@ -1,26 +1,19 @@
 //! The figures behind a verdict, for `podfit check` to draw. This looks at every node.
 
-use std::cmp::Reverse;
-
-use foldhash::HashMap;
-
 use super::Decision;
 use super::part::{self, Part};
 use crate::checks::no_node::funnel;
-use crate::checks::quota::{self, Charge};
-use crate::checks::{Candidate, Scope, Subject, pending, workload_quota};
-use crate::cluster::{NodeId, NodeSet};
+use crate::checks::scheduling::reasons;
+use crate::checks::{Candidate, Scope, Subject, workload_quota};
 use crate::diagnostic::Verdict;
-use crate::kinds::resource_quota::Consumer;
+use crate::kinds::resource_quota::{self, Charge, Consumer};
 use crate::kinds::workload::Runs;
 use crate::model::Text;
 use crate::model::footprint::Qos;
 use crate::mutate::{self, Mutation, Siblings};
 use crate::schedule::eligibility::Eligible;
-use crate::schedule::neighbours::Neighbours;
-use crate::schedule::spread::SpreadCounts;
-use crate::schedule::today::Today;
-use crate::schedule::{self, Budgeted, Context, PodInfo, matching, pod_affinity};
+use crate::schedule::filters::spread::SpreadScope;
+use crate::schedule::{self, Budgeted, Context, ExistingPods, OwnPods};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Explanation {
@@ -57,7 +50,7 @@ pub(super) fn figures(
     let cx = &Context::new(scope.cx.cluster, scope.cx.config, scope.cx.now);
     let scope = &Scope { cx, ..*scope };
     let charged = |new, old| Explanation {
-        quota: quota::charges(scope.quotas, new, old),
+        quota: resource_quota::charges(scope.quotas, new, old),
         ..Explanation::default()
     };
     let (sent, candidate @ Candidate { pod, update, .. }) = match (part, subject) {
@@ -73,10 +66,8 @@ pub(super) fn figures(
         }
         _ => return None,
     };
-    let neighbours = update.map_or(Neighbours::ALL, |update| Neighbours::AllBut(&update.own));
     let is_placed = schedule::is_scheduled(cx, pod) && pod.spec().unknown_rule().is_none();
-    let placement =
-        is_placed.then(|| placement(cx, candidate, neighbours, lists_nodes).ok()).flatten();
+    let placement = is_placed.then(|| placement(cx, candidate, lists_nodes).ok()).flatten();
     let (siblings, quota) = match update {
         None if scope.is_running => (Siblings::of(cx, pod.namespace(), sent), Vec::new()),
         None => (
@@ -114,7 +105,7 @@ pub struct Placement {
     /// Only the rules that remove a node.
     pub funnel: Vec<Step>,
     pub spreads: Vec<SpreadFigures>,
-    /// Where the pod could be bound now, those that its preferences favour first.
+    /// Where the pod could be bound now, those that the scheduler scores highest first.
     pub feasible_nodes: Vec<Text>,
 }
 
@@ -141,12 +132,7 @@ pub struct SpreadFigures {
     pub domains: Vec<(Text, u64)>,
 }
 
-fn placement(
-    cx: &Context,
-    candidate: &Candidate,
-    neighbours: Neighbours,
-    lists_nodes: bool,
-) -> Budgeted<Placement> {
+fn placement(cx: &Context, candidate: &Candidate, lists_nodes: bool) -> Budgeted<Placement> {
     let (nodes, pod) = (cx.cluster.nodes(), candidate.pod);
     let mut figures = Placement { nodes: nodes.all().len(), ..Placement::default() };
     let eligible = Eligible::of(cx, pod)?;
@@ -163,77 +149,25 @@ fn placement(
             });
         }
     }
-    for (obstacle, clear) in
-        Today::with_volumes(cx, pod, candidate.next_volumes(cx)?, &eligible, neighbours)?
-            .all_obstacles(&eligible.nodes)
-    {
-        if !left.is_within(&clear) {
-            left &= &clear;
-            figures.funnel.push(Step {
-                rule: pending::name(obstacle),
-                left: left.len(),
-                lasts: false,
-            });
-        }
+    let own = candidate.update.map_or(OwnPods::NONE, |update| &update.own);
+    let (mut simulator, next) = candidate.next_pod(cx, &eligible, own)?;
+    let (cycle, mut left) = (simulator.cycle(next)?, left.len());
+    for (reason, rejected) in cycle.rejections().iter() {
+        left -= rejected.len();
+        figures.funnel.push(Step { rule: reasons::name(reason), left, lasts: false });
+    }
+    if lists_nodes {
+        let ranked = cycle.ranked_nodes().into_iter();
+        figures.feasible_nodes = ranked.map(|node| nodes.name(node).clone()).collect();
     }
 
     for spread in pod.spec().hard_spreads() {
-        let tally = SpreadCounts::of(cx, pod, &eligible, spread)?;
-        let counts = tally.counts(cx, Neighbours::ALL, &tally.counted)?;
-        let figure = |id| (tally.topology.value(id).clone(), counts.of(id));
-        let domains = tally.topology.domains_in(&tally.counted).map(figure).collect();
-        figures.spreads.push(SpreadFigures {
-            key: spread.topology_key.clone(),
-            max_skew: spread.skew(),
-            domains,
-        });
+        let scope = SpreadScope::of(cx, pod, &eligible, spread)?;
+        let counts = scope.counts(cx, ExistingPods::ALL, &scope.counted)?;
+        let figure = |id| (counts.topology.value(id).clone(), counts.in_domain(id));
+        let domains = counts.topology.domains_in(&scope.counted).map(figure).collect();
+        let (key, max_skew) = (spread.topology_key.clone(), spread.skew());
+        figures.spreads.push(SpreadFigures { key, max_skew, domains });
     }
-
-    if !lists_nodes {
-        return Ok(figures);
-    }
-    let scores = scores(cx, pod, &eligible, neighbours)?;
-    let mut ranked: Vec<NodeId> = left.iter().collect();
-    ranked.sort_by_key(|node| (Reverse(scores.get(node).copied().unwrap_or(0)), nodes.name(*node)));
-    figures.feasible_nodes = ranked.into_iter().map(|node| nodes.name(node).clone()).collect();
     Ok(figures)
-}
-
-/// The weights of the preferred terms that each node meets, less one for each pod
-/// that it is spread from.
-fn scores(
-    cx: &Context,
-    pod: &PodInfo,
-    eligible: &Eligible,
-    neighbours: Neighbours,
-) -> Budgeted<HashMap<NodeId, i64>> {
-    let mut scores = HashMap::<NodeId, i64>::default();
-    let mut add = |nodes: NodeSet, weight: i64| {
-        nodes.iter().for_each(|n| *scores.entry(n).or_default() += weight)
-    };
-    let affinity = &pod.spec().affinity;
-    for preferred in &affinity.node_affinity.preferred {
-        add(
-            matching::any_of(cx, std::slice::from_ref(&preferred.preference))?,
-            preferred.weight.into(),
-        );
-    }
-    for (terms, sign) in [(&affinity.pod_affinity, 1), (&affinity.pod_anti_affinity, -1)] {
-        for preferred in &terms.preferred {
-            let term = &preferred.pod_affinity_term;
-            let hosts = pod_affinity::selected(cx, pod, std::slice::from_ref(term))?
-                .hosts(cx, neighbours)?;
-            add(
-                pod_affinity::around(cx, &term.topology_key, hosts),
-                sign * i64::from(preferred.weight),
-            );
-        }
-    }
-    for spread in pod.spec().topology_spread_constraints.iter().filter(|spread| !spread.is_hard()) {
-        let tally = SpreadCounts::of(cx, pod, eligible, spread)?;
-        for (domain, count) in tally.counts(cx, neighbours, &tally.counted)?.iter() {
-            add(tally.topology.members(domain).to_set(), -(count as i64));
-        }
-    }
-    Ok(scores)
 }

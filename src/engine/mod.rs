@@ -4,11 +4,11 @@ mod conclude;
 mod custom;
 mod decision;
 mod doubt;
+mod effects;
 mod exceptions;
 pub mod explain;
 pub mod growth_words;
 mod mutation;
-mod new_pods;
 mod other_mutators;
 mod part;
 mod predict;
@@ -47,6 +47,8 @@ pub struct Engine<'a> {
     pub lists_nodes: bool,
     /// Whether the object already runs: its quota is paid, and no old problem is waived.
     pub is_running: bool,
+    /// Whether the reader may learn of other namespaces' objects. A webhook's caller may not.
+    pub may_name_other_namespaces: bool,
 }
 
 impl<'a> Engine<'a> {
@@ -60,6 +62,7 @@ impl<'a> Engine<'a> {
             explain: false,
             lists_nodes: true,
             is_running: false,
+            may_name_other_namespaces: false,
         }
     }
 
@@ -159,6 +162,7 @@ impl<'a> Engine<'a> {
                 quotas,
                 is_mutated: mode != Mode::Audit,
                 is_running: self.is_running,
+                may_name_other_namespaces: self.may_name_other_namespaces,
             },
             mode,
         )

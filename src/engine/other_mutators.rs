@@ -62,15 +62,15 @@ pub fn possible_results(
     written: &PodSpec,
     pod: &PodInfo,
 ) -> Vec<(&'static str, PodInfo)> {
-    let with_amounts = pod.edited(cx, |spec| set_smallest_amounts(ranges, written, spec));
+    let with_amounts = pod.edited(cx.config, |spec| set_smallest_amounts(ranges, written, spec));
     let lacks_amount = with_amounts.spec() != pod.spec();
     let lacks_toleration = lacks_toleration(cx, pod);
     let mut results = Vec::new();
     if lacks_toleration {
-        results.push(("a toleration", pod.edited(cx, tolerate_everything)));
+        results.push(("a toleration", pod.edited(cx.config, tolerate_everything)));
     }
-    let with_both =
-        (lacks_amount && lacks_toleration).then(|| with_amounts.edited(cx, tolerate_everything));
+    let with_both = (lacks_amount && lacks_toleration)
+        .then(|| with_amounts.edited(cx.config, tolerate_everything));
     if lacks_amount {
         results.push(("requests or limits", with_amounts));
     }

@@ -4,17 +4,18 @@ use std::borrow::Cow;
 
 use super::{Change, Decision, predict};
 use crate::checks::{Candidate, Scope, Subject, Update};
-use crate::cluster::{Key, Owner};
+use crate::cluster::{Key, Owner, Shape};
 use crate::config::Action;
 use crate::kinds::Kind;
 use crate::kinds::horizontal_pod_autoscaler::Autoscaler;
 use crate::kinds::workload::{Runs, Workload};
+use crate::model::Text;
 use crate::model::pod::{Pod, PodSpec};
 use crate::mutate::{Aim, Siblings};
-use crate::schedule::{Budgeted, Exhausted, PodInfo, Route, matching};
+use crate::schedule::{Budgeted, Context, Exhausted, PodInfo, Route, matching};
 
 /// Some rules compare a pod's entries pair by pair, so a pod with more than this is not judged.
-const MOST_ENTRIES: usize = 4096;
+const MAX_ENTRIES: usize = 4096;
 
 pub enum Part<'a> {
     Pod(Box<Prediction<'a>>),
@@ -36,7 +37,7 @@ pub struct Prediction<'a> {
 }
 
 pub fn within_reason(pod: &PodSpec) -> Budgeted<()> {
-    if pod.entries() > MOST_ENTRIES { Err(Exhausted) } else { Ok(()) }
+    if pod.entries() > MAX_ENTRIES { Err(Exhausted) } else { Ok(()) }
 }
 
 /// A `/scale` and a Binding name an object, which the index has to supply. The error is the answer
@@ -109,15 +110,13 @@ impl<'a> Part<'a> {
                 let both = [new, old].map(|pod| {
                     let mut pod = Pod::clone(pod);
                     pod.spec.apply_api_defaults();
-                    PodInfo::new(cx, pod)
+                    PodInfo::new(cx.config, pod)
                 });
                 (!is_over && both[0].spec() != both[1].spec()).then(|| Self::Resize(both.into()))
             }
             Change::Binding(binding) => {
                 let group = cx.cluster.pods().find(&namespace.name, &binding.metadata.name);
-                group.map(|group| {
-                    Self::Other(Subject::Binding { pod: &group.shape, node: &binding.target.name })
-                })
+                group.and_then(|group| Self::of_binding(cx, &group.shape, &binding.target.name))
             }
             Change::Claim { new, old } => (!new.metadata.is_being_deleted())
                 .then(|| Self::Other(Subject::Claim { new, old: old.as_deref() })),
@@ -139,6 +138,15 @@ impl<'a> Part<'a> {
             Change::Scale { .. } | Change::Autoscaler { .. } => None,
         };
         Ok(part.into_iter().collect())
+    }
+
+    /// `None` for a pod that has a node already, or is exempt.
+    fn of_binding(cx: &'a Context, pod: &Shape, node: &'a Text) -> Option<Self> {
+        let is_exempt = pod.traits.skips_placement && cx.config.allows_skip(&pod.namespace);
+        let rules =
+            pod.traits.unbound.as_deref().filter(|it| !is_exempt && it.unknown_rule().is_none())?;
+        let pod = cx.keep(PodInfo::of_shape(cx.config, pod, rules.clone()));
+        Some(Self::Other(Subject::Binding(Candidate::new(pod, Route::Assigned(node)))))
     }
 
     fn of_pod(scope: &Scope, pod: &'a Pod, is_admitted: bool) -> Budgeted<Self> {
@@ -184,7 +192,7 @@ impl<'a> Part<'a> {
                 continue;
             }
             let update = Update::of(scope, kind, new, old, set)?;
-            makes_child |= kind == Kind::Deployment && update.starts_anew && !update.is_rollback;
+            makes_child |= kind == Kind::Deployment && update.starts_rollout && !update.is_rollback;
             parts.push(Self::of_pod_set(scope, update, Aim::Most)?);
         }
         parts.extend(
@@ -263,8 +271,12 @@ impl<'a> Prediction<'a> {
         } else {
             Route::NotJudged
         };
-        let candidate =
-            Candidate { pod, route, missing_class, is_admitted: self.is_admitted, update };
+        let candidate = Candidate {
+            missing_class,
+            is_admitted: self.is_admitted,
+            update,
+            ..Candidate::new(pod, route)
+        };
         Ok(match self.autoscaler {
             Some(autoscaler) => Subject::Autoscaler { autoscaler, target: candidate },
             None => Subject::Pod(candidate),

@@ -141,10 +141,10 @@ pub fn as_admitted(
     if pod.has_passed_limit_ranger()
         || !ranges.iter().any(|range| range.has_defaults_for(&pod.spec))
     {
-        return Ok(vec![PodInfo::new(cx, pod)]);
+        return Ok(vec![PodInfo::new(cx.config, pod)]);
     }
     let specs = with_limit_range_defaults(cx, ranges, &pod.spec)?;
-    Ok(specs.into_iter().map(|spec| PodInfo::new(cx, Pod { spec, ..pod.clone() })).collect())
+    Ok(specs.into_iter().map(|spec| PodInfo::new(cx.config, Pod { spec, ..pod.clone() })).collect())
 }
 
 /// Every pod that `sent` may become, the likeliest first. There is usually one.
@@ -177,7 +177,10 @@ pub fn outcomes(
             if scope.is_mutated && !pod.metadata.skips_defaults() {
                 pod = defaults::best(scope, pod, siblings, aim)?.0;
             }
-            outcomes.push(PodInfo { template_path: template_path.into(), ..PodInfo::new(cx, pod) });
+            outcomes.push(PodInfo {
+                template_path: template_path.into(),
+                ..PodInfo::new(cx.config, pod)
+            });
         }
     }
     Ok(outcomes)

@@ -66,7 +66,7 @@ pub const WAIVERS: &[Waiver] = &[
         because: "the last rollout has not ended, and this may undo it",
         applies: |facts, _| {
             facts.update(|u| {
-                u.starts_anew && !u.grows() && u.old.is_some_and(Workload::is_between_revisions)
+                u.starts_rollout && !u.grows() && u.old.is_some_and(Workload::is_between_revisions)
             })
         },
     },
@@ -75,14 +75,15 @@ pub const WAIVERS: &[Waiver] = &[
         name: "scaled-by-controller",
         because: "its controller scales it",
         applies: |facts, _| {
-            facts.update(|u| !u.starts_anew && u.grows() && u.new.metadata.controller().is_some())
+            facts
+                .update(|u| !u.starts_rollout && u.grows() && u.new.metadata.controller().is_some())
         },
     },
     Waiver {
         name: "no-worse",
         because: "this update does not make it worse",
         applies: |facts, finding| {
-            facts.update(|u| !u.starts_anew && !u.grows()) || facts.is_old_problem(finding)
+            facts.update(|u| !u.starts_rollout && !u.grows()) || facts.is_old_problem(finding)
         },
     },
     Waiver {
@@ -119,13 +120,6 @@ pub const WAIVERS: &[Waiver] = &[
         name: "already-used",
         because: "it already uses that much",
         applies: |_, finding| finding.is_status_quo,
-    },
-    Waiver {
-        name: "only-pods",
-        because: "only pods are refused for that",
-        applies: |facts, finding| {
-            facts.subject.update().is_some() && finding.setting() == Setting::BlockedByPods
-        },
     },
     // Its controller would back off, and still be asleep when the lost nodes came back.
     Waiver {

@@ -21,7 +21,7 @@ pub const API: Api = Api {
 };
 
 /// Each set is a decision of its own, with a budget of its own.
-const MOST_SETS: usize = 16;
+const MAX_SETS: usize = 16;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Custom {
@@ -99,6 +99,12 @@ impl Workload {
         self.custom.as_ref().map_or(kind.name(), |custom| &custom.kind)
     }
 
+    /// Its name in a key. That of a custom workload starts with its kind.
+    pub fn key_name(&self) -> Text {
+        let name = self.metadata.shown_name();
+        self.custom.as_ref().map_or_else(|| name.clone(), |it| format!("{}/{name}", it.kind).into())
+    }
+
     /// `None` for a built-in kind, whose pods name their owner.
     pub fn pod_selector(&self) -> Option<&PodSelector> {
         Some(&self.custom.as_ref()?.sets.first()?.selector)
@@ -131,8 +137,8 @@ fn sets(
         if let Some(default) = pointers.default_template.as_ref().filter(|_| templates.is_empty()) {
             templates = matches(json, &default.0);
         }
-        if sets.len() + templates.len() > MOST_SETS {
-            return Err(format!("it has more than {MOST_SETS} pod templates"));
+        if sets.len() + templates.len() > MAX_SETS {
+            return Err(format!("it has more than {MAX_SETS} pod templates"));
         }
         for template in templates {
             sets.extend(set(described, pointers, &metadata.name, json, template)?);
@@ -230,7 +236,7 @@ fn matches<'a>(json: &'a str, pointer: &str) -> Vec<Match<'a>> {
                 json,
             })
         };
-        found = found.into_iter().flat_map(step).take(MOST_SETS + 1).collect();
+        found = found.into_iter().flat_map(step).take(MAX_SETS + 1).collect();
     }
     found
 }

@@ -27,6 +27,14 @@ fn pod_sets(set: &Workload) -> Vec<PodSet<'_>> {
     }]
 }
 
+impl Workload {
+    /// Whether a DaemonSet starts each new pod beside the old one.
+    pub fn surges_on_each_node(&self) -> bool {
+        let surge = self.spec.update_strategy.rolling_update.max_surge.as_ref();
+        surge.and_then(|surge| surge.rounded_up(100)) > Some(0) && !self.updates_on_delete()
+    }
+}
+
 /// What the controller adds to each pod, so that it runs on unwell nodes too.
 pub fn tolerations(pod: &PodSpec) -> impl Iterator<Item = Toleration> + use<> {
     let conditions = ["disk-pressure", "memory-pressure", "pid-pressure", "unschedulable"];

@@ -4,6 +4,7 @@ use macro_rules_attribute::apply;
 
 use super::workload::IntOrPercent;
 use super::{Api, Stored};
+use crate::model::Text;
 use crate::model::meta::ObjectMeta;
 use crate::model::selector::LabelSelector;
 use crate::model::wire::api_object;
@@ -21,6 +22,7 @@ pub struct PodDisruptionBudgetSpec {
     pub selector: Option<LabelSelector>,
     pub min_available: Option<IntOrPercent>,
     pub max_unavailable: Option<IntOrPercent>,
+    pub unhealthy_pod_eviction_policy: Text,
 }
 
 impl PodDisruptionBudget {
@@ -30,6 +32,15 @@ impl PodDisruptionBudget {
             (Some(share), _) => format!("maxUnavailable {share}"),
             (None, share) => share.iter().map(|share| format!("minAvailable {share}")).collect(),
         }
+    }
+
+    /// Whether it expects the pods that match, and not as many as their controllers want.
+    pub fn counts_pods(&self) -> bool {
+        matches!(self.spec.min_available, Some(IntOrPercent::Count(_)))
+    }
+
+    pub fn always_allows_unhealthy(&self) -> bool {
+        self.spec.unhealthy_pod_eviction_policy == "AlwaysAllow"
     }
 
     /// How many of `pods` healthy pods may be evicted at once.

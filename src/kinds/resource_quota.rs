@@ -48,6 +48,9 @@ pub struct Scope {
 pub struct QuotaStatus {
     pub hard: Resources,
     pub used: Resources,
+    /// What would be used once all of the release that is being checked ran.
+    #[serde(skip)]
+    pub wanted: Resources,
 }
 
 /// Something that a quota charges for.
@@ -71,6 +74,18 @@ impl ResourceQuota {
             .hard
             .iter()
             .filter_map(|(name, enforced)| Some((name, *enforced.max(self.spec.hard.get(name)?))))
+    }
+
+    pub fn charge(&self, resource: &Text, asked: Quantity, hard: Quantity) -> Charge {
+        let [used, wanted] = [&self.status.used, &self.status.wanted].map(|it| it.amount(resource));
+        Charge {
+            quota: self.metadata.name.clone(),
+            resource: resource.clone(),
+            used,
+            asked,
+            hard,
+            wanted,
+        }
     }
 
     pub fn covers(&self, consumer: Consumer) -> bool {
@@ -153,6 +168,56 @@ impl Consumer<'_> {
             Self::Counted(_) => Quantity::ZERO,
         }
     }
+}
+
+/// One line of one quota, with what an object asks of it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Charge {
+    pub quota: Text,
+    pub resource: Text,
+    pub used: Quantity,
+    pub asked: Quantity,
+    pub hard: Quantity,
+    /// As in [`QuotaStatus`].
+    pub wanted: Quantity,
+}
+
+impl Charge {
+    pub fn left(&self) -> Quantity {
+        (self.hard - self.used).max(Quantity::ZERO)
+    }
+
+    /// The `hard` that would do: `7`, or `9 for the whole release`.
+    pub fn enough(&self) -> String {
+        match self.used + self.asked {
+            own if own < self.wanted => format!("{} for the whole release", self.wanted),
+            own => own.to_string(),
+        }
+    }
+
+    pub fn is_too_much(&self) -> bool {
+        self.asked > self.left()
+    }
+
+    pub fn problem(&self) -> Text {
+        smol_str::format_smolstr!("{} {}", self.quota, self.resource)
+    }
+}
+
+/// What `new` adds to each quota line. An update pays only for what it adds to `old`.
+pub fn charges(quotas: &[&ResourceQuota], new: Consumer, old: Option<Consumer>) -> Vec<Charge> {
+    let mut charges = Vec::new();
+    for quota in quotas.iter().filter(|quota| quota.covers(new)) {
+        let old = old.filter(|old| quota.covers(*old));
+        for (resource, hard) in quota.settled_limits() {
+            let asked =
+                new.charge(resource) - old.map_or(Quantity::ZERO, |old| old.charge(resource));
+            if asked.is_positive() {
+                charges.push(quota.charge(resource, asked, hard));
+            }
+        }
+    }
+    charges
 }
 
 impl Stored for ResourceQuota {

@@ -2,6 +2,7 @@
 
 use super::workload::{self, Controller, Workload};
 use super::{Api, WRITES_AND_SCALE};
+use crate::model::Text;
 use crate::model::label_keys::{PER_POD, REVISION_HASH};
 
 pub const API: Api = Api {
@@ -22,6 +23,12 @@ impl Workload {
 
     pub fn first_ordinal(&self) -> u64 {
         u64::try_from(self.spec.ordinals.start).unwrap_or(0)
+    }
+
+    /// The claims that a StatefulSet makes for one of its pods.
+    pub fn claim_names(&self, ordinal: u64) -> impl Iterator<Item = Text> {
+        let (templates, set) = (self.spec.volume_claim_templates.iter(), &self.metadata.name);
+        templates.map(move |it| smol_str::format_smolstr!("{}-{set}-{ordinal}", it.metadata.name))
     }
 
     pub fn updates_on_delete(&self) -> bool {

@@ -3,7 +3,7 @@
 use super::Text;
 use super::map::Map;
 use super::quantity::Quantity;
-use super::resources::{CPU, EPHEMERAL_STORAGE, MEMORY, PODS, Resources};
+use super::resources::{CPU, EPHEMERAL_STORAGE, MEMORY, PODS, Resources, is_extended};
 
 const COMMON: [&str; 4] = [CPU, MEMORY, EPHEMERAL_STORAGE, PODS];
 
@@ -65,6 +65,24 @@ impl Amounts {
         COMMON.into_iter().zip(self.common).chain(other).filter(|(_, amount)| *amount > 0)
     }
 
+    /// The cpu and the memory.
+    pub fn compute(&self) -> [i64; 2] {
+        [self.common[0], self.common[1]]
+    }
+
+    /// The same as the scheduler scores them: a missing request counts as 100m or 200Mi.
+    pub fn for_scoring(&self) -> [i64; 2] {
+        let [cpu, memory] = self.compute();
+        [if cpu > 0 { cpu } else { 100 }, if memory > 0 { memory } else { 200 << 20 }]
+    }
+
+    /// A kubelet skips the extended resources that its node does not list.
+    pub fn known_to_kubelet(&self, allocatable: &Self) -> Self {
+        let mut known = self.clone();
+        known.retain_uncommon(|name, _| !is_extended(name) || allocatable.other.contains(name));
+        known
+    }
+
     /// Whether any resource is listed beyond cpu, memory, ephemeral storage and pods.
     pub fn has_uncommon(&self) -> bool {
         !self.other.is_empty()
@@ -89,6 +107,12 @@ impl Amounts {
     /// Whether one pod with this demand fits a node of `size` that has `used` taken.
     pub fn fits(&self, size: &Self, used: &Self) -> bool {
         self.against(size, used).all(|(wanted, free)| wanted <= free)
+    }
+
+    /// The first resource for which it does not, with the amount that is wanted.
+    pub fn first_lacking(&self, size: &Self, used: &Self) -> Option<(&str, i64)> {
+        let at = self.against(size, used).position(|(wanted, free)| wanted > free)?;
+        self.iter().nth(at)
     }
 
     /// How many pods with this demand fit a node of `size` that has `used` taken.

@@ -29,9 +29,6 @@ pub const REVISION_HASH: &str = "controller-revision-hash";
 /// Stands for a label value that a controller has yet to choose. No real label can have it.
 pub const UNCHOSEN: &str = "<new>";
 
-/// Marks a pod that exists only in a view. No real label can have this key.
-pub const PLANNED: &str = "<planned>";
-
 /// Controllers give each pod of one workload its own value for these.
 pub const PER_POD: [&str; 3] = [
     "statefulset.kubernetes.io/pod-name",

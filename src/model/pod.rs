@@ -37,6 +37,7 @@ pub struct PodSpec {
     pub scheduling_gates: List<Named>,
     pub priority_class_name: Text,
     pub priority: Option<i32>,
+    pub preemption_policy: Text,
     pub runtime_class_name: Text,
     pub active_deadline_seconds: Option<i64>,
     pub host_network: bool,
@@ -237,21 +238,6 @@ impl PodSpec {
             || self.required_nodes().is_some_and(|required| {
                 required.node_selector_terms.iter().all(|term| term.requirements().any(by_name))
             })
-    }
-
-    /// Whether its own rules keep it off nodes that would take other pods.
-    pub fn needs_particular_nodes(&self) -> bool {
-        self.has_topology_rules()
-            || !self.node_name.is_empty()
-            || !self.node_selector.is_empty()
-            || self.required_nodes().is_some()
-    }
-
-    /// Whether it matters where its siblings are.
-    pub fn has_topology_rules(&self) -> bool {
-        self.host_ports().next().is_some()
-            || self.needed_keys().next().is_some()
-            || !self.required_anti_affinity().is_empty()
     }
 
     pub fn required_affinity(&self) -> &[PodAffinityTerm] {

@@ -63,7 +63,7 @@ pub fn best(
         return Ok((finish(pod), Vec::new()));
     }
     let trial = Trial::new(scope, &rules, &pod, siblings, aim);
-    let fullest = PodInfo::new(cx, finish(fullest));
+    let fullest = PodInfo::new(cx.config, finish(fullest));
     let harm_at_fullest = trial.harm(&fullest)?;
     if harm_at_fullest == Harm::default() && aim != Aim::Least {
         return Ok((fullest.pod, Vec::new()));
@@ -73,7 +73,7 @@ pub fn best(
     let mut tried = vec![fullest];
     let (mut least, mut best) = (harm_at_fullest, 0);
     for levels in choices(names.len()) {
-        let candidate = PodInfo::new(cx, finish(with(&levels)));
+        let candidate = PodInfo::new(cx.config, finish(with(&levels)));
         if tried.iter().all(|known| known.spec() != candidate.spec()) {
             let harm = trial.harm(&candidate)?;
             if harm < least || (harm == least && aim == Aim::Least) {

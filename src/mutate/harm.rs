@@ -4,18 +4,18 @@ use super::injected::Reason;
 use super::room::{self, Margin};
 use super::rules::Rules;
 use super::{Aim, Siblings, steering, tolerations};
-use crate::checks::{self, Candidate, Scope, Subject, quota};
+use crate::checks::{self, Candidate, Scope, Subject};
 use crate::cluster::NodeSet;
 use crate::config::WhenFull;
 use crate::diagnostic::Setting;
 use crate::kinds::Kind;
-use crate::kinds::resource_quota::{Consumer, pod_resource};
+use crate::kinds::resource_quota::{Charge, Consumer, charges, pod_resource};
 use crate::model::Text;
 use crate::model::footprint::Footprint;
 use crate::model::pod::{Pod, PodSpec};
 use crate::model::resources::{EPHEMERAL_STORAGE, Side};
-use crate::schedule::eligibility::{self, Eligible};
-use crate::schedule::kubelet::Assigned;
+use crate::schedule::eligibility::Eligible;
+use crate::schedule::proof::kubelet;
 use crate::schedule::{Budgeted, Context, Exhausted, PodInfo, Route};
 
 /// The fields are in the order of their weight.
@@ -103,9 +103,8 @@ impl<'a> Trial<'a> {
         let mut eligible = Eligible::of(cx, pod)?;
         if !node_name.is_empty() {
             let Some(node) = cx.cluster.nodes().find(node_name) else { return Ok(Harm::default()) };
-            let refusals =
-                Assigned::of(pod).refusals(cx, node, &eligibility::starting_nodes(cx))?;
-            let own: NodeSet = refusals.is_empty().then_some(node).into_iter().collect();
+            let rejections = kubelet::rejections(cx, pod, node)?;
+            let own: NodeSet = rejections.is_empty().then_some(node).into_iter().collect();
             (eligible.nodes, eligible.selected) = (own.clone(), own);
             eligible.filters.clear();
             eligible.pools.clear();
@@ -177,22 +176,16 @@ impl<'a> Trial<'a> {
     }
 
     fn refusal(&self, pod: &PodInfo) -> Budgeted<Option<Reason>> {
-        let subject = Subject::Pod(Candidate {
-            pod,
-            route: Route::NotJudged,
-            missing_class: None,
-            is_admitted: false,
-            update: None,
-        });
+        let subject = Subject::Pod(Candidate::new(pod, Route::NotJudged));
         let (quotas, found) =
             (self.scope.quotas, checks::run(checks::POD_POLICY, self.scope, &subject)?);
         if found.iter().any(|finding| finding.setting() == Setting::LimitRange) {
             return Ok(Some(Reason::LimitRange));
         }
-        let exceeds = |c: &quota::Charge| {
+        let exceeds = |c: &Charge| {
             if self.aim == Aim::MostToday { c.is_too_much() } else { c.asked > c.hard }
         };
-        let charges = quota::charges(quotas, Consumer::Pod(&pod.footprint), None);
+        let charges = charges(quotas, Consumer::Pod(&pod.footprint), None);
         Ok((!found.is_empty() || charges.iter().any(exceeds)).then_some(Reason::Quota))
     }
 

@@ -27,7 +27,7 @@ use crate::model::resources::{Requirements, Resources, Side};
 use crate::schedule::{Budgeted, Context, PodInfo};
 
 /// The API server refuses an object with more.
-pub const MOST_ANNOTATION_BYTES: usize = 256 << 10;
+pub const MAX_ANNOTATION_BYTES: usize = 256 << 10;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Mutation {
@@ -42,7 +42,7 @@ pub struct Mutation {
 impl Mutation {
     /// Leaves the annotation out if it would take a pod, whose own have `used` bytes, past the limit.
     pub fn fit_annotation(&mut self, used: usize) {
-        if self.annotation_bytes.take_if(|bytes| used + *bytes > MOST_ANNOTATION_BYTES).is_some() {
+        if self.annotation_bytes.take_if(|bytes| used + *bytes > MAX_ANNOTATION_BYTES).is_some() {
             self.patch.0.pop();
         }
     }
@@ -78,7 +78,7 @@ pub fn on_create(
     // What an earlier call added may not go with the sidecar that has been injected since.
     if let Some(bare) = injected::without_resources(&before) {
         let trial = Trial::new(scope, &Rules::of(scope, &bare), &bare, siblings, Aim::MostToday);
-        let harm = |pod: &Pod| trial.harm(&PodInfo::new(cx, pod.clone()));
+        let harm = |pod: &Pod| trial.harm(&PodInfo::new(cx.config, pod.clone()));
         let harm_as_is = harm(&after)?;
         if harm_as_is != Default::default() {
             let afresh = complete(bare.clone())?;

@@ -6,11 +6,13 @@
 use super::siblings::Missing;
 use crate::cluster::{NodeSet, Usage};
 use crate::kinds::persistent_volume_claim::PersistentVolumeClaim;
-use crate::kinds::priority_class::PriorityClass;
 use crate::model::{Text, resources};
+use crate::schedule::control_plane::Workload;
 use crate::schedule::eligibility::{Eligible, Filter};
-use crate::schedule::kubelet::Assigned;
-use crate::schedule::{Budgeted, Context, PodInfo, replicas};
+use crate::schedule::filters::CycleState;
+use crate::schedule::forecast::Forecast;
+use crate::schedule::simulator::{Simulator, Template};
+use crate::schedule::{Budgeted, Context, PodInfo, at_least};
 
 /// How many fifths of a resource the defaults leave free.
 const FIFTHS_LEFT: i128 = 1;
@@ -28,7 +30,8 @@ pub fn may_cause_a_wait(
     let is_unseen =
         |name: &Text| cx.cluster.get::<PersistentVolumeClaim>(pod.namespace(), name).is_none();
     let has_unseen_claim = pod.spec().claim_names().any(is_unseen);
-    let without_volumes = has_unseen_claim.then(|| pod.edited(cx, |spec| spec.volumes.clear()));
+    let without_volumes =
+        has_unseen_claim.then(|| pod.edited(cx.config, |spec| spec.volumes.clear()));
     if would_all_get_a_node(cx, without_volumes.as_ref().unwrap_or(pod), eligible, missing.count)? {
         return Ok(false);
     }
@@ -56,12 +59,27 @@ fn would_all_get_a_node(
     eligible: &Eligible,
     count: u64,
 ) -> Budgeted<bool> {
-    let nodes = cx.cluster.nodes();
-    match nodes.find(&pod.spec().node_name) {
-        Some(node) => Ok(Assigned::of(pod).delay(cx, node).is_none()
-            && pod.demand.copies(nodes.allocatable(node), nodes.used(node)) >= count),
-        None => replicas::are_sure_today(cx, pod, eligible, count, |_| true),
-    }
+    let template = match cx.cluster.nodes().find(&pod.spec().node_name) {
+        Some(node) => Template::for_kubelet(cx, pod, node, None)?,
+        None if at_least::all_get_a_node(
+            cx,
+            &mut CycleState::new(cx, pod, eligible, None)?,
+            count,
+            false,
+        )? =>
+        {
+            return Ok(true);
+        }
+        None => Template::new(cx, pod, eligible, None)?.never_preempting(),
+    };
+    let mut simulator = Simulator::new(cx);
+    let template = simulator.add_template(template);
+    let forecast = cx.forecasting(|| {
+        cx.spend(40 * count as usize)?;
+        let pods = Workload::of_pending_pods(&simulator, template, count);
+        Forecast::of(&mut simulator, &[pods], count)
+    });
+    Ok(forecast.is_ok_and(|it| it.run.stalls.iter().all(Option::is_none)))
 }
 
 /// The part of the nodes that is kept for pods which state their own requests.
@@ -72,8 +90,12 @@ pub struct Margin {
 
 impl Margin {
     pub fn of(cx: &Context, pod: &PodInfo, eligible: &Eligible) -> Self {
-        let fifths = if could_preempt(cx, pod) { FIFTHS_LEFT_BY_PREEMPTORS } else { FIFTHS_LEFT };
-        Self { usage: cx.cluster.nodes().usage(&open_nodes(cx, eligible)), fifths }
+        let fifths = if pod.preempts_below(cx.cluster).is_some() {
+            FIFTHS_LEFT_BY_PREEMPTORS
+        } else {
+            FIFTHS_LEFT
+        };
+        Self { usage: cx.cluster.nodes().total_usage(&open_nodes(cx, eligible)), fifths }
     }
 
     /// Whether the `missing` pods would take some of it.
@@ -88,14 +110,4 @@ impl Margin {
 fn open_nodes(cx: &Context, eligible: &Eligible) -> NodeSet {
     let open = eligible.nodes.clone() - cx.cluster.nodes().cordoned() - &eligible.briefly_tainted;
     if open.is_empty() { eligible.nodes.clone() } else { open }
-}
-
-/// Whether the scheduler may evict some running pod to make room for this one.
-fn could_preempt(cx: &Context, pod: &PodInfo) -> bool {
-    let spec = pod.spec();
-    let class = cx.cluster.get::<PriorityClass>("", &spec.priority_class_name);
-    let priority = spec.priority.or(class.map(|class| class.value)).unwrap_or(0);
-    spec.node_name.is_empty()
-        && class.is_none_or(PriorityClass::preempts)
-        && cx.cluster.pods().lowest_bound_priority().is_some_and(|lowest| lowest < priority)
 }

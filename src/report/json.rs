@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use itertools::Itertools;
 use json_patch::PatchOperation;
 use serde::Serialize;
 use serde_json::{Result, Value, json, to_string};
@@ -11,7 +12,7 @@ use crate::cluster::Key;
 use crate::engine::Decision;
 use crate::model::Text;
 use crate::simulate::why::{Case, NearNode};
-use crate::simulate::{NodeAction, Shift, WhatIf};
+use crate::simulate::{NodeAction, Shift, Short, WhatIf};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -52,6 +53,12 @@ struct Fix<'a> {
 
 pub fn write(report: Report, out: &mut dyn Write) -> io::Result<()> {
     let shown = report.entries.filter(|entry| !(report.is_quiet && entry.outcome.is_clean()));
+    let mut preempted = report.what_if.preempted.clone();
+    let shown = shown.inspect(|entry| {
+        for (key, pods) in &entry.outcome.preempted {
+            *preempted.entry(key.clone()).or_default() += pods;
+        }
+    });
     results(out, shown.map(|entry| to_string(&judged(&entry, report.has_node_lists))))?;
     field(out, "passedOver", Some(report.passed_over))?;
     field(out, "settings", Some(report.settings))?;
@@ -60,16 +67,13 @@ pub fn write(report: Report, out: &mut dyn Write) -> io::Result<()> {
         field(out, "stuck", Some(Value::from_iter(report.stuck.iter().map(explained))))?;
     }
     let what_if = report.what_if;
-    if !what_if.removed.is_empty() {
-        let drain = json!({
-            "nodes": what_if.removed,
-            "evictedPods": what_if.drained.pods,
-            "strandedPods": what_if.drained.stranded,
-        });
-        write!(out, ",\"drain\":{}", to_string(&drain)?)?;
-    }
+    let preempted = preempted.iter().map(|(key, pods)| named(key, json!({"pods": pods})));
+    field(out, "preempted", Some(Value::from_iter(preempted)))?;
     if !what_if.steps.is_empty() {
-        write!(out, ",\"whatIf\":{}", to_string(&changes(what_if))?)?;
+        let short =
+            |it: &Short| named(&it.key, json!({"wanted": it.wanted, "running": it.running}));
+        field(out, "short", Some(Value::from_iter(what_if.short.iter().map(short))))?;
+        field(out, "whatIf", Some(changes(what_if)))?;
     }
     writeln!(out, "}}")
 }
@@ -153,10 +157,14 @@ fn changes(what_if: &WhatIf) -> Value {
             json!({"before": before.name(), "after": after.name(), "onceRestarted": is_latent}),
         )
     };
-    let copies = what_if.steps.iter().filter(|(action, _)| matches!(action, NodeAction::Copy(_)));
+    let nodes_of = |is_it: fn(&NodeAction) -> bool| {
+        let steps = what_if.steps.iter().filter(|(action, _)| is_it(action));
+        steps.flat_map(|(_, nodes)| nodes).unique().collect::<Vec<_>>()
+    };
     let claims = what_if.stranded_claims.iter();
     json!({
-        "addedNodes": copies.flat_map(|(_, nodes)| nodes).collect::<Vec<_>>(),
+        "addedNodes": nodes_of(|it| matches!(it, NodeAction::Copy(_))),
+        "removedNodes": nodes_of(|it| *it == NodeAction::Remove),
         "movedPods": what_if.moved.pods,
         "strandedPods": what_if.moved.stranded,
         "newlyStuck": Value::from_iter(what_if.newly_stuck.iter().map(shift)),

@@ -1,6 +1,6 @@
 //! The pods that would satisfy a pod's required affinity, whether or not any exists.
 
-use super::{Context, PodInfo};
+use super::{Budgeted, Context, PodInfo, terms};
 use crate::cluster::Key;
 use crate::kinds::Kind;
 use crate::model::Text;
@@ -78,4 +78,27 @@ fn implies(known: &[Requirement], selector: &Option<LabelSelector>) -> bool {
     let follows =
         |r: Requirement| ValueSet::meeting(known.iter().filter(|k| k.key == r.key)).implies(&r);
     selector.as_ref().is_some_and(|selector| selector.requirements().all(follows))
+}
+
+/// The pairs of terms in which any pod that satisfies the affinity also trips the anti-affinity.
+pub fn conflicting_terms<'a>(
+    cx: &Context,
+    pod: &'a PodInfo,
+) -> Budgeted<Vec<(&'a PodAffinityTerm, &'a PodAffinityTerm)>> {
+    let (affinity, anti_affinity) =
+        (pod.spec().required_affinity(), pod.spec().required_anti_affinity());
+    // A pod that matches its own terms may be the first, and then needs no neighbour.
+    if affinity.is_empty() || anti_affinity.is_empty() || terms::may_be_first(cx, pod) {
+        return Ok(Vec::new());
+    }
+    cx.spend(AffinityTargets::weight(pod, None))?;
+    let wanted = AffinityTargets::by(cx, pod);
+    let mut pairs = Vec::new();
+    for anti_affinity in anti_affinity {
+        cx.spend(AffinityTargets::weight(pod, Some(anti_affinity)))?;
+        if wanted.are_selected_by(anti_affinity) {
+            pairs.extend(affinity.iter().map(|affinity| (affinity, anti_affinity)));
+        }
+    }
+    Ok(pairs)
 }

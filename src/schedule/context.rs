@@ -2,12 +2,16 @@
 
 use std::cell::Cell;
 
+use typed_arena::Arena;
+
+use super::PodInfo;
 use crate::cluster::{Cluster, GroupId};
 use crate::config::Config;
 use crate::model::selector::LabelSelector;
 
 /// In steps of some ten nanoseconds. An ordinary decision takes a few thousand.
-pub const BUDGET: usize = 5_000_000;
+const BUDGET: usize = 5_000_000;
+const FORECAST_BUDGET: usize = 10_000_000;
 
 /// The decision has used up its work budget.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,16 +25,32 @@ pub struct Context<'a> {
     /// In Unix seconds.
     pub now: i64,
     left: Cell<usize>,
+    left_for_forecasts: Cell<usize>,
+    /// Pods that are made up on the way, and have to outlive the function that made them.
+    kept: Arena<PodInfo>,
 }
 
 impl<'a> Context<'a> {
     pub fn new(cluster: &'a Cluster, config: &'a Config, now: i64) -> Self {
-        Self { cluster, config, now, left: Cell::new(BUDGET) }
+        let (left, left_for_forecasts) = (Cell::new(BUDGET), Cell::new(FORECAST_BUDGET));
+        Self { cluster, config, now, left, left_for_forecasts, kept: Arena::with_capacity(0) }
     }
 
-    /// For work that goes on over several states of the cluster.
+    /// With this budget for the proofs, and the same again for the forecasts.
     pub fn with_steps(self, steps: usize) -> Self {
-        Self { left: Cell::new(steps), ..self }
+        Self { left: Cell::new(steps), left_for_forecasts: Cell::new(steps), ..self }
+    }
+
+    /// Runs `work` on a budget of its own, so that running out loses a forecast and no proof.
+    pub fn forecasting<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.left.swap(&self.left_for_forecasts);
+        let result = work();
+        self.left.swap(&self.left_for_forecasts);
+        result
+    }
+
+    pub fn keep(&self, pod: PodInfo) -> &PodInfo {
+        self.kept.alloc(pod)
     }
 
     pub fn steps_left(&self) -> usize {

@@ -1,37 +1,13 @@
 //! Rules that no node and no neighbour could ever satisfy together.
 
-use super::affinity_targets::AffinityTargets;
-use super::{Budgeted, Context, PodInfo, growth, pod_affinity};
+use super::affinity_targets::{AffinityTargets, conflicting_terms};
+use super::matching::{Alternative, alternatives};
+use super::{Budgeted, Context, PodInfo, growth};
 use crate::model::affinity::PodAffinityTerm;
 use crate::model::label_keys::{HOSTNAME, REGION, ZONE};
 use crate::model::pod::PodSpec;
-use crate::model::selector::{NodeSelectorTerm, Operator, Requirement};
+use crate::model::selector::Requirement;
 use crate::model::{Text, value_set};
-
-/// One node affinity term, with all else that the pod asks of a node's labels.
-pub struct Alternative {
-    pub labels: Vec<Requirement>,
-    pub names: Vec<Requirement>,
-}
-
-pub fn alternatives(cx: &Context, pod: &PodSpec) -> Budgeted<Vec<Alternative>> {
-    let selected = pod.node_selector.iter().map(|(key, value)| Requirement::equals(key, value));
-    let needed = pod.needed_keys().map(|key| Requirement::new(key, Operator::Exists, []));
-    let shared: Vec<Requirement> = selected.chain(needed).collect();
-    let Some(required) = pod.required_nodes() else {
-        return Ok(vec![Alternative { labels: shared, names: Vec::new() }]);
-    };
-    let alternative = |term: &NodeSelectorTerm| {
-        cx.spend_on_sets(
-            shared.len() + term.requirements().map(|r| 1 + r.values.len()).sum::<usize>(),
-        )?;
-        Ok(Alternative {
-            labels: [&shared[..], &term.match_expressions].concat(),
-            names: term.match_fields.to_vec(),
-        })
-    };
-    required.node_selector_terms.iter().filter(|term| !term.is_empty()).map(alternative).collect()
-}
 
 #[derive(Clone)]
 pub enum Contradiction<'a> {
@@ -100,27 +76,4 @@ fn among_pod_terms<'a>(cx: &Context, pod: &'a PodInfo) -> Budgeted<Option<Contra
         a.topology_key == b.topology_key || is_inside(&a.topology_key, &b.topology_key)
     });
     Ok(pair.map(|(affinity, anti_affinity)| Contradiction::Terms(affinity, anti_affinity)))
-}
-
-/// The pairs of terms in which any pod that satisfies the affinity also trips the anti-affinity.
-pub fn conflicting_terms<'a>(
-    cx: &Context,
-    pod: &'a PodInfo,
-) -> Budgeted<Vec<(&'a PodAffinityTerm, &'a PodAffinityTerm)>> {
-    let (affinity, anti_affinity) =
-        (pod.spec().required_affinity(), pod.spec().required_anti_affinity());
-    // A pod that matches its own terms may be the first, and then needs no neighbour.
-    if affinity.is_empty() || anti_affinity.is_empty() || pod_affinity::may_be_first(cx, pod) {
-        return Ok(Vec::new());
-    }
-    cx.spend(AffinityTargets::weight(pod, None))?;
-    let wanted = AffinityTargets::by(cx, pod);
-    let mut pairs = Vec::new();
-    for anti_affinity in anti_affinity {
-        cx.spend(AffinityTargets::weight(pod, Some(anti_affinity)))?;
-        if wanted.are_selected_by(anti_affinity) {
-            pairs.extend(affinity.iter().map(|affinity| (affinity, anti_affinity)));
-        }
-    }
-    Ok(pairs)
 }

@@ -1,8 +1,8 @@
 //! The rules that would still hold if every node were empty, healthy and uncordoned.
 
 use super::growth::{self, PoolFit};
-pub use super::transient::{binding_demand, starting_nodes, taint_passes};
-use super::{Budgeted, Context, PodInfo, contradiction, matching};
+use super::transient::{binding_demand, starting_nodes, taint_passes};
+use super::{Budgeted, Context, PodInfo, affinity_targets, matching};
 use crate::cluster::NodeSet;
 use crate::model::affinity::PodAffinityTerm;
 use crate::model::amounts::Amounts;
@@ -59,7 +59,7 @@ impl<'a> Eligible<'a> {
         for (key, field) in affinity.chain(spread) {
             filters.push((Filter::TopologyKey(key, field), nodes.with_key(key)));
         }
-        for (affinity, anti_affinity) in contradiction::conflicting_terms(cx, pod)? {
+        for (affinity, anti_affinity) in affinity_targets::conflicting_terms(cx, pod)? {
             filters.push((
                 Filter::ConflictingTerms(affinity, anti_affinity),
                 with_room_between(cx, affinity, anti_affinity)?,

@@ -62,6 +62,31 @@ pub fn any_of(cx: &Context, terms: &[NodeSelectorTerm]) -> Budgeted<NodeSet> {
     Ok(any)
 }
 
+/// One node affinity term, with all else that the pod asks of a node's labels.
+pub struct Alternative {
+    pub labels: Vec<Requirement>,
+    pub names: Vec<Requirement>,
+}
+
+pub fn alternatives(cx: &Context, pod: &PodSpec) -> Budgeted<Vec<Alternative>> {
+    let selected = pod.node_selector.iter().map(|(key, value)| Requirement::equals(key, value));
+    let needed = pod.needed_keys().map(|key| Requirement::new(key, Operator::Exists, []));
+    let shared: Vec<Requirement> = selected.chain(needed).collect();
+    let Some(required) = pod.required_nodes() else {
+        return Ok(vec![Alternative { labels: shared, names: Vec::new() }]);
+    };
+    let alternative = |term: &NodeSelectorTerm| {
+        cx.spend_on_sets(
+            shared.len() + term.requirements().map(|r| 1 + r.values.len()).sum::<usize>(),
+        )?;
+        Ok(Alternative {
+            labels: [&shared[..], &term.match_expressions].concat(),
+            names: term.match_fields.to_vec(),
+        })
+    };
+    required.node_selector_terms.iter().filter(|term| !term.is_empty()).map(alternative).collect()
+}
+
 /// Whether the pod asks for Linux or Windows, in a cluster whose nodes all run the other.
 pub fn is_for_absent_os(cx: &Context, pod: &PodSpec) -> Budgeted<bool> {
     let nodes = cx.cluster.nodes();
@@ -74,7 +99,7 @@ pub fn is_for_absent_os(cx: &Context, pod: &PodSpec) -> Budgeted<bool> {
             && r.operator == Operator::In
             && r.values.iter().all(is_absent)
     };
-    let alternatives = super::contradiction::alternatives(cx, pod)?;
+    let alternatives = alternatives(cx, pod)?;
     Ok(!nodes.with_key(OS).is_empty()
         && !alternatives.is_empty()
         && alternatives.iter().all(|it| it.labels.iter().any(asks_for_it)))

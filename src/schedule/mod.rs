@@ -1,33 +1,38 @@
-//! kube-scheduler's filters and the replica bound. They return data; the checks put it into words.
+//! A model of the control plane. It returns data, which the checks put into words.
 //!
-//! The filters in [`eligibility`] would hold on empty, healthy nodes, so they can prove `never`.
-//! Those in [`today`] depend on the moment, and give `waits` at most.
+//! [`eligibility`] and [`proof`] would hold on empty, healthy nodes, so they can prove `never`.
+//! The [`simulator`] and the [`controllers`] play out what happens today, which is a [`forecast`].
 
 mod affinity_targets;
+pub mod at_least;
 mod context;
 pub mod contradiction;
+pub mod control_plane;
+pub mod controllers;
+pub mod disruption;
+mod domain_counts;
 pub mod eligibility;
+mod existing_pods;
+pub mod filters;
+pub mod forecast;
 pub mod growth;
-pub mod kubelet;
 pub mod matching;
-pub mod neighbours;
-pub mod one_by_one;
-pub mod pod_affinity;
 mod pod_info;
-pub mod replicas;
-pub mod rolling;
+pub mod proof;
 pub mod selected;
-pub mod spread;
-pub mod today;
-mod transient;
+pub mod simulator;
+pub mod snapshot;
+pub mod terms;
+#[cfg(test)]
+mod tests;
+pub mod transient;
 pub mod unknown_nodes;
-pub mod volumes;
-mod walk;
 
-pub use self::context::{BUDGET, Budgeted, Context, Exhausted};
+pub use self::context::{Budgeted, Context, Exhausted};
 use self::contradiction::Contradiction;
 use self::eligibility::Eligible;
-pub use self::pod_info::{OwnPods, PodInfo};
+pub use self::existing_pods::{ExistingPods, OwnPods};
+pub use self::pod_info::PodInfo;
 use crate::model::Text;
 
 /// How a pod gets to a node.

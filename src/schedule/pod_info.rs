@@ -1,13 +1,14 @@
-//! A pod that is to be placed, and the pods that its workload already has.
+//! A pod that is to be placed.
 
-use super::{Budgeted, Context};
-use crate::cluster::{GroupId, Owner, Placed};
-use crate::kinds::Kind;
+use crate::cluster::{Cluster, Owner, Shape};
+use crate::config::Config;
+use crate::kinds::priority_class::PriorityClass;
 use crate::model::Text;
 use crate::model::amounts::Amounts;
 use crate::model::footprint::Footprint;
-use crate::model::map::{Labelled, Labels};
-use crate::model::pod::{Pod, PodSpec};
+use crate::model::map::Labels;
+use crate::model::pod::{Container, Pod, PodSpec};
+use crate::model::volume::{ClaimSource, Volume};
 
 /// A pod as the scheduler will see it, with its totals.
 #[derive(Clone, Debug)]
@@ -21,22 +22,65 @@ pub struct PodInfo {
 }
 
 impl PodInfo {
-    pub fn new(cx: &Context, mut pod: Pod) -> Self {
+    pub fn new(config: &Config, mut pod: Pod) -> Self {
         pod.merge_label_keys();
-        if pod.metadata.skips_placement() && !cx.config.allows_skip(&pod.metadata.namespace) {
+        if pod.metadata.skips_placement() && !config.allows_skip(&pod.metadata.namespace) {
             pod.metadata.annotations.get_or_insert_default().placement = Text::default();
         }
         let footprint = Footprint::of(&pod);
         let mut demand = Amounts::demand(&footprint.total.requests);
-        demand.retain_uncommon(|name, _| !cx.config.ignored_resources.contains(name));
+        demand.retain_uncommon(|name, _| !config.ignored_resources.contains(name));
         Self { pod, footprint, demand, template_path: Text::default() }
     }
 
+    /// A pod of the index, which has forgotten the node affinity and spread that `rules` supply.
+    pub fn of_shape(config: &Config, shape: &Shape, rules: PodSpec) -> Self {
+        let traits = &shape.traits;
+        let mut pod = Pod { spec: rules, ..Pod::default() };
+        pod.metadata.namespace = shape.namespace.clone();
+        pod.metadata.labels =
+            shape.labels.iter().map(|(key, value)| (key, Text::from(value))).collect();
+        pod.spec.tolerations = shape.tolerations.iter().cloned().collect();
+        pod.spec.volumes.retain(|volume| volume.claim_name().is_none());
+        pod.spec.volumes.extend(shape.claims().map(|name| Volume {
+            persistent_volume_claim: Some(ClaimSource { claim_name: name.clone() }),
+            ..Volume::default()
+        }));
+        let ports = traits.host_ports.iter().cloned().collect();
+        pod.spec.containers = [Container { ports, ..Container::default() }].into_iter().collect();
+        pod.spec.init_containers.clear();
+        pod.spec.priority = traits.priority;
+        pod.spec.priority_class_name = traits.footprint.priority_class.clone();
+        let mut demand = traits.demand.clone();
+        demand.retain_uncommon(|name, _| !config.ignored_resources.contains(name));
+        Self { demand, footprint: traits.footprint.clone(), ..Self::new(config, pod) }
+    }
+
+    /// What the index would keep of it.
+    pub fn shape(&self, cluster: &Cluster, owner: Option<Owner>) -> Shape {
+        Shape::predicted(&self.pod, self.footprint.clone(), self.priority(cluster), owner)
+    }
+
+    pub fn priority(&self, cluster: &Cluster) -> i32 {
+        cluster.priority(self.spec().priority, &self.spec().priority_class_name)
+    }
+
+    /// Its priority, if the scheduler may preempt some pod to make room for it.
+    pub fn preempts_below(&self, cluster: &Cluster) -> Option<i32> {
+        let (spec, priority) = (self.spec(), self.priority(cluster));
+        let class = cluster.get::<PriorityClass>("", &spec.priority_class_name);
+        let may_preempt = spec.node_name.is_empty()
+            && spec.preemption_policy != "Never"
+            && class.is_none_or(PriorityClass::preempts)
+            && cluster.pods().lowest_bound_priority().is_some_and(|lowest| lowest < priority);
+        may_preempt.then_some(priority)
+    }
+
     /// This pod after an edit, to try whether a fix works.
-    pub fn edited(&self, cx: &Context, edit: impl FnOnce(&mut PodSpec)) -> Self {
+    pub fn edited(&self, config: &Config, edit: impl FnOnce(&mut PodSpec)) -> Self {
         let mut pod = self.pod.clone();
         edit(&mut pod.spec);
-        Self { template_path: self.template_path.clone(), ..Self::new(cx, pod) }
+        Self { template_path: self.template_path.clone(), ..Self::new(config, pod) }
     }
 
     pub fn spec(&self) -> &PodSpec {
@@ -49,91 +93,5 @@ impl PodInfo {
 
     pub fn labels(&self) -> &Labels {
         &self.pod.metadata.labels
-    }
-}
-
-/// Some of a workload's pods, none of them terminating.
-#[derive(Clone, Debug, Default)]
-pub struct OwnPods {
-    /// In the order of the groups.
-    groups: Vec<(GroupId, Vec<Placed>)>,
-}
-
-impl OwnPods {
-    pub const NONE: &Self = &Self { groups: Vec::new() };
-
-    pub fn of(cx: &Context, namespace: &str, owner: &Owner) -> Self {
-        let pods = cx.cluster.pods();
-        let mut ids: Vec<GroupId> = pods.owned_by(namespace, Some(owner)).collect();
-        // A StatefulSet is often deleted with --cascade=orphan and made again around its pods.
-        if owner.kind == Kind::StatefulSet && ids.is_empty() {
-            let is_orphan = |id: &GroupId| {
-                let name = pods.group(*id).shape.labels.label(crate::model::label_keys::PER_POD[0]);
-                name.and_then(|name| name.rsplit_once('-'))
-                    .is_some_and(|(set, _)| set == owner.name)
-            };
-            ids.extend(pods.owned_by(namespace, None).filter(is_orphan));
-        }
-        Self::of_groups(cx, ids)
-    }
-
-    /// These, and every pod that one of this priority may preempt.
-    pub fn with_lower_priority(&self, cx: &Context, priority: i32) -> Budgeted<Self> {
-        let pods = cx.cluster.pods();
-        let mut ids: Vec<GroupId> =
-            pods.namespaces().flat_map(|name| pods.in_namespace(name)).collect();
-        cx.spend(4 * ids.len())?;
-        ids.retain(|id| {
-            pods.group(*id).shape.traits.priority.unwrap_or(0) < priority || self.get(*id).is_some()
-        });
-        ids.sort_unstable();
-        Ok(Self::of_groups(cx, ids))
-    }
-
-    /// `ids` are in order.
-    pub fn of_groups(cx: &Context, ids: Vec<GroupId>) -> Self {
-        let pods = cx.cluster.pods();
-        let staying =
-            |placed: &Placed| Placed { count: placed.staying(), terminating: 0, ..*placed };
-        let placed =
-            |id| pods.group(id).placed.iter().map(staying).filter(|p| p.count > 0).collect();
-        Self { groups: ids.into_iter().map(|id| (id, placed(id))).collect() }
-    }
-
-    pub fn groups(&self) -> impl Iterator<Item = (GroupId, &[Placed])> {
-        self.groups.iter().map(|(id, placed)| (*id, placed.as_slice()))
-    }
-
-    pub fn get(&self, group: GroupId) -> Option<&[Placed]> {
-        let at = self.groups.binary_search_by_key(&group, |(id, _)| *id).ok()?;
-        Some(&self.groups[at].1)
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.groups.is_empty()
-    }
-
-    /// How many have a node.
-    pub fn placed(&self) -> u64 {
-        self.groups.iter().flat_map(|(_, placed)| placed).map(|p| u64::from(p.count)).sum()
-    }
-
-    pub fn filtered(&self, mut keep: impl FnMut(GroupId) -> bool) -> Self {
-        Self { groups: self.groups.iter().filter(|(id, _)| keep(*id)).cloned().collect() }
-    }
-
-    /// The pods for which `keep` holds, given the place of each in a fixed order.
-    pub fn picked(&self, mut keep: impl FnMut(usize) -> bool) -> Self {
-        let mut picked = self.clone();
-        let mut next = 0;
-        for (_, on_nodes) in &mut picked.groups {
-            on_nodes.retain_mut(|placed| {
-                let places = next..next + placed.count as usize;
-                next = places.end;
-                placed.count = places.filter(|place| keep(*place)).count() as u32;
-                placed.count > 0
-            });
-        }
-        picked
     }
 }

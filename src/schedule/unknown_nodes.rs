@@ -140,7 +140,7 @@ fn in_other_zones(
     pod: &PodInfo,
     is_cured: impl Fn(&PodInfo, &Eligible) -> Budgeted<bool>,
 ) -> Budgeted<Option<HiddenGrowth>> {
-    let relaxed = pod.edited(cx, |spec| allow_any_value(cx, spec, label_keys::is_zone));
+    let relaxed = pod.edited(cx.config, |spec| allow_any_value(cx, spec, label_keys::is_zone));
     if relaxed.spec() == pod.spec() {
         return Ok(None);
     }
@@ -163,7 +163,7 @@ fn on_other_instance_types(
         return Ok(None);
     }
     let varies = |key: &str| label_keys::is_zone(key) || label_keys::current(key) == INSTANCE_TYPE;
-    let mut relaxed = pod.edited(cx, |spec| allow_any_value(cx, spec, varies));
+    let mut relaxed = pod.edited(cx.config, |spec| allow_any_value(cx, spec, varies));
     // A larger node has more of what the group's nodes have, and no new sort of device.
     let mixed_nodes = groups.nodes_of(&mixed);
     let sizes = || cx.cluster.nodes().sizes().filter(|(_, nodes)| nodes.overlaps(&mixed_nodes));

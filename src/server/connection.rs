@@ -22,14 +22,14 @@ use tokio_rustls::TlsAcceptor;
 
 use super::{Server, routes};
 
-const MOST_CONNECTIONS: u64 = 4096;
+const MAX_CONNECTIONS: u64 = 4096;
 /// For the TLS handshake, and again for the first request's headers.
 const FIRST_REQUEST: Duration = Duration::from_secs(10);
 /// The API server drops an idle connection after 90 s. Closing sooner could race with its reuse.
 const IDLE: Duration = Duration::from_secs(100);
 const BUFFER: usize = 64 << 10;
 /// A Go client opens another HTTP/2 connection when it needs more.
-const MOST_STREAMS: u32 = 100;
+const MAX_STREAMS: u32 = 100;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Port {
@@ -76,8 +76,8 @@ pub async fn accept(
     mut stopped: watch::Receiver<()>,
 ) {
     // The two ports together leave over a third of the file descriptors for watches and files.
-    let descriptors = rlimit::increase_nofile_limit(2 * MOST_CONNECTIONS).unwrap_or(1024);
-    let most = (descriptors / 2).min(MOST_CONNECTIONS) as usize;
+    let descriptors = rlimit::increase_nofile_limit(2 * MAX_CONNECTIONS).unwrap_or(1024);
+    let most = (descriptors / 2).min(MAX_CONNECTIONS) as usize;
     let (most, routers) = match port {
         Port::Webhook => {
             (most, [routes::webhook(&server), routes::without_client_certificate(&server)])
@@ -184,10 +184,10 @@ async fn serve<Io>(
     builder.http1().max_buf_size(BUFFER);
     builder
         .http2()
-        .max_concurrent_streams(MOST_STREAMS)
+        .max_concurrent_streams(MAX_STREAMS)
         .initial_stream_window_size(BUFFER as u32)
         // With any less, bodies that wait for their turn would stall the other streams.
-        .initial_connection_window_size(2 * MOST_STREAMS * BUFFER as u32);
+        .initial_connection_window_size(2 * MAX_STREAMS * BUFFER as u32);
     let mut connection = pin!(builder.serve_connection(TokioIo::new(io), service));
     tokio::select! {
         biased;

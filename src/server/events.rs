@@ -20,7 +20,7 @@ use crate::model::Text;
 use crate::model::prose::{capitalised, one_line};
 
 const QUEUE: usize = 512;
-const MOST_PER_REVIEW: usize = 4;
+const MAX_PER_REVIEW: usize = 4;
 /// The API server keeps an Event for an hour.
 const SAME_AGAIN: Duration = Duration::from_secs(30 * 60);
 /// For other words under the same rule, as when the numbers in them change.
@@ -66,7 +66,7 @@ impl Events {
             .diagnostics
             .iter()
             .filter(|it| it.rule.setting != Setting::Review && !it.is_note());
-        let mut findings = findings.take(MOST_PER_REVIEW).peekable();
+        let mut findings = findings.take(MAX_PER_REVIEW).peekable();
         let Some(regarding) = findings.peek().and_then(|_| regarding()) else { return };
         for finding in findings {
             let fate = match (finding.denies, finding.would_deny) {

@@ -18,7 +18,7 @@ use crate::model::meta::ObjectMeta;
 use crate::model::pod::Pod;
 use crate::model::prose::one_line;
 use crate::model::wire::{self, or_default};
-use crate::mutate::MOST_ANNOTATION_BYTES;
+use crate::mutate::MAX_ANNOTATION_BYTES;
 use crate::report::admission::API_VERSION;
 
 const LONGEST_UID: usize = 256;
@@ -274,7 +274,7 @@ impl<'a> Review<'a> {
             annotations: std::collections::BTreeMap<String, String>,
         }
         let json = self.object.map_or("", RawValue::get);
-        if json.len() < MOST_ANNOTATION_BYTES / 2 {
+        if json.len() < MAX_ANNOTATION_BYTES / 2 {
             return json.len();
         }
         let annotations =

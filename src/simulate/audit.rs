@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::drain::Cause;
+use super::drain::Displacement;
 use super::{Outcome, Simulation, patch, request};
 use crate::cluster::{Cluster, Key, Owner};
 use crate::diagnostic::Verdict;
@@ -108,8 +108,8 @@ impl Simulation<'_> {
             Body::Pod(pod) => {
                 // It must not stand in its own way.
                 self.view.delete(&key);
-                let cause = self.moved.get(&key).map(|it| it.cause);
-                if matches!(cause, Some(Cause::Drained | Cause::Evicted)) {
+                let why = self.displaced.get(&key).map(|it| it.why);
+                if matches!(why, Some(Displacement::Drained | Displacement::Tainted)) {
                     Change::Eviction(pod.clone())
                 } else {
                     Change::Pod(pod.clone())
@@ -119,7 +119,7 @@ impl Simulation<'_> {
         };
         let request = request(&key, change);
         let engine = Engine { is_running: true, ..self.engine() };
-        let mut outcome = Outcome { key, is_update: false, decision: engine.decide(&request) };
+        let mut outcome = Outcome::new(key, false, engine.decide(&request));
         if explain(&outcome) {
             outcome.decision = Engine { explain: true, ..engine }.decide(&request);
         }

@@ -4,7 +4,6 @@
 //! `kubectl` and the API server: it works out each request, and applies it to a view of the cluster.
 
 mod audit;
-mod budgets;
 mod drain;
 mod nodes;
 mod patch;
@@ -15,10 +14,10 @@ pub mod why;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use self::drain::Move;
+use self::drain::Displaced;
 pub use self::nodes::{NodeAction, NodeChange};
 pub use self::release::{Manifest, Role, Turns, role};
-pub use self::what_if::{Shift, WhatIf};
+pub use self::what_if::{Shift, Short, WhatIf};
 use crate::cluster::{Cluster, Key, Record, View};
 use crate::config::Config;
 use crate::engine::{Change, Decision, Engine, Request};
@@ -58,7 +57,7 @@ pub struct Simulation<'a> {
     view: View,
     removed: BTreeSet<Text>,
     /// The pods that needed a node after the nodes were changed.
-    moved: BTreeMap<Key, Move>,
+    displaced: BTreeMap<Key, Displaced>,
     /// The pods that went with their node or its label, and that nothing replaces.
     gone: BTreeSet<Key>,
 }
@@ -67,9 +66,15 @@ pub struct Outcome {
     pub key: Key,
     pub is_update: bool,
     pub decision: Decision,
+    /// The workloads that would lose pods to it, each with how many.
+    pub preempted: BTreeMap<Key, u64>,
 }
 
 impl Outcome {
+    fn new(key: Key, is_update: bool, decision: Decision) -> Self {
+        Self { key, is_update, decision, preempted: BTreeMap::new() }
+    }
+
     /// Whether there is nothing to say.
     pub fn is_clean(&self) -> bool {
         self.decision.diagnostics.is_empty()
@@ -80,9 +85,7 @@ impl Outcome {
 pub fn key_of(object: &Object) -> Key {
     let (namespace, name) = (&object.metadata().namespace, object.metadata().shown_name());
     match &object.body {
-        Body::Workload(workload) if let Some(custom) = &workload.custom => {
-            Key::new(object.kind, namespace, &format!("{}/{name}", custom.kind))
-        }
+        Body::Workload(workload) => Key::new(object.kind, namespace, &workload.key_name()),
         _ => Key::new(object.kind, namespace, name),
     }
 }
@@ -129,9 +132,16 @@ impl<'a> Simulation<'a> {
             view: View::over(&observed.cluster),
             lists_nodes: true,
             removed: BTreeSet::new(),
-            moved: BTreeMap::new(),
+            displaced: BTreeMap::new(),
             gone: BTreeSet::new(),
         }
+    }
+
+    /// A copy to try things on.
+    fn fork(&self) -> Self {
+        let (removed, displaced, gone) =
+            (self.removed.clone(), self.displaced.clone(), self.gone.clone());
+        Self { view: View::over(&self.view), removed, displaced, gone, ..*self }
     }
 
     pub fn cluster(&self) -> &Cluster {
@@ -140,8 +150,8 @@ impl<'a> Simulation<'a> {
 
     /// An object of the cluster that was kept whole, unless it went with a drained node.
     fn whole(&self, key: &Key) -> Option<&Object> {
-        let unmoved = || self.observed.whole.get(key).filter(|_| !self.gone.contains(key));
-        self.moved.get(key).map(|it| &it.pod).or_else(unmoved)
+        let displaced = self.displaced.get(key).map(|it| &it.pod);
+        displaced.or_else(|| self.observed.whole.get(key)).filter(|_| !self.gone.contains(key))
     }
 
     fn context(&self) -> Context<'_> {
@@ -149,7 +159,11 @@ impl<'a> Simulation<'a> {
     }
 
     fn engine(&self) -> Engine<'_> {
-        Engine { lists_nodes: self.lists_nodes, ..Engine::new(&self.view, self.config) }
+        Engine {
+            lists_nodes: self.lists_nodes,
+            may_name_other_namespaces: true,
+            ..Engine::new(&self.view, self.config)
+        }
     }
 }
 

@@ -15,7 +15,8 @@ use crate::model::pod::Pod;
 use crate::model::selector::LabelSelector;
 use crate::model::taint::{Effect, Taint, Toleration};
 use crate::model::{Text, label_keys};
-use crate::schedule::eligibility::{Eligible, taint_passes};
+use crate::schedule::eligibility::Eligible;
+use crate::schedule::transient::taint_passes;
 use crate::schedule::{Context, PodInfo};
 
 /// Every selector looks at the nodes as they are today, so the order of the changes does not matter.
@@ -79,6 +80,7 @@ impl Observed {
 
 impl Simulation<'_> {
     /// Returns the nodes of each change. Those of a [`NodeAction::Copy`] are the new ones.
+    /// The nodes to remove are only cordoned, since they have yet to be drained.
     pub(super) fn change_nodes(&mut self) -> Vec<(NodeAction, Vec<Text>)> {
         let observed = self.observed;
         let changes = &observed.question.node_changes;
@@ -112,7 +114,9 @@ impl Simulation<'_> {
         }
         for (name, node) in edited {
             if self.removed.contains(&name) {
-                self.view.delete(&Key::new(Kind::Node, "", &name));
+                let mut cordoned = observed.selected_nodes.get(&name).cloned().unwrap_or(node);
+                cordoned.spec.unschedulable = true;
+                self.store_node(cordoned);
             } else if observed.selected_nodes.get(&name) != Some(&node) {
                 self.store_node(node);
                 origins.insert(name.clone(), name);
@@ -138,6 +142,7 @@ impl Simulation<'_> {
         node.spec.unschedulable = false;
         node.spec.taints.retain(|taint| !taint_passes(&cx, taint));
         self.store_node(node);
+        self.view.copy_object(&Key::new(Kind::CSINode, "", old), &name);
         name
     }
 
@@ -205,7 +210,7 @@ impl Simulation<'_> {
         let cx = Context::new(cluster, self.config, self.engine().now);
         let mut pod = pod.clone();
         pod.spec.apply_api_defaults();
-        let pod = PodInfo::new(&cx, pod);
+        let pod = PodInfo::new(cx.config, pod);
         Eligible::of(&cx, &pod).map_or_else(|_| cluster.nodes().all().clone(), |it| it.nodes)
     }
 

@@ -7,7 +7,7 @@ use crate::diagnostic::{CheckedPatch, Edit, Fix, Path};
 use crate::engine::{Decision, Diagnostic};
 
 /// How many further fixes one may bring with it, such as the strategy for fewer replicas.
-const MOST_CHAINED: usize = 3;
+const MAX_CHAINED: usize = 3;
 
 /// A field that a default or a controller adds is not in the manifest, nor may its parents be.
 pub fn clamp_paths(decision: &mut Decision, manifest: &Value) {
@@ -48,7 +48,7 @@ fn tried(
     };
     let mut draft = Draft { manifest: manifest.clone(), patch: CheckedPatch::default() };
     let mut edits = fix.edits.clone();
-    for _ in 0..=MOST_CHAINED {
+    for _ in 0..=MAX_CHAINED {
         edits.iter().try_for_each(|edit| draft.apply(edit))?;
         let Some(new) =
             judge(&draft.manifest)?.diagnostics.into_iter().find(|after| !is_old(after))

@@ -3,21 +3,20 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::{Outcome, Simulation, key_of, patch, request};
-use crate::checks::quota::{self, Charge};
 use crate::cluster::Key;
 use crate::diagnostic::Verdict;
 use crate::engine::{Change, Decision, Engine};
 use crate::kinds::horizontal_pod_autoscaler::Autoscaler;
 use crate::kinds::object::Object;
 use crate::kinds::persistent_volume_claim::PersistentVolumeClaim;
-use crate::kinds::resource_quota::{Consumer, QuotaStatus, ResourceQuota};
+use crate::kinds::resource_quota::{self, Charge, Consumer, QuotaStatus, ResourceQuota};
 use crate::kinds::workload::{Strategy, Workload};
 use crate::kinds::{Api, Body, Kind, Stored};
+use crate::model::Text;
 use crate::model::footprint::Footprint;
 use crate::model::meta::ObjectMeta;
 use crate::model::pod::{Pod, PodSpec};
 use crate::model::quantity::Quantity;
-use crate::schedule::BUDGET;
 
 /// An object of a release, and its JSON as written.
 pub struct Manifest {
@@ -49,6 +48,8 @@ pub struct Turns<'a> {
     last: BTreeMap<Key, usize>,
     left: VecDeque<(usize, &'a Manifest)>,
     unjudged: BTreeSet<usize>,
+    /// Those that have had their one chance to wait for the rest.
+    put_off: BTreeSet<usize>,
     /// These wait for an earlier one.
     judged: BTreeMap<usize, Outcome>,
 }
@@ -65,14 +66,24 @@ impl<'a> Turns<'a> {
             last: release.iter().map(|manifest| key_of(&manifest.object)).zip(0..).collect(),
             unjudged: left.iter().map(|(index, _)| *index).collect(),
             left: left.into(),
+            put_off: BTreeSet::new(),
             judged: BTreeMap::new(),
         }
     }
 
     fn has_next(&self) -> bool {
-        const MOST_HELD: usize = 256;
+        const MAX_HELD: usize = 256;
         let is_due = |index: &usize| self.unjudged.first().is_none_or(|first| index < first);
-        self.judged.len() > MOST_HELD || self.judged.keys().next().is_some_and(is_due)
+        self.judged.len() > MAX_HELD || self.judged.keys().next().is_some_and(is_due)
+    }
+}
+
+fn seeks_other_pods(object: &Object) -> bool {
+    let seeks = |pod: &PodSpec| !pod.required_affinity().is_empty();
+    match &object.body {
+        Body::Pod(pod) => seeks(&pod.spec),
+        Body::Workload(it) => it.pod_sets(object.kind).iter().any(|set| seeks(&set.template.spec)),
+        _ => false,
     }
 }
 
@@ -88,8 +99,8 @@ impl Simulation<'_> {
     /// Applies what the release's workloads depend on, wherever it stands among them.
     /// Call it once the whole cluster has been observed, also for an empty release.
     pub fn prepare(&mut self, release: &[Manifest]) {
-        let release = || release.iter().map(|manifest| &manifest.object);
-        for object in release().filter(|object| role(object.kind) == Role::Applied) {
+        let objects = || release.iter().map(|manifest| &manifest.object);
+        for object in objects().filter(|object| role(object.kind) == Role::Applied) {
             let stored = self.as_stored(object);
             self.view.apply(stored.into());
         }
@@ -98,10 +109,11 @@ impl Simulation<'_> {
         let is_needed = |object: &&Object| {
             object.kind == Kind::PersistentVolumeClaim || autoscaler(&object.body).is_some()
         };
-        for object in release().filter(is_needed) {
+        for object in objects().filter(is_needed) {
             let stored = self.as_stored(object);
             self.view.apply(stored.into());
         }
+        self.record_wanted_quota(release);
     }
 
     /// Judges the manifests, each with its index. What is admitted takes quota and room from the rest.
@@ -117,8 +129,12 @@ impl Simulation<'_> {
             && let Some(turn @ (index, Manifest { object, json })) = turns.left.pop_front()
         {
             let key = key_of(object);
-            // The pods that it seeks may stand further down.
-            if put_off < turns.left.len() && self.seeks_absent_pods(&key, object) {
+            // The pods that it seeks may stand further down, or an update that makes room.
+            let is_update =
+                |(_, it): &(usize, &Manifest)| self.whole(&key_of(&it.object)).is_some();
+            let may_be_helped = seeks_other_pods(object)
+                || (turns.put_off.insert(index) && turns.left.iter().any(is_update));
+            if put_off < turns.left.len() && may_be_helped && self.would_wait(&key, object) {
                 turns.left.push_back(turn);
                 put_off += 1;
                 continue;
@@ -133,11 +149,7 @@ impl Simulation<'_> {
             });
             let outcome = if target.is_some_and(|target| turns.last.contains_key(&target)) {
                 // Its target, as the release has it, gets the advice.
-                Some(Outcome {
-                    is_update: self.whole(&key).is_some(),
-                    key,
-                    decision: Decision::default(),
-                })
+                Some(Outcome::new(key.clone(), self.whole(&key).is_some(), Decision::default()))
             } else {
                 self.judge_manifest(key, object, json, is_final && !runs_first(object))
             };
@@ -154,19 +166,40 @@ impl Simulation<'_> {
         turns.judged.pop_first()
     }
 
-    fn seeks_absent_pods(&self, key: &Key, manifest: &Object) -> bool {
-        let seeks = |pod: &PodSpec| !pod.required_affinity().is_empty();
-        let seeks = match &manifest.body {
-            Body::Pod(pod) => seeks(&pod.spec),
-            Body::Workload(it) => it.pod_sets(key.kind).iter().any(|set| seeks(&set.template.spec)),
-            _ => false,
-        };
-        let old = || self.whole(key).map(|old| old.body.clone());
-        let change =
-            seeks.then(|| change(key.kind, self.as_stored(manifest).body, old())).flatten();
+    fn would_wait(&self, key: &Key, manifest: &Object) -> bool {
+        let old = self.whole(key).map(|old| old.body.clone());
+        let change = change(key.kind, self.as_stored(manifest).body, old);
         change.is_some_and(|change| {
-            self.engine().decide(&request(key, change)).verdict != Verdict::Fits
+            self.engine().decide(&request(key, change)).verdict == Verdict::Waits
         })
+    }
+
+    /// Tries the release with no quota in its way, so that a fix can name a figure for all of it.
+    fn record_wanted_quota(&mut self, release: &[Manifest]) {
+        let namespaces: BTreeSet<Text> =
+            release.iter().map(|it| key_of(&it.object).namespace).collect();
+        let quotas = namespaces.iter().flat_map(|namespace| {
+            self.view
+                .names(Kind::ResourceQuota, namespace)
+                .map(|name| Key::new(Kind::ResourceQuota, namespace, name))
+        });
+        let quotas: Vec<Key> = quotas.collect();
+        if quotas.is_empty() || release.len() < 2 {
+            return;
+        }
+        let mut trial = self.fork();
+        for key in &quotas {
+            trial.view.edit_quota(key, |ResourceQuota { spec, .. }| {
+                spec.hard.values_mut().for_each(|hard| *hard = Quantity::from_units(i64::MAX));
+            });
+        }
+        trial.release(release).for_each(drop);
+        for key in &quotas {
+            let Some(tried) = trial.view.get::<ResourceQuota>(&key.namespace, &key.name) else {
+                continue;
+            };
+            self.view.edit_quota(key, |quota| quota.status.wanted = tried.status.used.clone());
+        }
     }
 
     fn judge_manifest(
@@ -211,19 +244,18 @@ impl Simulation<'_> {
             );
         }
 
+        let mut preempted = BTreeMap::new();
         if pays && !decision.is_denied() {
-            let (now, new_pods) = (self.engine().now, self.engine().all_new_pods(&request));
-            let mut steps = BUDGET;
-            new_pods
-                .iter()
-                .for_each(|pods| pods.place(&mut self.view, self.config, now, &mut steps));
+            let effects = self.engine().effects(&request);
+            self.view.apply_moves(&effects.moves);
+            preempted = effects.preempted;
             for charge in self.cost(&key, &request.change, &decision) {
                 self.set_usage(&key, &charge, charge.used + charge.asked);
             }
         } else {
             replaced.iter().for_each(|charge| self.set_usage(&key, charge, charge.used));
         }
-        Some(Outcome { key, is_update: old.is_some(), decision })
+        Some(Outcome { key, is_update: old.is_some(), decision, preempted })
     }
 
     /// Applying a Pending pod again changes nothing, and whoever asks wants to know why it waits.
@@ -245,12 +277,20 @@ impl Simulation<'_> {
                 }
                 keep_what_fits(&mut charges, new.replicas(*kind));
                 if old.is_none() && *kind != Kind::Custom {
-                    charges.extend(quota::charges(&quotas, Consumer::Counted(*kind), None));
+                    charges.extend(resource_quota::charges(
+                        &quotas,
+                        Consumer::Counted(*kind),
+                        None,
+                    ));
                 }
             }
             Change::Resize { new, old } => {
                 let [new, old] = [new, old].map(|pod| Footprint::of(pod));
-                charges = quota::charges(&quotas, Consumer::Pod(&new), Some(Consumer::Pod(&old)));
+                charges = resource_quota::charges(
+                    &quotas,
+                    Consumer::Pod(&new),
+                    Some(Consumer::Pod(&old)),
+                );
             }
             _ => {}
         }
@@ -258,13 +298,13 @@ impl Simulation<'_> {
     }
 
     /// Takes out a pod that has to be made anew, and returns the quota that this frees.
-    fn remove_pod(&mut self, key: &Key, pod: &Pod) -> Vec<Charge> {
+    pub(super) fn remove_pod(&mut self, key: &Key, pod: &Pod) -> Vec<Charge> {
         if self.view.pods().find(&key.namespace, &key.name).is_none() {
             return Vec::new();
         }
         self.view.delete(key);
         let quotas = self.view.all::<ResourceQuota>(&key.namespace).collect::<Vec<_>>();
-        let freed = quota::charges(&quotas, Consumer::Pod(&Footprint::of(pod)), None);
+        let freed = resource_quota::charges(&quotas, Consumer::Pod(&Footprint::of(pod)), None);
         for charge in &freed {
             self.set_usage(key, charge, (charge.used - charge.asked).max(Quantity::ZERO));
         }

@@ -4,24 +4,27 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
 
-use super::drain::Cause;
+use super::drain::Displacement;
 use super::{Manifest, NodeAction, Outcome, Simulation, audit};
 use crate::cluster::{Cluster, Key, Owner, View};
 use crate::diagnostic::Verdict;
 use crate::kinds::{Body, Kind};
 use crate::model::Text;
-use crate::schedule::eligibility::Eligible;
-use crate::schedule::{Context, PodInfo, today};
+use crate::model::pod::Pod;
+use crate::schedule::controllers::Controller;
+use crate::schedule::filters::volumes::Volumes;
+use crate::schedule::snapshot::Snapshot;
+use crate::schedule::{Context, PodInfo};
 
 #[derive(Default)]
 pub struct WhatIf {
     /// Each change with its nodes.
     pub steps: Vec<(NodeAction, Vec<Text>)>,
-    pub removed: Vec<Text>,
-    /// The pods of the removed nodes.
-    pub drained: Moved,
-    /// Those, and the pods that a changed node no longer suits.
+    /// The pods of the removed nodes, and those that a changed node no longer suits.
     pub moved: Moved,
+    pub short: Vec<Short>,
+    /// The workloads that would lose pods to others, each with how many.
+    pub preempted: BTreeMap<Key, u64>,
     pub newly_stuck: Vec<Shift>,
     pub newly_able: Vec<Shift>,
     /// The claims whose volumes no node could reach any more.
@@ -35,6 +38,13 @@ pub struct Moved {
     pub pods: usize,
     /// How many of them found no other node.
     pub stranded: usize,
+}
+
+/// A workload that would be left with fewer pods than it has and wants.
+pub struct Short {
+    pub key: Key,
+    pub wanted: u64,
+    pub running: u64,
 }
 
 pub struct Shift {
@@ -57,39 +67,33 @@ impl Simulation<'_> {
             return WhatIf::default();
         }
         let (today, before) = (View::over(&self.view), self.verdicts(release, namespace, judged));
-        let steps = self.change_nodes();
-        self.move_pods();
+        let mut what_if = WhatIf { steps: self.change_nodes(), ..WhatIf::default() };
+        self.displace_pods();
+        self.drain_and_remove(&mut what_if);
+        let hit = self.hit_workloads(&what_if);
+        what_if.short = hit.iter().filter_map(|key| self.shortage(key, &today)).collect();
+        self.reschedule(|why, _| {
+            (why == Displacement::Restarted).then_some(Controller::ReplicaSet(1))
+        });
+
+        let moved = || self.displaced.values().filter(|it| it.why != Displacement::Pending);
+        what_if.moved =
+            Moved { pods: moved().count(), stranded: moved().filter(|it| it.is_stranded).count() };
+        what_if.stranded_claims = self.stranded_claims(&today, namespace);
         let mut after = self.verdicts(release, namespace, judged);
-
-        let moved = |counts: fn(Cause) -> bool| {
-            let moves = || self.moved.values().filter(|it| counts(it.cause));
-            Moved { pods: moves().count(), stranded: moves().filter(|it| it.is_stranded).count() }
-        };
-        let mut what_if = WhatIf {
-            steps,
-            removed: self.removed.iter().cloned().collect(),
-            drained: moved(|cause| cause == Cause::Drained),
-            moved: moved(|cause| cause != Cause::Pending),
-            stranded_claims: self.stranded_claims(&today, namespace),
-            budgets: self.blocking_budgets(&today),
-            ..WhatIf::default()
-        };
-
         // A workload's pod has a verdict of its own only while it has no node.
-        let mut hit = BTreeSet::new();
-        for (key, it) in &self.moved {
-            if !it.is_stranded && before.contains_key(key) {
-                after.entry(key.clone()).or_insert(Verdict::Fits);
-            }
-            if let (Body::Pod(pod), true) = (&it.pod.body, it.cause != Cause::Restarted) {
-                hit.extend(audit::owner(pod).into_iter().chain([key.clone()]));
-            }
+        for (key, _) in
+            self.displaced.iter().filter(|(key, it)| !it.is_stranded && before.contains_key(key))
+        {
+            after.entry(key.clone()).or_insert(Verdict::Fits);
         }
         for (key, after) in after {
-            let was_pending = self.moved.get(&key).is_some_and(|it| it.cause == Cause::Pending);
-            let unjudged = if was_pending { after } else { Verdict::Fits };
+            let why = self.displaced.get(&key).map(|it| it.why);
+            let unjudged = if why == Some(Displacement::Pending) { after } else { Verdict::Fits };
             let before = before.get(&key).copied().unwrap_or(unjudged);
-            let is_latent = !hit.contains(&key) && self.runs_undisturbed(&key, &today);
+            let is_hit =
+                hit.contains(&key) || why.is_some_and(|why| why != Displacement::Restarted);
+            let is_latent = !is_hit && self.runs_undisturbed(&key, &today);
             if after > before {
                 what_if.newly_stuck.push(Shift { key, before, after, is_latent });
             } else if after == Verdict::Fits && before != after {
@@ -99,19 +103,65 @@ impl Simulation<'_> {
         what_if
     }
 
+    fn drain_and_remove(&mut self, what_if: &mut WhatIf) {
+        let drain = self.reschedule(|why, _| match why {
+            Displacement::Drained => Some(Controller::Eviction),
+            Displacement::Pending | Displacement::Tainted => Some(Controller::ReplicaSet(1)),
+            Displacement::Restarted => None,
+        });
+        what_if.budgets =
+            drain.budgets.into_iter().map(|(key, it)| self.judge_budget(key, it)).collect();
+        what_if.preempted = drain.preempted;
+
+        // What a budget has kept goes with its node, and a spread may now let a stranded pod through.
+        let removed = self.removed.clone();
+        removed.iter().for_each(|name| self.view.delete(&Key::new(Kind::Node, "", name)));
+        let is_left =
+            |Pod { spec, .. }: &Pod| spec.node_name.is_empty() || removed.contains(&spec.node_name);
+        let rest = self.reschedule(|_, pod| is_left(pod).then_some(Controller::ReplicaSet(1)));
+        rest.preempted
+            .into_iter()
+            .for_each(|(key, pods)| *what_if.preempted.entry(key).or_default() += pods);
+    }
+
+    /// The workloads, and the pods of none, that have had a pod taken away or been given one.
+    fn hit_workloads(&self, what_if: &WhatIf) -> BTreeSet<Key> {
+        let displaced = self.displaced.iter().filter(|(_, it)| it.why != Displacement::Restarted);
+        let workloads = displaced.map(|(key, it)| match &it.pod.body {
+            Body::Pod(pod) => audit::owner(pod).unwrap_or_else(|| key.clone()),
+            _ => key.clone(),
+        });
+        workloads.chain(what_if.preempted.keys().cloned()).collect()
+    }
+
+    fn shortage(&self, key: &Key, today: &Cluster) -> Option<Short> {
+        let owner = Owner { kind: key.kind, name: key.name.clone() };
+        let [had, running] = [today, &self.view].map(|cluster| {
+            let pods = cluster.pods();
+            if key.kind == Kind::Pod {
+                return pods
+                    .locate(&key.namespace, &key.name)
+                    .is_some_and(|it| it.1.is_some())
+                    .into();
+            }
+            let placed =
+                pods.owned_by(&key.namespace, Some(&owner)).flat_map(|id| &pods.group(id).placed);
+            placed.map(|it| u64::from(it.staying())).sum()
+        });
+        let wanted = today
+            .replicas(&key.namespace, &owner)
+            .filter(|_| key.kind != Kind::DaemonSet)
+            .unwrap_or(had);
+        (running < wanted.min(had)).then(|| Short { key: key.clone(), wanted, running })
+    }
+
     fn verdicts(
         &self,
         release: &[Manifest],
         namespace: Option<&str>,
         judged: &dyn Fn(),
     ) -> BTreeMap<Key, Verdict> {
-        let mut trial = Simulation {
-            view: View::over(&self.view),
-            removed: self.removed.clone(),
-            moved: self.moved.clone(),
-            gone: self.gone.clone(),
-            ..*self
-        };
+        let mut trial = self.fork();
         let verdict = |Outcome { key, decision, .. }| {
             judged();
             (key, decision.verdict)
@@ -147,12 +197,11 @@ impl Simulation<'_> {
     /// Whether there is a node for a pod that wants nothing but this claim.
     fn is_in_reach(&self, cluster: &Cluster, claim: &Key) -> Option<bool> {
         let probe = json!({"metadata": {"namespace": claim.namespace}, "spec": {
-            "tolerations": [{"operator": "Exists"}],
             "volumes": [{"persistentVolumeClaim": {"claimName": claim.name}}]}});
         let cx = Context::new(cluster, self.config, self.engine().now);
-        let pod = PodInfo::new(&cx, serde_json::from_value(probe).ok()?);
-        let eligible = Eligible::of(&cx, &pod).ok()?;
-        let obstacles = today::node_obstacles(&cx, &pod, &eligible).ok()?;
-        Some(!today::clear_of(&obstacles, &eligible.nodes).is_empty())
+        let pod = PodInfo::new(cx.config, serde_json::from_value(probe).ok()?);
+        let mut volumes = Volumes::new(&cx, &pod).ok()?;
+        volumes.prepare(&cx, &Snapshot::new(cluster), 0).ok()?;
+        Some(cluster.nodes().all().iter().any(|node| volumes.check_reach(node).is_none()))
     }
 }

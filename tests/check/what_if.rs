@@ -93,7 +93,11 @@ fn a_copy_brings_its_daemons_and_pending_pods_compete_for_the_rest() {
     let mut cluster = cluster(&[
         daemons("agent", &["a", "b", "c"], cpu("1")),
         running_set("full", &["a", "b", "c"], cpu("3")),
-        running_set("one", &[""], cpu("2")),
+        running_set(
+            "one",
+            &[""],
+            merged(cpu("2"), json!({"priority": 1, "preemptionPolicy": "Never"})),
+        ),
         running_set("two", &[""], cpu("2")),
     ]);
     cluster.last_mut().unwrap()["spec"] = json!({"unschedulable": true});
@@ -178,4 +182,29 @@ fn a_mistake_in_a_what_if_is_named() {
     ] {
         check(&cluster(&[]), &[], flags).refused(facts);
     }
+}
+
+#[test]
+fn an_urgent_pod_gets_the_room_and_its_victim_is_short() {
+    let urgent = merged(cpu("3"), json!({"priority": 100}));
+    let cluster = cluster(&[
+        running_set("urgent", &["a"], urgent),
+        running_set("low", &["b", "c"], cpu("3")),
+    ]);
+    let run = check(&cluster, &[], "--without-nodes kubernetes.io/hostname=a --fail-on waits");
+    run.gives(1, &["low waits", "urgent fits"]);
+    let low = |more| {
+        json!([merged(json!({"kind": "StatefulSet", "namespace": "default", "name": "low"}), more)])
+    };
+    assert_eq!(run.json()["short"], low(json!({"wanted": 2, "running": 1})));
+    assert_eq!(run.json()["preempted"], low(json!({"pods": 1})));
+}
+
+#[test]
+fn a_quota_below_todays_use_refuses_the_successor() {
+    let tight = vec![quota("default", "team", json!({"pods": "1"}))];
+    let cluster = cluster(&[running_set("web", &["a", "b"], json!({})), tight]);
+    let run = check(&cluster, &[], "--without-nodes kubernetes.io/hostname=a");
+    run.says("web", &["quota team"]);
+    assert_eq!(run.json()["short"][0]["running"], 1);
 }

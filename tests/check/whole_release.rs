@@ -126,3 +126,43 @@ fn ordinary_charts_get_no_finding() {
         }
     }
 }
+
+#[test]
+fn a_job_takes_room_and_a_later_update_can_make_some() {
+    let job = |name| {
+        let spec = merged(requesting(json!({"cpu": "3"})), json!({"restartPolicy": "Never"}));
+        json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"namespace": "default", "name": name},
+            "spec": {"parallelism": 3, "template": template(name, spec)}})
+    };
+    check(&nodes(), &[job("first"), job("second")], "").gives(0, &["first fits", "second waits"]);
+
+    let cluster =
+        [nodes(), running_set("db", &["a", "b", "c"], requesting(json!({"cpu": "3"})))].concat();
+    check(&cluster, &[sized("new", 1, "3")], "").gives(0, &["new waits"]);
+    check(&cluster, &[sized("new", 1, "3"), sized("db", 2, "3")], "")
+        .gives(0, &["new fits", "db fits"]);
+}
+
+#[test]
+fn whom_it_would_preempt_is_named_in_any_namespace() {
+    let low = running_set("low", &["a", "b", "c"], requesting(json!({"cpu": "3"})));
+    let spec = merged(
+        requesting(json!({"cpu": "3"})),
+        json!({"priorityClassName": "system-cluster-critical"}),
+    );
+    let run = check(&[nodes(), low].concat(), &[deployment("lab", "urgent", 2, spec)], "");
+    run.gives(0, &["urgent waits"]).says("urgent", &["2 of StatefulSet default/low"]);
+    let lost = json!([{"kind": "StatefulSet", "namespace": "default", "name": "low", "pods": 2}]);
+    assert_eq!(run.json()["preempted"], lost);
+}
+
+#[test]
+fn raising_a_quota_as_its_fix_says_is_enough_for_all_of_it() {
+    let release = [sized("a", 2, "1"), sized("b", 2, "1"), sized("c", 3, "1")];
+    let with =
+        |cpus| [nodes(), vec![quota("default", "team", json!({"requests.cpu": cpus}))]].concat();
+    check(&with("2"), &release, "")
+        .says("b", &["to 7 for the whole release"])
+        .says("c", &["to 7 for the whole release"]);
+    check(&with("7"), &release, "").gives(0, &["a fits", "b fits", "c fits"]);
+}

@@ -7,8 +7,9 @@ use crate::model::amounts::Amounts;
 use crate::model::resources::PODS;
 use crate::model::selector::NodeSelector;
 use crate::model::taint::Taint;
-use crate::schedule::eligibility::{Filter, taint_passes};
+use crate::schedule::eligibility::Filter;
 use crate::schedule::matching;
+use crate::schedule::transient::taint_passes;
 
 /// What each rule leaves of the nodes, for the rules that remove any.
 pub fn describe(cx: &Context, pod: &PodInfo, eligible: &Eligible) -> Option<String> {

@@ -106,7 +106,7 @@ impl Misfit<'_> {
 
     /// An edit after which the pool suits the pod.
     pub fn fix(&self, cx: &Context, pod: &PodInfo) -> Option<Vec<Fix>> {
-        let fixed = pod.edited(cx, |spec| {
+        let fixed = pod.edited(cx.config, |spec| {
             let toleration = |taint: &&Taint| Toleration::exists(&taint.key, Effect::Any);
             spec.tolerations.extend(self.taints.iter().map(toleration));
             self.meant.iter().for_each(|meant| correct(spec, meant));

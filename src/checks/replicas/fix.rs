@@ -2,24 +2,41 @@
 
 use serde_json::json;
 
-use super::Shortfall;
+use super::TooMany;
 use crate::checks::edits;
+use crate::checks::plan::Plan;
 use crate::checks::prelude::*;
 use crate::model::affinity::{NodePolicy, Spread, WhenUnsatisfiable};
 use crate::model::pod::PodSpec;
-use crate::schedule::replicas;
-use crate::schedule::replicas::bound::{Holder, Limit, Order};
+use crate::schedule::filters::{Rejections, UnschedulableReason};
+use crate::schedule::forecast::Stall;
+use crate::schedule::proof::{Limit, LowMinimum};
 
-pub fn find(cx: &Context, Shortfall { pod, update, eligible, bound, .. }: &Shortfall) -> Vec<Fix> {
-    let sure = |pod: &PodInfo, eligible: &Eligible| {
-        replicas::ever(cx, &update.own, &update.kept, pod, eligible, Order::Unluckiest)
-            .map_or(0, |bound| bound.pods)
-    };
+/// How many replicas to advise. Where several topology rules meet, the scheduler can get stuck
+/// before the bound, so they are played through.
+fn fitting(cx: &Context, candidate: &Candidate, update: &Update) -> Budgeted<u64> {
+    let Some(eligible) = candidate.route.eligible() else { return Ok(0) };
+    let (spec, bound) = (candidate.pod.spec(), update.max_replicas(cx, candidate.pod, eligible)?);
+    let most = bound.pods.min(update.replicas());
+    if spec.needed_keys().count() + spec.required_anti_affinity().len() < 2 || eligible.may_grow(cx)
+    {
+        return Ok(most);
+    }
+    let Some(mut plan) = Plan::new(cx, candidate, most)? else { return Ok(most) };
+    let end = plan.recreating().run()?;
+    // Cordons and full nodes pass, and are not the rules' fault.
+    let is_by_rules = |it: &Rejections| it.reasons().all(UnschedulableReason::is_other_pods);
+    let is_stuck = matches!(&end.stall, Some(Stall::Unschedulable(_, it)) if is_by_rules(it));
+    Ok(if is_stuck { end.scheduled } else { most })
+}
+
+pub fn find(cx: &Context, &TooMany { candidate, update, ref bound, .. }: &TooMany) -> Vec<Fix> {
+    let pod = candidate.pod;
     let works = |edit: &dyn Fn(&mut PodSpec)| {
-        let pod = pod.edited(cx, edit);
-        Eligible::of(cx, &pod).is_ok_and(|eligible| sure(&pod, &eligible) >= update.replicas())
+        let edited = candidate.with_pod(cx, pod.edited(cx.config, edit));
+        edited.and_then(|edited| fitting(cx, &edited, update)) == Ok(update.replicas())
     };
-    let fitting = sure(pod, eligible).max(1);
+    let fitting = fitting(cx, candidate, update).unwrap_or(bound.pods).max(1);
     let fewer = |or: &str| {
         Fix::one(
             format!("Use {}{or}.", counted(fitting, "replica")),
@@ -27,7 +44,7 @@ pub fn find(cx: &Context, Shortfall { pod, update, eligible, bound, .. }: &Short
         )
     };
     match &bound.limit {
-        Limit::Spread(spread, holder) => {
+        Limit::Spread(spread, cause) => {
             // Sets one field of this constraint, or of all, if that lets every replica run.
             let set = |field: &str,
                        value: serde_json::Value,
@@ -52,7 +69,7 @@ pub fn find(cx: &Context, Shortfall { pod, update, eligible, bound, .. }: &Short
             let taints = |on_all| {
                 set("nodeTaintsPolicy", json!(honor), on_all, &|s| s.node_taints_policy = honor)
             };
-            let domains = if let Holder::TooFewDomains(count) = holder {
+            let domains = if let LowMinimum::TooFewDomains(count) = cause {
                 i32::try_from(*count).ok()
             } else {
                 None
@@ -89,7 +106,7 @@ pub fn find(cx: &Context, Shortfall { pod, update, eligible, bound, .. }: &Short
         {
             fewer(", or make the rule preferred")
         }
-        Limit::OnePerDomain(_) | Limit::Repelled(_) => fewer(""),
+        Limit::OnePerDomain(_) | Limit::AntiAffinity(_) => fewer(""),
         Limit::HostPort | Limit::Size => Fix::cluster_first(
             "Add nodes.",
             Fix::one(

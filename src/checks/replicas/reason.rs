@@ -5,7 +5,7 @@ use crate::model::affinity::Spread;
 use crate::model::amounts::Amounts;
 use crate::model::label_keys::domain_noun;
 use crate::model::resources::PODS;
-use crate::schedule::replicas::bound::{Bound, Holder, Limit};
+use crate::schedule::proof::{Bound, Limit, LowMinimum};
 
 pub fn why(cx: &Context, pod: &PodInfo, eligible: &Eligible, bound: &Bound) -> String {
     let pods = bound.pods;
@@ -28,7 +28,7 @@ pub fn why(cx: &Context, pod: &PodInfo, eligible: &Eligible, bound: &Bound) -> S
         Limit::HostPort => {
             format!("hostPort {} allows one per node, so {pods} on {nodes}", ports(pod))
         }
-        Limit::OnePerDomain(key) | Limit::Repelled(key) => {
+        Limit::OnePerDomain(key) | Limit::AntiAffinity(key) => {
             let (noun, domains) = (domain_noun(key), domains(cx, eligible, key));
             let verb = if domains.len() == 1 { "qualifies" } else { "qualify" };
             let rule = format!("podAntiAffinity on {key} allows one per {noun}");
@@ -39,51 +39,37 @@ pub fn why(cx: &Context, pod: &PodInfo, eligible: &Eligible, bound: &Bound) -> S
                 _ => format!("{rule}, which leaves room for {pods} on {nodes}"),
             }
         }
-        Limit::Spread(spread, holder) => {
+        Limit::Spread(spread, cause) => {
             let (key, skew) = (&spread.topology_key, spread.skew());
             format!(
                 "topologySpreadConstraints on {key} (maxSkew {skew}) allows {pods}, because {}",
-                held(spread, holder)
+                held(spread, cause)
             )
         }
     }
 }
 
-pub fn held(spread: &Spread, holder: &Holder) -> String {
+pub fn held(spread: &Spread, cause: &LowMinimum) -> String {
     let noun = domain_noun(&spread.topology_key);
-    match holder {
-        Holder::TooFewDomains(count) => {
+    match cause {
+        LowMinimum::TooFewDomains(count) => {
             format!(
                 "minDomains is {} and the pod sees only {}",
                 spread.domains_wanted(),
                 counted(*count, noun)
             )
         }
-        Holder::Domain { value, holds: 0 } => format!("{noun} {value} counts but can take none"),
-        Holder::Domain { value, holds } => format!("{noun} {value} can hold only {holds}"),
-        Holder::Sparse { key, value } => {
+        LowMinimum::Domain { value, holds: 0 } => {
+            format!("{noun} {value} counts but can take none")
+        }
+        LowMinimum::Domain { value, holds } => format!("{noun} {value} can hold only {holds}"),
+        LowMinimum::Sparse { key, value } => {
             format!("the rule on {key} holds back the nodes of {} {value}", domain_noun(key))
         }
-        Holder::Uneven(other) => {
+        LowMinimum::Uneven(other) => {
             format!(
                 "the domains of {} are spread too, and have unequal numbers of nodes",
                 other.topology_key
-            )
-        }
-    }
-}
-
-pub fn why_today(limit: &Limit) -> String {
-    match limit {
-        Limit::Size => "the room left on the nodes that are open to them".into(),
-        Limit::HostPort => "their hostPort".into(),
-        Limit::OnePerDomain(key) => format!("podAntiAffinity on {key}"),
-        Limit::Repelled(key) => format!("the pods already in each domain of {key}"),
-        Limit::Spread(spread, holder) => {
-            format!(
-                "topologySpreadConstraints on {}: {}",
-                spread.topology_key,
-                held(spread, holder)
             )
         }
     }

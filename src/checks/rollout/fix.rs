@@ -1,65 +1,68 @@
 //! What lets a rollout finish.
 
-use super::hang::Rollout;
-use super::{STRATEGY, Trouble, spans_revisions};
+use super::{STRATEGY, spans_revisions};
 use crate::checks::edits::places;
+use crate::checks::plan::Plan;
 use crate::checks::prelude::*;
-use crate::kinds::deployment::RollingBounds;
 use crate::model::affinity::Spread;
 use crate::model::label_keys::TEMPLATE_HASH;
 use crate::model::selector::Operator;
-use crate::schedule::neighbours::Neighbours;
-use crate::schedule::spread::SpreadCounts;
+use crate::schedule::ExistingPods;
+use crate::schedule::filters::spread::SpreadScope;
 
-pub(super) fn of(rollout: &Rollout, trouble: &Trouble) -> Vec<Fix> {
-    match trouble {
-        Trouble::Crawl(_) => Fix::one(
-            "Set maxSurge: 0 and maxUnavailable: 1.",
-            [set("maxSurge", 0), set("maxUnavailable", 1)],
-        ),
-        Trouble::Hang(_) => loosen_strategy(rollout),
-        Trouble::Deadlock(..) => {
-            spread_by_revision(rollout).unwrap_or_else(|| loosen_strategy(rollout))
-        }
-        Trouble::NoFirstNode(..) | Trouble::ExactQuota(_) | Trouble::ExactNodes(..) => {
-            allow_unavailable(1)
-        }
-    }
+pub(super) fn replace_in_place() -> Vec<Fix> {
+    Fix::one(
+        "Set maxSurge: 0 and maxUnavailable: 1.",
+        [set("maxSurge", 0), set("maxUnavailable", 1)],
+    )
 }
 
 fn set(field: &str, count: u64) -> Edit {
     Path::new(STRATEGY).join("rollingUpdate").join(field).set(count)
 }
 
-fn allow_unavailable(count: u64) -> Vec<Fix> {
+pub(super) fn allow_unavailable(count: u64) -> Vec<Fix> {
     Fix::one(format!("Set maxUnavailable: {count}."), [set("maxUnavailable", count)])
 }
 
-fn loosen_strategy(rollout: &Rollout) -> Vec<Fix> {
-    let RollingBounds { unavailable, replicas, .. } = rollout.bounds;
+/// Whether the strategy stops nothing. A shortfall of the replicas themselves is not its fault.
+fn ends(cx: &Context, candidate: &Candidate, unavailable: u64) -> bool {
+    let may_grow = candidate.route.eligible().is_none_or(|eligible| eligible.may_grow(cx));
+    let Ok(Some(mut plan)) = Plan::new(cx, candidate, candidate.replicas()) else {
+        return may_grow;
+    };
+    may_grow || plan.allowing_unavailable(unavailable).run().is_ok_and(|end| end.outdated == 0)
+}
+
+/// The lowest `maxUnavailable` that `is_possible` allows, and with which the rollout would end.
+pub fn loosen_strategy(
+    cx: &Context,
+    candidate: &Candidate,
+    is_possible: impl Fn(u64) -> bool,
+) -> Vec<Fix> {
+    let bounds = candidate.update.and_then(Update::rolling_bounds);
+    let (unavailable, replicas) = (bounds.map_or(0, |it| it.unavailable), candidate.replicas());
     let near = unavailable + 1..=replicas.min(unavailable + 3);
     let far = std::iter::successors(Some(unavailable + 4), |more| Some(more + more / 2));
-    match near
-        .chain(far.take_while(|more| *more < replicas).take(8))
-        .find(|more| rollout.ends(*more))
-    {
+    let mut tried = near.chain(far.take_while(|more| *more < replicas).take(8));
+    match tried.find(|more| is_possible(*more) && ends(cx, candidate, *more)) {
         Some(more) => allow_unavailable(more),
-        None => Fix::one(
-            "Use the Recreate strategy.",
-            [Path::new(STRATEGY).set(serde_json::json!({"type": "Recreate"}))],
-        ),
+        None => Fix::one("Use the Recreate strategy.", [recreate()]),
     }
 }
 
+pub fn recreate() -> Edit {
+    Path::new(STRATEGY).set(serde_json::json!({"type": "Recreate"}))
+}
+
 /// Keeps the old pods out of the spreads' counts, which costs no availability.
-fn spread_by_revision(rollout: &Rollout) -> Option<Vec<Fix>> {
-    let &Rollout { scope: Scope { cx, .. }, pod, update, eligible, ref bounds } = rollout;
-    let eligible = eligible?;
+pub fn spread_by_revision(cx: &Context, candidate: &Candidate) -> Option<Vec<Fix>> {
+    let (pod, update, eligible) = (candidate.pod, candidate.update?, candidate.route.eligible()?);
     // One that counts other workloads' pods would stop doing so.
     let counts_only_own = |spread: &Spread| {
-        let tally = SpreadCounts::of(cx, pod, eligible, spread)?;
-        let others = tally.counts(cx, Neighbours::AllBut(&update.own), &tally.counted)?;
-        Budgeted::Ok(tally.counts_itself && others.iter().next().is_none())
+        let scope = SpreadScope::of(cx, pod, eligible, spread)?;
+        let others = scope.counts(cx, ExistingPods::AllBut(&update.own), &scope.counted)?;
+        Budgeted::Ok(scope.counts_itself && others.iter().next().is_none())
     };
     let spreads = &pod.spec().topology_spread_constraints;
     let counting_olds = places(spreads, |spread| {
@@ -67,14 +70,15 @@ fn spread_by_revision(rollout: &Rollout) -> Option<Vec<Fix>> {
             && spans_revisions(&spread.label_selector)
             && counts_only_own(spread).unwrap_or(false)
     });
-    let mended = pod.edited(cx, |spec| {
+    let mended = pod.edited(cx.config, |spec| {
         for &at in &counting_olds {
             if let Some(selector) = &mut spec.topology_spread_constraints[at].label_selector {
                 selector.merge_label_keys(&[TEMPLATE_HASH.into()], Operator::In, pod.labels());
             }
         }
     });
-    let works = Rollout { pod: &mended, ..rollout.clone() }.ends(bounds.unavailable);
+    let works = !counting_olds.is_empty()
+        && ends(cx, &candidate.with_pod(cx, mended).ok()?, update.rolling_bounds()?.unavailable);
 
     let edits = counting_olds.iter().map(|&at| {
         let keys = spreads[at].match_label_keys.iter().map(|key| key.as_str());

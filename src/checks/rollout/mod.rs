@@ -1,33 +1,27 @@
-//! Whether a Deployment's rolling update can finish.
+//! Whether a Deployment's rolling update could finish, if no other pods were in the way.
 
-mod fix;
-mod hang;
+pub mod fix;
+mod quota;
 
-use self::hang::{Hang, Lack, Rollout};
-use super::pending;
 use super::prelude::*;
-use super::quota::Charge;
-use super::replicas::{Replicas, reason};
-use crate::cluster::NodeSet;
+use super::replicas::reason;
 use crate::kinds::deployment::RollingBounds;
+use crate::kinds::resource_quota::Charge;
 use crate::kinds::workload::IntOrPercent;
 use crate::model::amounts::Amounts;
 use crate::model::label_keys::{self, domain_noun};
 use crate::model::selector::LabelSelector;
-use crate::schedule::neighbours::Neighbours;
-use crate::schedule::replicas;
-use crate::schedule::replicas::bound::{Limit, Order};
-use crate::schedule::rolling::Deadlock;
-use crate::schedule::today::Today;
+use crate::schedule::proof::rollout::{self as proof, Step};
+use crate::schedule::proof::{Bound, Limit};
 
-const HANGS: Rule =
+pub const HANGS: Rule =
     Setting::Rollout.rule("rollout-hangs", "No new pod could start, and no old pod may go");
-const WILL_HANG: Rule = Setting::Rollout
+pub const WILL_HANG: Rule = Setting::Rollout
     .rule("next-rollout-hangs", "The replicas fit exactly, so the next rollout will hang");
-const CRAWLS: Rule =
+pub const CRAWLS: Rule =
     Setting::Rollout.rule("rollout-crawls", "A quota has no room for the whole surge");
 
-const STRATEGY: &str = "/spec/strategy";
+pub const STRATEGY: &str = "/spec/strategy";
 
 pub struct Rollouts;
 
@@ -46,51 +40,56 @@ impl Check for Rollouts {
         subject: &'a Subject,
         found: &mut Findings<'a>,
     ) -> Budgeted<()> {
-        let Some(Candidate { pod, update: Some(update), route, .. }) = subject.candidate() else {
+        let Some(candidate @ Candidate { pod, update: Some(update), .. }) = subject.candidate()
+        else {
             return Ok(());
         };
-        // If the replicas cannot fit, that is the reason, and that their rollout would hang follows.
-        let applies = !pod.pod.metadata.skips_placement()
-            && !found.iter().any(|it| it.is_refusal(scope.cx) && !it.is_status_quo);
-        let Some(bounds) = update.rolling_bounds().filter(|_| applies) else { return Ok(()) };
-        let rollout = Rollout { scope, pod, update, eligible: route.eligible(), bounds };
+        let Some(bounds) = update.rolling_bounds().filter(|_| !pod.pod.metadata.skips_placement())
+        else {
+            return Ok(());
+        };
+        let rollout = Rollout { scope, candidate, update, bounds };
         // The controller scales the old pods first, and who then gets the last place is a race.
         let old = update.old.filter(|old| old.replicas(update.kind) == update.replicas());
-        let trouble = match old.filter(|_| update.replaces_pods() && !update.new.is_paused()) {
-            None => foresee(&rollout)?.map(|trouble| (Verdict::Fits, trouble)),
+        let stall = match old.filter(|_| update.replaces_pods() && !update.new.is_paused()) {
+            None => rollout.exact_fit()?.map(|problem| (Verdict::Fits, problem)),
             Some(_) if update.kept.placed() > 0 => None,
             Some(old) => match rollout.hang(rollout.bounds.unavailable)? {
-                Some(hang) if update.starts_from_rest(scope.cx, old, pod) => {
-                    Some((hang.verdict, Trouble::Hang(hang)))
+                Some((verdict, hang)) if update.starts_from_rest(scope.cx, old, pod) => {
+                    Some((verdict, hang))
                 }
-                Some(hang) => Some((Verdict::Waits, Trouble::Hang(hang))),
-                None => doubt(&rollout, found)?.map(|trouble| (Verdict::Waits, trouble)),
+                Some((_, hang)) => Some((Verdict::Waits, hang)),
+                None => {
+                    rollout.line_without_surge().map(|line| (Verdict::Waits, Problem::Crawl(line)))
+                }
             },
         };
-        if let Some((verdict, trouble)) = trouble {
-            let is_on_nodes = matches!(
-                trouble,
-                Trouble::ExactNodes(..) | Trouble::Hang(Hang { lack: Lack::Nodes(..), .. })
-            );
-            let rests_on = if is_on_nodes { NODE_KINDS } else { Kinds::empty() };
+        if let Some((verdict, problem)) = stall {
+            let is_on_nodes = matches!(problem, Problem::ExactNodes(..) | Problem::NoNodes(..));
             found.push(Finding {
-                rests_on,
+                rests_on: if is_on_nodes { NODE_KINDS } else { Kinds::empty() },
                 assumes_known_nodes: is_on_nodes,
-                ..Finding::new(verdict, Stall { rollout, verdict, trouble })
+                ..Finding::new(verdict, Stall { rollout, verdict, problem })
             });
         }
         Ok(())
     }
 }
 
-enum Trouble<'a> {
-    Hang(Hang<'a>),
-    NoFirstNode(Today<'a>, &'a NodeSet),
-    Deadlock(Deadlock<'a>, &'a NodeSet),
+struct Rollout<'a> {
+    scope: &'a Scope<'a>,
+    candidate: &'a Candidate<'a>,
+    update: &'a Update<'a>,
+    bounds: RollingBounds,
+}
+
+enum Problem<'a> {
+    NoNodes(&'a Eligible<'a>, Step<'a>),
+    NoQuota(quota::Step),
     Crawl(Charge),
     ExactQuota(Charge),
-    /// The pod without the rules that hold only within one revision, and what its bound rests on.
-    ExactNodes(Box<PodInfo>, &'a Eligible<'a>),
+    /// With the pod, less the rules that hold only within one revision.
+    ExactNodes(&'a PodInfo, &'a Eligible<'a>, Bound<'a>),
 }
 
 /// Rules on the revision's hash do not hold between old pods and new.
@@ -98,88 +97,62 @@ fn spans_revisions(selector: &Option<LabelSelector>) -> bool {
     !selector.as_ref().is_some_and(|it| it.mentions(label_keys::TEMPLATE_HASH))
 }
 
-/// A Deployment that fits exactly has no room for the pod that a rollout adds.
-fn foresee<'a>(rollout: &Rollout<'a>) -> Budgeted<Option<Trouble<'a>>> {
-    let Rollout { scope, pod, update, eligible, bounds } = rollout;
-    if bounds.unavailable > 0 {
-        return Ok(None);
+impl<'a> Rollout<'a> {
+    /// The surest hang if `unavailable` pods may be down. It is `Never` if others are not to blame.
+    fn hang(&self, unavailable: u64) -> Budgeted<Option<(Verdict, Problem<'a>)>> {
+        let (cx, own) = (self.scope.cx, &self.update.own);
+        let available = self.bounds.replicas.saturating_sub(unavailable).min(own.placed());
+        let on_quota = self.step_beyond_quota(available).map(|step| {
+            let verdict =
+                if step.need > step.charge.hard { Verdict::Never } else { Verdict::Waits };
+            (verdict, Problem::NoQuota(step))
+        });
+        if available > 0
+            && !matches!(on_quota, Some((Verdict::Never, _)))
+            && let Some(eligible) = self.candidate.route.eligible()
+            && !self.candidate.is_sure_to_run(cx, self.bounds.replicas)?
+            && let Some(step) =
+                proof::impossible_step(cx, self.candidate.pod, eligible, own, available)?
+        {
+            return Ok(Some((Verdict::Never, Problem::NoNodes(eligible, step))));
+        }
+        Ok(on_quota)
     }
-    if let Some(charge) =
-        rollout.charges().into_iter().find(|c| c.hard.holds(c.asked) == bounds.replicas)
-    {
-        return Ok(Some(Trouble::ExactQuota(charge)));
-    }
-    let Some(eligible) = eligible else { return Ok(None) };
-    let across = pod.edited(scope.cx, |spec| {
-        spec.affinity
-            .pod_anti_affinity
-            .required
-            .retain(|term| spans_revisions(&term.label_selector));
-        spec.topology_spread_constraints.retain(|spread| spans_revisions(&spread.label_selector));
-    });
-    let most =
-        replicas::ever(scope.cx, &update.own, &update.kept, &across, eligible, Order::Luckiest)?
-            .pods;
-    Ok((most == bounds.replicas).then(|| Trouble::ExactNodes(across.into(), eligible)))
-}
 
-/// What may still go wrong when every step has room.
-fn doubt<'a>(rollout: &Rollout<'a>, found: &Findings) -> Budgeted<Option<Trouble<'a>>> {
-    if let Some(trouble) = cannot_start_today(rollout)? {
-        return Ok(Some(trouble));
+    /// A Deployment that fits exactly has no room for the pod that its next rollout adds.
+    fn exact_fit(&self) -> Budgeted<Option<Problem<'a>>> {
+        let (cx, RollingBounds { replicas, unavailable, .. }) = (self.scope.cx, &self.bounds);
+        if *unavailable > 0 {
+            return Ok(None);
+        } else if let Some(line) =
+            self.charges().into_iter().find(|it| it.hard.holds(it.asked) == *replicas)
+        {
+            return Ok(Some(Problem::ExactQuota(line)));
+        }
+        let Some(eligible) = self.candidate.route.eligible() else { return Ok(None) };
+        let across = cx.keep(self.candidate.pod.edited(cx.config, |spec| {
+            let anti_affinity = &mut spec.affinity.pod_anti_affinity.required;
+            anti_affinity.retain(|term| spans_revisions(&term.label_selector));
+            spec.topology_spread_constraints
+                .retain(|spread| spans_revisions(&spread.label_selector));
+        }));
+        let bound = self.update.max_replicas(cx, across, eligible)?;
+        Ok((bound.pods == *replicas).then_some(Problem::ExactNodes(across, eligible, bound)))
     }
-    // Replicas that have no room even alone would stop any order, and that has been said.
-    let lacks_room = found.iter().any(|it| Replicas.rules().contains(&it.violation.rule()));
-    if let Some(eligible) = rollout.eligible.filter(|_| !lacks_room)
-        && let Some(deadlock) = rollout.deadlock(rollout.bounds.unavailable)?
-        && !deadlock.is_rare
-    {
-        return Ok(Some(Trouble::Deadlock(deadlock, &eligible.nodes)));
-    }
-    Ok(crawl(rollout))
-}
-
-/// No proof: others' pods, a cordon or affinity to the old pods leave the first new one no node.
-fn cannot_start_today<'a>(
-    &Rollout { scope, pod, update, eligible, ref bounds }: &Rollout<'a>,
-) -> Budgeted<Option<Trouble<'a>>> {
-    let Some(eligible) =
-        eligible.filter(|eligible| !eligible.may_grow(scope.cx) && bounds.unavailable == 0)
-    else {
-        return Ok(None);
-    };
-    let today = Today::of(scope.cx, pod, eligible, Neighbours::ALL)?;
-    // If it has no node without the old pods either, the replica check says so.
-    let is_blocked = !today.has_node(eligible)
-        && Today::of(scope.cx, pod, eligible, Neighbours::AllBut(&update.own))?.has_node(eligible);
-    Ok(is_blocked.then_some(Trouble::NoFirstNode(today, &eligible.nodes)))
-}
-
-/// The quota refuses part of the surge, and the ReplicaSet backs off for longer each time.
-fn crawl<'a>(rollout: &Rollout) -> Option<Trouble<'a>> {
-    let RollingBounds { replicas, surge, .. } = rollout.bounds;
-    let is_tight = |(charge, old): &(Charge, Quantity)| {
-        old.times(replicas) + charge.asked.times(surge) > charge.left()
-    };
-    rollout
-        .charges_with_old()
-        .find(is_tight)
-        .filter(|_| surge > 0)
-        .map(|(charge, _)| Trouble::Crawl(charge))
 }
 
 struct Stall<'a> {
     rollout: Rollout<'a>,
     verdict: Verdict,
-    trouble: Trouble<'a>,
+    problem: Problem<'a>,
 }
 
 impl Violation for Stall<'_> {
     fn rule(&self) -> &'static Rule {
-        match self.trouble {
-            Trouble::Hang(_) | Trouble::NoFirstNode(..) | Trouble::Deadlock(..) => &HANGS,
-            Trouble::ExactQuota(_) | Trouble::ExactNodes(..) => &WILL_HANG,
-            Trouble::Crawl(_) => &CRAWLS,
+        match self.problem {
+            Problem::NoNodes(..) | Problem::NoQuota(_) => &HANGS,
+            Problem::ExactQuota(_) | Problem::ExactNodes(..) => &WILL_HANG,
+            Problem::Crawl(_) => &CRAWLS,
         }
     }
 
@@ -188,51 +161,29 @@ impl Violation for Stall<'_> {
     }
 
     fn reason(&self, cx: &Context) -> String {
-        let Rollout {
-            pod,
-            update,
-            bounds: RollingBounds { replicas, surge, unavailable, max_unavailable },
-            ..
-        } = &self.rollout;
-        let why = match &self.trouble {
-            Trouble::Crawl(Charge { quota, resource, .. }) => {
+        let Rollout { candidate, bounds: bounds @ RollingBounds { replicas, surge, .. }, .. } =
+            &self.rollout;
+        let why = match &self.problem {
+            Problem::Crawl(Charge { quota, resource, .. }) => {
                 return format!(
                     "this rollout will be slow: quota {quota} has no {resource} for a surge of \
                      {surge}, so new pods start only after retries."
                 );
             }
-            Trouble::ExactQuota(Charge { quota, resource, hard, .. }) => format!(
+            Problem::ExactQuota(Charge { quota, resource, hard, .. }) => format!(
                 "quota {quota} ({resource}={hard}) has room for only {}",
                 counted(*replicas, "pod")
             ),
-            Trouble::ExactNodes(across, eligible) => {
-                replicas::ever(cx, &update.own, &update.kept, across, eligible, Order::Luckiest)
-                    .map(|bound| reason::why(cx, across, eligible, &bound))
-                    .unwrap_or_default()
-            }
-            Trouble::NoFirstNode(today, nodes) => format!(
-                "no node can take a new pod beside the old ones ({})",
-                pending::describe(today, nodes)
-            ),
-            Trouble::Deadlock(Deadlock { olds, news, obstacles, .. }, nodes) => format!(
-                "{olds} old and {} can leave the next one no node ({})",
-                counted(*news, "new pod"),
-                pending::describe_obstacles(obstacles, nodes)
-            ),
-            Trouble::Hang(Hang { olds, news, lack: Lack::Nodes(eligible, limit), .. }) => {
-                lack_of_nodes(cx, pod, eligible, limit, *olds, *news)
-            }
-            Trouble::Hang(Hang { olds, news, lack: Lack::Quota(charge, need), .. }) => {
+            Problem::ExactNodes(pod, eligible, bound) => reason::why(cx, pod, eligible, bound),
+            Problem::NoNodes(eligible, step) => lack_of_nodes(cx, candidate.pod, eligible, step),
+            Problem::NoQuota(quota::Step { old_pods, new_pods, charge, need }) => {
                 let Charge { quota, resource, hard, .. } = charge;
-                let room = if need > hard {
-                    format!("quota {quota} allows {hard}")
-                } else {
-                    format!("others leave {} of quota {quota}", charge.left())
+                let room = match need > hard {
+                    true => format!("quota {quota} allows {hard}"),
+                    false => format!("others leave {} of quota {quota}", charge.left()),
                 };
-                format!(
-                    "{olds} old and {} need {resource}={need} while {room}",
-                    counted(*news, "new pod")
-                )
+                let new_pods = counted(*new_pods, "new pod");
+                format!("{old_pods} old and {new_pods} need {resource}={need} while {room}")
             }
         };
         let outcome = match self.verdict {
@@ -240,44 +191,51 @@ impl Violation for Stall<'_> {
             Verdict::Never => "this rollout would",
             _ => "this rollout may",
         };
-        let slack = match max_unavailable {
-            IntOrPercent::Percent(share)
-                if max_unavailable.rounded_down(*replicas) == Some(*unavailable) =>
-            {
-                format!("{share} of {replicas} rounds down to")
-            }
-            _ => "is".into(),
-        };
-        format!("{outcome} hang: {why}, and maxUnavailable {slack} {unavailable}.")
+        format!("{outcome} hang: {why}, and {}.", slack(bounds))
     }
 
-    fn fixes(&self, _: &Context) -> Vec<Fix> {
-        fix::of(&self.rollout, &self.trouble)
+    fn fixes(&self, cx: &Context) -> Vec<Fix> {
+        let is_possible = |unavailable| matches!(self.rollout.hang(unavailable), Ok(None));
+        match self.problem {
+            Problem::Crawl(_) => fix::replace_in_place(),
+            Problem::ExactQuota(_) | Problem::ExactNodes(..) => fix::allow_unavailable(1),
+            Problem::NoNodes(..) | Problem::NoQuota(_) => {
+                fix::loosen_strategy(cx, self.rollout.candidate, is_possible)
+            }
+        }
     }
 }
 
-fn lack_of_nodes(
-    cx: &Context,
-    pod: &PodInfo,
-    eligible: &Eligible,
-    limit: &Limit,
-    olds: u64,
-    news: u64,
+/// `maxUnavailable 25% of 3 rounds down to 0`
+pub fn slack(
+    RollingBounds { replicas, unavailable, max_unavailable, .. }: &RollingBounds,
 ) -> String {
+    match max_unavailable {
+        IntOrPercent::Percent(share)
+            if max_unavailable.rounded_down(*replicas) == Some(*unavailable) =>
+        {
+            format!("maxUnavailable {share} of {replicas} rounds down to {unavailable}")
+        }
+        _ => format!("maxUnavailable is {unavailable}"),
+    }
+}
+
+fn lack_of_nodes(cx: &Context, pod: &PodInfo, eligible: &Eligible, step: &Step) -> String {
+    let &Step { old_pods, new_pods, ref limit } = step;
     let all = |count: usize, noun: &str| match count {
         1 => format!("the only eligible {noun} holds"),
         _ => format!("all {count} eligible {noun}s hold"),
     };
-    let beside = format!("{} beside {olds} old", counted(news, "new pod"));
+    let beside = format!("{} beside {old_pods} old", counted(new_pods, "new pod"));
     match limit {
-        Limit::Repelled(key) | Limit::OnePerDomain(key) if news == 1 => {
+        Limit::AntiAffinity(key) | Limit::OnePerDomain(key) if new_pods == 1 => {
             let domains = all(reason::domains(cx, eligible, key).len(), domain_noun(key));
             format!("{domains} an old pod that repels the new one")
         }
-        Limit::Repelled(key) | Limit::OnePerDomain(key) => {
+        Limit::AntiAffinity(key) | Limit::OnePerDomain(key) => {
             format!("podAntiAffinity on {key} leaves no place for {beside}")
         }
-        Limit::HostPort if news == 1 => {
+        Limit::HostPort if new_pods == 1 => {
             format!(
                 "{} an old pod on hostPort {}",
                 all(eligible.nodes.len(), "node"),
@@ -287,8 +245,8 @@ fn lack_of_nodes(
         Limit::HostPort => {
             format!("hostPort {} leaves no node for {beside}", reason::ports(pod))
         }
-        Limit::Spread(spread, holder) => {
-            let (key, held) = (&spread.topology_key, reason::held(spread, holder));
+        Limit::Spread(spread, cause) => {
+            let (key, held) = (&spread.topology_key, reason::held(spread, cause));
             format!("topologySpreadConstraints on {key} leaves no place for {beside} ({held})")
         }
         Limit::Size => {

@@ -183,7 +183,9 @@ fn judge_and_print(
     }
     drop(progress);
 
-    let mut has_failed = false;
+    let is_audit = release.manifests.is_empty() || args.all;
+    let mut has_failed =
+        is_audit && !what_if.short.is_empty() && args.fail_on >= Some(FailOn::Waits);
     let mut entries = first.into_iter().chain(judged).inspect(|entry| {
         has_failed |= entry.outcome.decision.diagnostics.iter().any(|it| args.fails(it))
     });

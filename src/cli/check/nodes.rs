@@ -10,7 +10,7 @@ use crate::model::validation;
 use crate::simulate::{NodeAction, NodeChange, Observed};
 
 /// As many as Kubernetes supports.
-const MOST_ADDED: usize = 5000;
+const MAX_ADDED: usize = 5000;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "What if (these combine and repeat; without -f they imply --all)")]
@@ -54,8 +54,8 @@ impl NodeArgs {
 }
 
 fn copies(text: &str) -> Result<NodeAction, String> {
-    let count = text.parse().ok().filter(|count| (1..=MOST_ADDED).contains(count));
-    count.map(NodeAction::Copy).ok_or(format!("{text:?} is not a count from 1 to {MOST_ADDED}"))
+    let count = text.parse().ok().filter(|count| (1..=MAX_ADDED).contains(count));
+    count.map(NodeAction::Copy).ok_or(format!("{text:?} is not a count from 1 to {MAX_ADDED}"))
 }
 
 fn taint(text: &str) -> Result<NodeAction, String> {

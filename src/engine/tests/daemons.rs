@@ -42,7 +42,7 @@ fn a_daemon_set_names_the_nodes_on_which_it_cannot_start() {
 }
 
 #[test]
-fn a_daemon_set_is_quiet_about_nodes_that_it_does_not_want_or_can_clear() {
+fn a_daemon_set_is_quiet_about_nodes_that_it_does_not_want_and_says_whom_it_preempts() {
     let tainted = node(
         "small",
         "",
@@ -59,7 +59,7 @@ fn a_daemon_set_is_quiet_about_nodes_that_it_does_not_want_or_can_clear() {
     let urgent =
         workload("DaemonSet", 1, &format!("priorityClassName: urgent, {}", requesting("cpu: 1")));
     let class = named("PriorityClass", "urgent", "value: 1000");
-    with(&[full.clone(), class.clone()]).create(&urgent).assert_silent();
+    with(&[full.clone(), class.clone()]).create(&urgent).assert_warned(Waits, "preempting 1 pod");
     with(&[full, edited(&class, "preemptionPolicy: Never")])
         .create(&urgent)
         .assert_warned(Waits, "on small");

@@ -1,6 +1,7 @@
 mod custom;
 mod daemons;
 mod exceptions;
+mod forecasts;
 mod growth;
 mod limits;
 mod never_created;

@@ -82,5 +82,5 @@ fn only_an_indexed_job_needs_all_its_pods_at_once() {
     with(&[]).create(&four).assert_silent();
     with(&[pod(&format!("nodeName: n, {}", requesting("cpu: 1")))])
         .create(&four)
-        .assert_warned(Waits, "other pods take the room");
+        .assert_warned(Waits, "3 get a node at the moment");
 }

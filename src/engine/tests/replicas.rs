@@ -93,8 +93,7 @@ fn one_replica_more_than_fits_is_denied_with_a_fix_that_was_tried() {
 fn zone_and_host_spread_together_are_bounded_and_the_rest_is_warned_about() {
     let (nodes, both) = (zones("abbb"), spread(&["ZONE", "HOST"]));
     replicas(&nodes, 3, &both).assert_silent();
-    replicas(&nodes, 5, &both)
-        .assert_warned(Waits, "depend on which nodes the scheduler picks first");
+    replicas(&nodes, 5, &both).assert_warned(Waits, "only 3 of 5 replicas can be scheduled");
     replicas(&nodes, 6, &both).assert_denied("can never run together");
     replicas(&zones("aabbcc"), 60, &both).assert_silent();
 }
@@ -116,7 +115,10 @@ fn two_rules_can_cross_at_a_node_that_lacks_one_key() {
         ]
     };
     // A first pod on n1 shuts out both other nodes.
-    replicas(&racked("rack: r1"), 2, spec).assert_warned(Waits, "only 1 of 2 replicas are sure");
+    replicas(&racked("ZONE: b, rack: r1"), 2, spec)
+        .assert_warned(Waits, "only 1 of 2 replicas may");
+    // The default spread over zones favours a node without one, so the first pod goes there.
+    replicas(&racked("rack: r1"), 2, spec).assert_silent();
     replicas(&racked("ZONE: b"), 2, spec).assert_silent();
 }
 

@@ -166,7 +166,7 @@ fn a_first_new_pod_that_has_no_node_today_is_warned_about() {
 
     let together = "affinity: {podAffinity: {REQUIRED: [{WEB, topologyKey: HOST}]}}";
     let old = workload("Deployment", 1, &format!("{together}, {}", requesting("cpu: 3")));
-    restart(&old, &[node("spare", "", "")]).assert_warned(Waits, "may hang");
+    restart(&old, &[node("spare", "", "")]).assert_warned(Waits, "would hang");
 }
 
 /// Spread by zone and by host, each with the given `matchLabelKeys`.
@@ -232,8 +232,8 @@ fn a_batch_of_old_pods_can_leave_from_one_node() {
 
 #[test]
 fn a_stall_does_not_depend_on_the_order_in_which_nodes_are_read() {
-    let mut nodes = ["a1", "b1", "c1", "a2", "b2", "c2"];
-    let (hosts, old) = (in_turn(&nodes, 8), spread_twice(8, ["", TEMPLATE_HASH], 0));
+    let mut nodes = ["a1", "a2", "b1", "c1"];
+    let (hosts, old) = (["a1", "a2", "b1", "b1", "c1"], spread_twice(5, ["", TEMPLATE_HASH], 1));
     let first: Vec<_> = restart_on(&nodes, &hosts, &old).warnings().collect();
     assert_eq!(first.len(), 1);
     for _ in 1..nodes.len() {

@@ -352,7 +352,7 @@ fn the_first_pod_may_bind_either_of_two_equal_volumes() {
     let mut world = world(&shared);
     world.create(&daemons).assert_silent();
     world.add(&volume("one-node", "HOST", "a"));
-    world.create(&daemons).assert_warned(Waits, "are sure to be scheduled");
+    world.create(&daemons).assert_warned(Waits, "may not start on 1 of its 2 nodes");
 }
 
 #[test]

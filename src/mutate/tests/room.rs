@@ -148,6 +148,7 @@ fn what_a_quota_demands_is_added_without_room_and_past_the_work_budget() {
         quotas: &cluster.all::<ResourceQuota>("shop").collect::<Vec<_>>(),
         is_mutated: true,
         is_running: false,
+        may_name_other_namespaces: false,
     };
     let pod = serde_json::from_value(replica("")).unwrap();
     let made = on_create(&scope, &pod, &Siblings::of(scope.cx, "shop", &pod)).unwrap();

@@ -2,10 +2,10 @@
 
 use super::chart::{Bar, Chart};
 use super::{CYAN, DIM, GREEN, Line, PLAIN, RED, WIDTH, YELLOW, wrapped};
-use crate::checks::quota::Charge;
 use crate::diagnostic::Verdict;
 use crate::engine::Decision;
 use crate::engine::explain::{Placement, SpreadFigures};
+use crate::kinds::resource_quota::Charge;
 use crate::mutate::{Injected, Mutation};
 
 const MAX_DOMAINS: usize = 8;
@@ -82,7 +82,7 @@ fn spread(spread: &SpreadFigures) -> Vec<Line> {
 fn quota(charges: &[Charge]) -> Vec<Line> {
     let mut chart = Chart::default();
     for charge in charges {
-        let Charge { quota, resource, used, asked, hard } = charge;
+        let Charge { quota, resource, used, asked, hard, .. } = charge;
         let granted = (*asked).min(charge.left());
         let bar = Bar::of(hard.to_f64())
             .solid(used.to_f64(), PLAIN)

@@ -5,7 +5,7 @@ use anstyle::Style;
 use super::{BOLD, DIM, GREEN, Line, RED, YELLOW, colour, section};
 use crate::model::prose::{Few, counted};
 use crate::model::taint::Taint;
-use crate::simulate::{NodeAction, Shift, WhatIf};
+use crate::simulate::{NodeAction, Shift, Short, WhatIf};
 
 pub fn steps(what_if: &WhatIf) -> Vec<Line> {
     let mut lines = Vec::new();
@@ -25,7 +25,7 @@ pub fn steps(what_if: &WhatIf) -> Vec<Line> {
         lines.extend(section(Line::new().with(BOLD, heading), vec![Line::new().plain(text)]));
     }
     let moved = what_if.moved;
-    if moved.pods > 0 || !what_if.removed.is_empty() {
+    if moved.pods > 0 || what_if.steps.iter().any(|(action, _)| *action == NodeAction::Remove) {
         let pods = Line::new().plain(format_args!("{} to move, ", counted(moved.pods, "pod")));
         let pods = match moved.stranded {
             0 => pods.with(GREEN, "none left without a node"),
@@ -43,13 +43,20 @@ pub fn changes(what_if: &WhatIf) -> Vec<Line> {
         line.with(DIM, if *is_latent { ", once its pods are made again" } else { "" })
     };
     let claims = what_if.stranded_claims.iter().map(|claim| Line::new().plain(claim));
-    let lists: [(Style, _, Vec<Line>); 3] = [
+    let short =
+        |it: &Short| Line::new().plain(format_args!("{}: {}/{}", it.key, it.running, it.wanted));
+    let preempted = |(key, pods): (_, &u64)| {
+        Line::new().plain(format_args!("{key}: {}", counted(*pods, "pod")))
+    };
+    let lists: [(Style, _, Vec<Line>); 5] = [
+        (RED, "Short of pods", what_if.short.iter().map(short).collect()),
+        (YELLOW, "Preempted", what_if.preempted.iter().map(preempted).collect()),
         (RED, "Newly stuck", what_if.newly_stuck.iter().map(shift).collect()),
         (RED, "Volumes that no node can reach", claims.collect()),
         (GREEN, "Newly able to run", what_if.newly_able.iter().map(shift).collect()),
     ];
     let mut lines = Vec::new();
-    if what_if.newly_stuck.is_empty() {
+    if what_if.newly_stuck.is_empty() && what_if.short.is_empty() {
         lines.push(Line::new().with(GREEN.bold(), "Nothing is newly stuck."));
     }
     for (style, title, items) in lists.into_iter().filter(|(.., items)| !items.is_empty()) {

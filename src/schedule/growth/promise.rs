@@ -13,7 +13,7 @@ use crate::model::selector::{Operator, Requirement};
 use crate::model::taint::Taint;
 use crate::model::value_set::ValueSet;
 use crate::schedule::transient::taint_passes;
-use crate::schedule::{Budgeted, Context, PodInfo, contradiction, matching};
+use crate::schedule::{Budgeted, Context, PodInfo, affinity_targets, matching};
 
 /// A pool's description of the nodes that it can add.
 #[derive(Clone, Copy)]
@@ -58,7 +58,7 @@ pub struct Needs<'a> {
 
 impl<'a> Needs<'a> {
     pub fn of(cx: &Context, pod: &'a PodInfo) -> Budgeted<Self> {
-        let mut alternatives = contradiction::alternatives(cx, pod.spec())?;
+        let mut alternatives = matching::alternatives(cx, pod.spec())?;
         alternatives.retain(|alternative| {
             alternative.names.iter().all(|name| name.operator == Operator::NotIn)
         });
@@ -67,7 +67,7 @@ impl<'a> Needs<'a> {
         Ok(Self {
             alternatives: alternatives.into_iter().map(|alternative| alternative.labels).collect(),
             demand,
-            conflicts: contradiction::conflicting_terms(cx, pod)?,
+            conflicts: affinity_targets::conflicting_terms(cx, pod)?,
         })
     }
 }

@@ -11,8 +11,8 @@ use crate::model::pool::{self, Pool};
 use crate::model::selector::{Operator, Requirement};
 use crate::model::taint::Taint;
 use crate::schedule::Context;
-use crate::schedule::eligibility::taint_passes;
 use crate::schedule::growth::drift;
+use crate::schedule::transient::taint_passes;
 
 /// A label with more values than this in one pool is taken to have any.
 const MAX_VALUES: usize = 8;

@@ -98,8 +98,8 @@ impl Simulation<'_> {
                 _ => {}
             }
             if found.is_some() && pod.spec.node_name.is_empty() {
-                case.nearest =
-                    room::nearest(self, &Context::new(&view, config, self.engine().now), pod);
+                case.nearest = room::nearest(&Context::new(&view, config, self.engine().now), pod)
+                    .unwrap_or_default();
             }
         }
         if let Some(mut decision) = found {
@@ -180,7 +180,7 @@ impl Simulation<'_> {
         old: Option<&Workload>,
     ) -> Option<Decision> {
         let (object, engine) =
-            (self.whole(key)?, Engine { is_running: true, ..Engine::new(view, config) });
+            (self.whole(key)?, Engine { cluster: view, config, is_running: true, ..self.engine() });
         let decide = |engine: Engine, body: Body| {
             let change = match (body, old) {
                 (Body::Workload(new), Some(old)) => {

@@ -3,20 +3,18 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use crate::cluster::{Key, NodeId, Owner};
-use crate::kinds::Body;
+use crate::checks::Candidate;
+use crate::cluster::{Key, NodeId};
 use crate::model::Text;
 use crate::model::amounts::Amounts;
 use crate::model::pod::Pod;
 use crate::model::quantity::Quantity;
 use crate::schedule::eligibility::Eligible;
-use crate::schedule::neighbours::Neighbours;
-use crate::schedule::today::Today;
-use crate::schedule::{Context, PodInfo};
-use crate::simulate::Simulation;
+use crate::schedule::filters::UnschedulableReason;
+use crate::schedule::{Budgeted, Context, OwnPods, PodInfo, Route};
 
-const MOST_NODES: usize = 3;
-const MOST_TAKERS: usize = 3;
+const MAX_NODES: usize = 3;
+const MAX_TAKERS: usize = 3;
 
 pub struct NearNode {
     pub name: Text,
@@ -35,12 +33,16 @@ impl NearNode {
 }
 
 /// Empty unless room is all that the pod lacks on some node, and it has room on none.
-pub fn nearest(simulation: &Simulation, cx: &Context, pod: &Pod) -> Vec<NearNode> {
+pub fn nearest(cx: &Context, pod: &Pod) -> Budgeted<Vec<NearNode>> {
     let mut pod = pod.clone();
     pod.spec.apply_api_defaults();
-    let (pod, nodes) = (PodInfo::new(cx, pod), cx.cluster.nodes());
-    let Ok(eligible) = Eligible::of(cx, &pod) else { return Vec::new() };
-    let Ok(today) = Today::of(cx, &pod, &eligible, Neighbours::ALL) else { return Vec::new() };
+    let (pod, nodes) = (PodInfo::new(cx.config, pod), cx.cluster.nodes());
+    let (candidate, eligible) = (Candidate::new(&pod, Route::NotJudged), Eligible::of(cx, &pod)?);
+    let (mut simulator, next) = candidate.next_pod(cx, &eligible, OwnPods::NONE)?;
+    let rejections = simulator.cycle(next)?.rejections();
+    if rejections.node_count() < eligible.nodes.len() {
+        return Ok(Vec::new());
+    }
     // Each with its share of what the pod asks for, in thousandths.
     let lacks = |node: NodeId| {
         let free = |name| {
@@ -54,63 +56,36 @@ pub fn nearest(simulation: &Simulation, cx: &Context, pod: &Pod) -> Vec<NearNode
         lacks.sort_by_key(|lack| Reverse(lack.0));
         lacks
     };
-    let mut open: Vec<_> = today.open_nodes(&eligible).map(|node| (node, lacks(node))).collect();
-    if open.iter().any(|(_, lacks)| lacks.is_empty()) {
-        return Vec::new();
-    }
+    let full = rejections.iter().filter(|it| matches!(it.0, UnschedulableReason::Insufficient(..)));
+    let mut open: Vec<_> =
+        full.flat_map(|it| it.1.iter()).map(|node| (node, lacks(node))).collect();
+    open.retain(|(_, lacks)| !lacks.is_empty());
     open.sort_by_cached_key(|(node, lacks)| {
         (lacks.iter().fold(0, |sum: i64, lack| sum.saturating_add(lack.0)), nodes.name(*node))
     });
-    let near = open.into_iter().take(MOST_NODES).map(|(node, lacks)| NearNode {
+    let near = open.into_iter().take(MAX_NODES).map(|(node, lacks)| NearNode {
         name: nodes.name(node).clone(),
-        takers: lacks
-            .first()
-            .map_or_else(Vec::new, |(_, scarcest, _)| takers(simulation, cx, node, scarcest)),
+        takers: lacks.first().map_or_else(Vec::new, |(_, scarcest, _)| takers(cx, node, scarcest)),
         lacks: lacks
             .iter()
             .map(|(_, name, lack)| ((*name).into(), Amounts::to_quantity(name, *lack)))
             .collect(),
     });
-    near.collect()
+    Ok(near.collect())
 }
 
-fn takers(
-    simulation: &Simulation,
-    cx: &Context,
-    node: NodeId,
-    resource: &str,
-) -> Vec<(Key, Quantity)> {
-    let (pods, mut taken) = (cx.cluster.pods(), BTreeMap::<Key, i64>::new());
-    let mut add = |key, demand: &Amounts, count: u32| {
+fn takers(cx: &Context, node: NodeId, resource: &str) -> Vec<(Key, Quantity)> {
+    let (pods, mut taken) =
+        (Vec::from_iter(cx.cluster.pods().on_node(node)), BTreeMap::<Key, i64>::new());
+    for (key, pod) in cx.cluster.workloads_of(&pods).into_iter().zip(&pods) {
         let sum = taken.entry(key).or_default();
-        *sum = sum.saturating_add(demand.get(resource).unwrap_or(0).saturating_mul(count.into()));
-    };
-    for group in pods.namespaces().flat_map(|name| pods.in_namespace(name)).map(|id| pods.group(id))
-    {
-        if let Ok(at) = group.placed.binary_search_by_key(&node, |placed| placed.node)
-            && let Some(Owner { kind, name }) = &group.shape.owner
-        {
-            add(
-                Key::new(*kind, &group.shape.namespace, name),
-                &group.shape.traits.demand,
-                group.placed[at].count,
-            );
-        }
-    }
-    // The index does not know the names of the pods in a group.
-    for (key, object) in &simulation.observed.whole {
-        if matches!(&object.body, Body::Pod(pod) if pod.spec.node_name == *cx.cluster.nodes().name(node))
-            && let Some(group) =
-                pods.find(&key.namespace, &key.name).filter(|it| it.shape.owner.is_none())
-        {
-            add(key.clone(), &group.shape.traits.demand, 1);
-        }
+        *sum = sum.saturating_add(pod.shape.traits.demand.get(resource).unwrap_or(0));
     }
     let mut taken: Vec<_> = taken.into_iter().filter(|(_, amount)| *amount > 0).collect();
     taken.sort_by_key(|(_, amount)| Reverse(*amount));
     taken
         .into_iter()
-        .take(MOST_TAKERS)
+        .take(MAX_TAKERS)
         .map(|(key, amount)| (key, Amounts::to_quantity(resource, amount)))
         .collect()
 }

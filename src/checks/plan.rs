@@ -1,0 +1,244 @@
+//! A change to a workload, set up for the simulator: its controller, and the pods that it has.
+
+use std::sync::Arc;
+
+use super::prelude::*;
+use crate::cluster::{BoundPod, Move, NodeSet, Owner};
+use crate::kinds::resource_quota::{self, Charge, Consumer};
+use crate::schedule::control_plane::Workload;
+use crate::schedule::controllers::{Controller, DaemonSet, Deployment, Replicas, StatefulSet};
+use crate::schedule::filters::CycleState;
+use crate::schedule::forecast::{Forecast, Stall};
+use crate::schedule::simulator::{Index, PodId, Simulator, Template};
+use crate::schedule::{OwnPods, at_least};
+
+pub struct Plan<'a> {
+    simulator: Simulator<'a>,
+    workload: Workload,
+    pods_to_schedule: u64,
+}
+
+/// Where a plan ends.
+pub struct Outcome<'a> {
+    pub stall: Option<Stall<'a>>,
+    /// Whether it ends so in every order of events.
+    pub is_certain: bool,
+    /// Pods of the new template that have a node, and how many of those had none before.
+    pub scheduled: u64,
+    pub newly_scheduled: u64,
+    pub outdated: u64,
+    /// Whether the pod that stalls has had its predecessor deleted.
+    pub was_replacing: bool,
+    pub victims: Vec<BoundPod>,
+    pub moves: Vec<Move>,
+}
+
+impl<'a> Plan<'a> {
+    /// `None` if no node that podfit knows could take the pod.
+    pub fn new(
+        cx: &'a Context,
+        candidate: &Candidate<'a>,
+        replicas: u64,
+    ) -> Budgeted<Option<Self>> {
+        let &Candidate { pod, update, ref route, .. } = candidate;
+        let template = match route {
+            Route::Scheduled(eligible) if !eligible.is_empty() => {
+                Template::new(cx, pod, eligible, candidate.owner())?.indexed_by(candidate.index())
+            }
+            Route::Assigned(name) if let Some(node) = cx.cluster.nodes().find(name) => {
+                Template::for_kubelet(cx, pod, node, candidate.owner())?
+            }
+            _ => return Ok(None),
+        };
+        let mut simulator = Simulator::new(cx);
+        let template = simulator.add_template(template);
+        let Some(update) = update else {
+            let workload = Workload::of_pending_pods(&simulator, template, 1);
+            return Ok(Some(Self { simulator, workload, pods_to_schedule: 1 }));
+        };
+        let daemon_nodes = route.eligible().filter(|_| candidate.is_daemon()).map(daemon_nodes);
+        let pods_to_schedule = daemon_nodes.as_ref().map_or(replicas, |nodes| nodes.len() as u64);
+        let controller = controller(update, replicas, daemon_nodes);
+        let pods = existing_pods(&mut simulator, pod.namespace(), update, &controller)?;
+        Ok(Some(Self {
+            simulator,
+            workload: Workload { controller, template, pods },
+            pods_to_schedule,
+        }))
+    }
+
+    /// The same change of a Deployment, with another `maxUnavailable`.
+    pub fn allowing_unavailable(&mut self, pods: u64) -> &mut Self {
+        if let Controller::Deployment(deployment) = &mut self.workload.controller {
+            deployment.max_unavailable = pods;
+        }
+        self
+    }
+
+    /// The same change of a Deployment, with the Recreate strategy.
+    pub fn recreating(&mut self) -> &mut Self {
+        if let Controller::Deployment(Deployment { replicas, .. }) = self.workload.controller {
+            self.workload.controller = Controller::ReplicaSet(replicas);
+        }
+        self
+    }
+
+    pub fn run(&mut self) -> Budgeted<Outcome<'a>> {
+        let (workloads, before) = (std::slice::from_ref(&self.workload), &self.workload.pods);
+        let Forecast { mut run, is_certain } =
+            Forecast::of(&mut self.simulator, workloads, self.pods_to_schedule)?;
+        let (after, stall) = (run.end.workloads.swap_remove(0).pods, run.stalls.pop().flatten());
+        let is_replacing = |index| before.outdated.contains_key(index);
+        Ok(Outcome {
+            is_certain,
+            scheduled: after.scheduled(),
+            newly_scheduled: after.scheduled().saturating_sub(before.scheduled()),
+            outdated: after.outdated.len() as u64,
+            was_replacing: after.unscheduled.first().is_some_and(is_replacing),
+            stall,
+            victims: run.end.victims.into_iter().map(|victim| victim.pod).collect(),
+            moves: [self.simulator.snapshot().log(), &run.moves].concat(),
+        })
+    }
+}
+
+/// The controller makes a pod for each of these, whatever their size.
+pub fn daemon_nodes(eligible: &Eligible) -> NodeSet {
+    eligible.selected.clone() - &eligible.tainted - &eligible.briefly_tainted
+}
+
+fn controller(update: &Update, replicas: u64, daemon_nodes: Option<NodeSet>) -> Controller {
+    let rolling = update.rolling_bounds().filter(|_| !update.new.is_paused());
+    match (daemon_nodes, rolling) {
+        (Some(nodes), _) => Controller::DaemonSet(DaemonSet {
+            nodes: nodes.iter().map(u64::from).collect(),
+            surges: update.new.surges_on_each_node(),
+        }),
+        (_, Some(bounds)) => Controller::Deployment(Deployment {
+            replicas,
+            max_surge: bounds.surge,
+            max_unavailable: bounds.unavailable,
+        }),
+        _ if update.kind == Kind::StatefulSet => Controller::StatefulSet(StatefulSet {
+            ordinals: update.new.first_ordinal()..update.new.first_ordinal() + replicas,
+            is_ordered: update.new.starts_in_order(),
+        }),
+        _ => Controller::ReplicaSet(replicas),
+    }
+}
+
+/// Those that the controller has no more use for, or that are terminating, leave at once.
+fn existing_pods(
+    simulator: &mut Simulator,
+    namespace: &str,
+    update: &Update,
+    controller: &Controller,
+) -> Budgeted<Replicas> {
+    let (cx, mut replicas) = (simulator.cx, Replicas::default());
+    for (number, pod) in (0..).zip(update.existing_pods(cx, namespace)?) {
+        let index = match controller {
+            Controller::StatefulSet(set) => pod.ordinal.filter(|it| set.ordinals.contains(it)),
+            Controller::DaemonSet(_) => pod.replica.node.map(u64::from),
+            _ => Some(number),
+        };
+        match index.filter(|_| !pod.replica.state.terminating) {
+            Some(index) if pod.is_outdated => drop(replicas.outdated.insert(index, pod.replica)),
+            Some(index) => replicas.insert(index, pod.replica),
+            None => {
+                simulator.refund(Arc::clone(&pod.replica.shape));
+                pod.replica.bound().into_iter().for_each(|pod| simulator.remove(pod));
+            }
+        }
+    }
+    Ok(replicas)
+}
+
+impl<'a> Candidate<'a> {
+    /// A single pod stands for itself.
+    pub fn owner(&self) -> Option<Owner> {
+        let metadata = &self.pod.pod.metadata;
+        self.update
+            .map(Update::owner)
+            .or_else(|| Owner::of(metadata))
+            .or_else(|| Some(Owner { kind: Kind::Pod, name: metadata.shown_name().clone() }))
+    }
+
+    fn index(&self) -> Index<'a> {
+        match self.update {
+            Some(_) if self.is_daemon() => Index::Node,
+            Some(update) if update.kind == Kind::StatefulSet => Index::Ordinal(update.new),
+            _ => Index::Nothing,
+        }
+    }
+
+    /// Whether all of `replicas` pods run, or are sure to, so that no simulation is needed.
+    pub fn is_sure_to_run(&self, cx: &Context, replicas: u64) -> Budgeted<bool> {
+        match self.is_sure.get() {
+            _ if replicas != self.replicas() => self.lower_bound_reaches(cx, replicas),
+            Some(known) => Ok(*known),
+            None => {
+                self.lower_bound_reaches(cx, replicas).map(|it| *self.is_sure.get_or_init(|| it))
+            }
+        }
+    }
+
+    /// The same change with another pod, to try whether a fix works.
+    pub fn with_pod(&self, cx: &'a Context, pod: PodInfo) -> Budgeted<Self> {
+        let pod = cx.keep(pod);
+        Ok(Self { pod, route: Route::of(cx, pod)?, is_sure: Default::default(), ..self.clone() })
+    }
+
+    fn lower_bound_reaches(&self, cx: &Context, replicas: u64) -> Budgeted<bool> {
+        let (outdated, own) =
+            self.update.map_or((0, 0), |it| (it.outdated.placed(), it.own.placed()));
+        let (missing, pod) = (replicas.saturating_sub(own - outdated), self.pod);
+        if self.is_daemon() && self.update.is_some() {
+            return Ok(!self.needs_a_node());
+        } else if missing == 0 && outdated == 0 {
+            return Ok(true);
+        }
+        let has_own_claims =
+            self.update.is_some_and(|it| !it.new.spec.volume_claim_templates.is_empty());
+        let Some(eligible) = self.route.eligible().filter(|_| !has_own_claims) else {
+            return Ok(false);
+        };
+        let quotas: Vec<_> = cx
+            .cluster
+            .all::<resource_quota::ResourceQuota>(pod.namespace())
+            .take_while(|_| self.update.is_some())
+            .collect();
+        let is_tight = |charge: &Charge| charge.asked.times(missing) > charge.left();
+        if resource_quota::charges(&quotas, Consumer::Pod(&pod.footprint), None)
+            .iter()
+            .any(is_tight)
+        {
+            return Ok(false);
+        }
+        let mut state = CycleState::new(cx, pod, eligible, self.owner().as_ref())?;
+        at_least::all_get_a_node(cx, &mut state, missing.max(1), outdated > 0)
+    }
+
+    /// The next pod that the controller will create, in a cluster without the `absent` pods.
+    pub fn next_pod(
+        &self,
+        cx: &'a Context,
+        eligible: &Eligible,
+        absent: &OwnPods,
+    ) -> Budgeted<(Simulator<'a>, PodId)> {
+        let mut simulator = Simulator::new(cx);
+        absent
+            .whole_groups(cx)
+            .flat_map(|group| group.bound())
+            .for_each(|pod| simulator.remove(pod));
+        let template = Template::new(cx, self.pod, eligible, self.owner())?;
+        let (template, index) = match (self.index(), self.update) {
+            (index @ Index::Ordinal(_), Some(update)) => {
+                let next = update.ordinals_to_create(cx, self.pod.namespace())?.next();
+                (template.indexed_by(index), next.unwrap_or(update.ordinals().end - 1))
+            }
+            _ => (template, 0),
+        };
+        let template = simulator.add_template(template);
+        Ok((simulator, PodId { template, index }))
+    }
+}

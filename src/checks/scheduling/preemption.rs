@@ -1,0 +1,49 @@
+//! The pods that would have to make way.
+
+use super::PREEMPTS;
+use crate::checks::forecast::Warning;
+use crate::checks::prelude::*;
+use crate::cluster::BoundPod;
+
+pub fn of<'a>(
+    scope: &'a Scope,
+    candidate: &'a Candidate,
+    victims: Vec<BoundPod>,
+) -> Option<Warning<'a>> {
+    (!victims.is_empty()).then(|| Warning::waits(Preempts { scope, pod: candidate.pod, victims }))
+}
+
+struct Preempts<'a> {
+    scope: &'a Scope<'a>,
+    pod: &'a PodInfo,
+    victims: Vec<BoundPod>,
+}
+
+impl Violation for Preempts<'_> {
+    fn rule(&self) -> &'static Rule {
+        &PREEMPTS
+    }
+
+    fn path(&self) -> Path {
+        Path::in_spec(self.pod, "/priorityClassName")
+    }
+
+    fn reason(&self, cx: &Context) -> String {
+        let may_name = |pod: &&BoundPod| {
+            self.scope.may_name_other_namespaces || pod.shape.namespace == *self.pod.namespace()
+        };
+        let (named, others): (Vec<_>, Vec<_>) = self.victims.iter().partition(may_name);
+        let named =
+            cx.cluster.count_by_workload(named).into_iter().map(|(key, pods)| match key.kind {
+                Kind::Pod => key.to_string(),
+                _ => format!("{pods} of {key}"),
+            });
+        let others = (!others.is_empty()).then(|| format!("{} in other namespaces", others.len()));
+        let (count, whose) = (counted(self.victims.len(), "pod"), Few::of(named.chain(others)));
+        format!("would run only by preempting {count} of lower priority: {whose}.")
+    }
+
+    fn fixes(&self, _: &Context) -> Vec<Fix> {
+        Fix::one("To spare them, add a node first.", [])
+    }
+}

@@ -1,0 +1,64 @@
+//! Words for why nodes do not take a pod at the moment.
+
+use crate::checks::prelude::*;
+use crate::checks::volume_words;
+use crate::model::amounts::Amounts;
+use crate::model::resources::PODS;
+use crate::schedule::filters::volumes::VolumeConflict;
+use crate::schedule::filters::{Rejections, UnschedulableReason};
+
+/// `of 4 suitable nodes, a cordon rules out 1; a lack of pod slots rules out 3`
+pub fn describe(rejections: &Rejections) -> String {
+    let steps =
+        rejections.iter().map(|(it, nodes)| format!("{} rules out {}", name(it), nodes.len()));
+    let steps = steps.collect::<Vec<_>>().join("; ");
+    format!("of {}, {steps}", counted(rejections.node_count(), "suitable node"))
+}
+
+pub fn name(reason: UnschedulableReason) -> String {
+    use UnschedulableReason::*;
+    match reason {
+        Cordon => "a cordon".into(),
+        Taint(taint) => format!("the passing taint {taint}"),
+        Volume(conflict) => volume_words::name(conflict),
+        Affinity => "podAffinity (no matching pod nearby)".into(),
+        AntiAffinity { key, is_own: true } => format!("podAntiAffinity on {key}"),
+        AntiAffinity { key, .. } => format!("other pods' podAntiAffinity on {key}"),
+        Skew(spread) => {
+            let (key, skew) = (&spread.topology_key, spread.skew());
+            format!("topologySpreadConstraints on {key} (maxSkew {skew})")
+        }
+        HostPort(port) => format!("the taken hostPort {port}"),
+        Insufficient(PODS, _) => "a lack of pod slots".into(),
+        Insufficient(name, wanted) => {
+            format!("a lack of free {name}={}", Amounts::to_quantity(name, wanted))
+        }
+    }
+}
+
+pub fn volume_conflicts<'a>(
+    rejections: &Rejections<'a>,
+) -> impl Iterator<Item = VolumeConflict<'a>> {
+    rejections.reasons().rev().filter_map(|reason| match reason {
+        UnschedulableReason::Volume(conflict) => Some(conflict),
+        _ => None,
+    })
+}
+
+/// A volume that is in the way may be so on a pool's new node too, so its cure comes first.
+pub fn cures(rejections: &Rejections, eligible: &Eligible) -> Vec<Fix> {
+    let pools = || eligible.pools.iter().map(|fit| fit.pool);
+    let free = Few::of(pools().filter(|pool| pool.held_by.is_none()).map(|pool| &pool.name));
+    let by_free_pool = || {
+        (!free.is_empty()).then(|| format!("Node pool {} can add a node.", free.joined_by(" or ")))
+    };
+    let by_held_pool = || {
+        let (name, held_by) = pools().find_map(|pool| Some((&pool.name, pool.held_by?)))?;
+        Some(format!("Node pool {name} could add a node, but {held_by}."))
+    };
+    let cure = volume_conflicts(rejections).find_map(volume_words::cure);
+    cure.or_else(by_free_pool)
+        .or_else(by_held_pool)
+        .map(|cure| Fix::one(cure, []))
+        .unwrap_or_default()
+}

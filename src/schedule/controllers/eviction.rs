@@ -1,0 +1,36 @@
+//! `kubectl drain` for one pod, with the controller that then makes it again.
+
+use super::{Action, Replicas, replica_set};
+use crate::cluster::BoundPod;
+use crate::kinds::pod_disruption_budget::PodDisruptionBudget;
+use crate::model::Text;
+use crate::schedule::snapshot::Snapshot;
+use crate::schedule::{Budgeted, Context};
+
+pub(super) fn sync(pods: &Replicas) -> Vec<Action> {
+    match pods.outdated.keys().next() {
+        Some(index) => vec![Action::EvictOutdated(*index)],
+        None => replica_set::scale_up(1, pods),
+    }
+}
+
+/// The budgets for which the Eviction API refuses to evict `pod`. None if it may go.
+pub fn refusing_budgets<'a>(
+    cx: &Context,
+    snapshot: &Snapshot<'a>,
+    pod: &BoundPod,
+) -> Budgeted<Vec<(Text, &'a PodDisruptionBudget)>> {
+    let namespace = &pod.shape.namespace;
+    let budgets: Vec<_> = snapshot.budgets_of(&pod.shape).collect();
+    let may_go = match budgets[..] {
+        [budget] => {
+            let status = snapshot.budget_status(cx, namespace, budget)?;
+            let is_intact = (1..=status.healthy).contains(&status.desired_healthy);
+            status.disruptions_allowed() > 0
+                || (pod.state.unready && (is_intact || budget.always_allows_unhealthy()))
+        }
+        // Kubernetes evicts no pod that has two.
+        _ => budgets.is_empty(),
+    };
+    Ok(budgets.into_iter().filter(|_| !may_go).map(|it| (namespace.clone(), it)).collect())
+}

@@ -1,0 +1,61 @@
+//! Free room and free host ports, which the scheduler and the kubelet both check.
+
+use std::borrow::Cow;
+
+use foldhash::HashMap;
+
+use super::reason::UnschedulableReason;
+use crate::cluster::{BoundPod, NodeId};
+use crate::model::amounts::Amounts;
+use crate::model::pod::Port;
+use crate::schedule::PodInfo;
+use crate::schedule::snapshot::Snapshot;
+
+pub struct NodeResources<'a> {
+    demand: &'a Amounts,
+    ports: Vec<&'a Port>,
+    /// What is held for the pods that are nominated to each node.
+    nominated: HashMap<NodeId, Amounts>,
+}
+
+impl<'a> NodeResources<'a> {
+    pub fn new(pod: &'a PodInfo) -> Self {
+        let ports = pod.spec().host_ports().collect();
+        Self { demand: &pod.demand, ports, nominated: HashMap::default() }
+    }
+
+    pub fn hold_for(&mut self, nominated: &BoundPod) {
+        self.nominated.entry(nominated.node).or_default().add(&nominated.shape.traits.demand, 1);
+    }
+
+    fn requested<'s>(&self, snapshot: &'s Snapshot, node: NodeId) -> Cow<'s, Amounts> {
+        let mut requested = Cow::Borrowed(&snapshot.usage(node).requested);
+        if let Some(held) = self.nominated.get(&node) {
+            requested.to_mut().add(held, 1);
+        }
+        requested
+    }
+
+    pub fn check(&self, snapshot: &Snapshot, node: NodeId) -> Option<UnschedulableReason<'a>> {
+        if let Some(port) = self.ports.iter().find(|port| snapshot.usage(node).has_taken(port)) {
+            return Some(UnschedulableReason::HostPort(port.host_port));
+        }
+        let size = snapshot.cluster.nodes().allocatable(node);
+        let (resource, wanted) =
+            self.demand.first_lacking(size, &self.requested(snapshot, node))?;
+        Some(UnschedulableReason::Insufficient(resource, wanted))
+    }
+
+    /// How many such pods the node has room and ports for.
+    pub fn copies(&self, snapshot: &Snapshot, node: NodeId) -> u64 {
+        if !self.ports.is_empty() {
+            return self.check(snapshot, node).is_none().into();
+        }
+        let size = snapshot.cluster.nodes().allocatable(node);
+        self.demand.copies(size, &self.requested(snapshot, node))
+    }
+
+    pub fn weight(&self) -> usize {
+        self.ports.len()
+    }
+}

@@ -1,0 +1,113 @@
+//! What the control plane would make of some workloads, in several orders of events.
+//!
+//! A forecast is no proof: the real scheduler breaks ties at random, and the cluster moves on.
+
+use super::Budgeted;
+use super::control_plane::{ControlPlane, Workload};
+use super::controllers::eviction;
+use super::filters::Rejections;
+use super::simulator::{MAX_SCORED_NODES, PodId, Simulator};
+use crate::cluster::Move;
+use crate::kinds::pod_disruption_budget::PodDisruptionBudget;
+use crate::kinds::resource_quota::Charge;
+use crate::model::Text;
+
+const MAX_RUNS: u64 = 16;
+/// Even sound rules have unlucky orders. A stall in one run of this many, or fewer, is left out.
+const RARE: usize = 8;
+/// No further run starts once this much work is done.
+const STEPS_FOR_RERUNS: usize = 500_000;
+/// Nodes scored in one run, over all its pods.
+const MAX_SCORES: usize = 6_000;
+const MIN_SCORED_NODES: usize = 8;
+
+pub struct Forecast<'a> {
+    /// A typical one of those that stall, or else of all.
+    pub run: Run<'a>,
+    /// Whether every order of events stalls, or hardly any.
+    pub is_certain: bool,
+}
+
+pub struct Run<'a> {
+    pub end: ControlPlane,
+    /// For each workload that was given, what keeps it from finishing.
+    pub stalls: Vec<Option<Stall<'a>>>,
+    pub moves: Vec<Move>,
+}
+
+pub enum Stall<'a> {
+    /// The first pod without a node, by its index. For a DaemonSet the nodes are those of all such.
+    Unschedulable(u64, Rejections<'a>),
+    Quota(Charge),
+    /// Each with its namespace.
+    Budgets(Vec<(Text, &'a PodDisruptionBudget)>),
+}
+
+impl<'a> Forecast<'a> {
+    /// `pods` is about how many will be scheduled. The simulator is left as it was.
+    pub fn of(simulator: &mut Simulator<'a>, workloads: &[Workload], pods: u64) -> Budgeted<Self> {
+        let per_pod = MAX_SCORES / pods.max(1) as usize;
+        simulator.scored_nodes = per_pod.clamp(MIN_SCORED_NODES, MAX_SCORED_NODES);
+        simulator.was_tight = false;
+        let steps = simulator.cx.steps_left();
+        let mut runs = vec![Run::of(simulator, workloads, 0)?];
+        for seed in 1..MAX_RUNS {
+            let has_moved =
+                runs.iter().flat_map(|run| &run.moves).any(|it| matches!(it, Move::Pod(..)));
+            let may_differ = has_moved && (simulator.was_tight || runs[0].stalled() > 0);
+            if !may_differ || steps - simulator.cx.steps_left() > STEPS_FOR_RERUNS {
+                break;
+            }
+            runs.push(Run::of(simulator, workloads, seed)?);
+        }
+        runs.sort_by_cached_key(|run| (run.stalled(), run.end.victims.len()));
+        let finished = runs.partition_point(|run| run.stalled() == 0);
+        let is_rare = (runs.len() - finished) * RARE <= runs.len();
+        let typical = if is_rare { finished / 2 } else { (finished + runs.len()) / 2 };
+        Ok(Self { run: runs.swap_remove(typical), is_certain: is_rare || finished == 0 })
+    }
+}
+
+impl<'a> Run<'a> {
+    fn of(simulator: &mut Simulator<'a>, workloads: &[Workload], seed: u64) -> Budgeted<Self> {
+        let mark = simulator.mark();
+        simulator.rng.seed(seed);
+        let end = ControlPlane::run(simulator, workloads.to_vec())?;
+        let given = end.workloads.iter().take(workloads.len());
+        let stalls =
+            given.map(|workload| Stall::of(simulator, workload)).collect::<Budgeted<_>>()?;
+        Ok(Self { end, stalls, moves: simulator.revert(mark) })
+    }
+
+    /// How many of the given workloads' pods are not as they should be.
+    fn stalled(&self) -> usize {
+        let stalled = self.end.workloads.iter().zip(&self.stalls).filter(|it| it.1.is_some());
+        stalled.map(|(Workload { pods, .. }, _)| pods.unscheduled.len() + pods.outdated.len()).sum()
+    }
+}
+
+impl<'a> Stall<'a> {
+    fn of(simulator: &mut Simulator<'a>, workload: &Workload) -> Budgeted<Option<Self>> {
+        let Workload { template, ref pods, .. } = *workload;
+        let Some((&first, pod)) =
+            pods.unscheduled.first().and_then(|it| pods.current.get_key_value(it))
+        else {
+            let Some(pod) = pods.outdated.values().find_map(|pod| pod.bound()) else {
+                return Ok(None);
+            };
+            let budgets = eviction::refusing_budgets(simulator.cx, simulator.snapshot(), &pod)?;
+            return Ok(Some(Self::Budgets(budgets)));
+        };
+        if pods.uncreated.contains(&first) {
+            return Ok(simulator.admit(&pod.shape).err().map(Self::Quota));
+        }
+        let (cx, mut rejections) = (simulator.cx, Rejections::default());
+        let asked = if simulator.is_per_node(template) { usize::MAX } else { 1 };
+        for &index in pods.unscheduled.iter().take(asked) {
+            let cycle = simulator.cycle(PodId { template, index })?;
+            cx.spend(cycle.nodes.len() * cycle.state.weight())?;
+            rejections.merge(cycle.rejections());
+        }
+        Ok(Some(Self::Unschedulable(first, rejections)))
+    }
+}

@@ -1,0 +1,193 @@
+//! The cluster after some moves. Only what they touch is kept, and the rest is read from the index.
+
+use std::cell::RefCell;
+use std::collections::hash_map::Entry;
+
+use foldhash::{HashMap, HashSet};
+
+use super::disruption::BudgetStatus;
+use super::{Budgeted, Context};
+use crate::cluster::{BoundClaim, BoundPod, Cluster, Move, NodeId, NodeUsage, Shape};
+use crate::kinds::pod_disruption_budget::PodDisruptionBudget;
+use crate::kinds::resource_quota::{self, Charge, Consumer, ResourceQuota};
+use crate::model::Text;
+use crate::model::quantity::Quantity;
+
+pub struct Snapshot<'a> {
+    pub cluster: &'a Cluster,
+    log: Vec<Move>,
+    nodes: HashMap<NodeId, ChangedNode>,
+    /// By namespace and name.
+    claims: HashMap<(Text, Text), BoundClaim>,
+    taken_volumes: HashSet<Text>,
+    /// What is used beyond a quota's status, by namespace, quota and resource.
+    quota_used: HashMap<[Text; 3], Quantity>,
+    /// How many healthy pods each PodDisruptionBudget has gained, by namespace and name.
+    healthy: HashMap<(Text, &'a Text), i64>,
+    /// Their status before any move, once it has been asked for.
+    budgets: RefCell<HashMap<(Text, &'a Text), BudgetStatus>>,
+}
+
+struct ChangedNode {
+    usage: NodeUsage,
+    added: Vec<BoundPod>,
+    removed: Vec<BoundPod>,
+}
+
+/// Changes.
+impl<'a> Snapshot<'a> {
+    pub fn new(cluster: &'a Cluster) -> Self {
+        let mut snapshot = Self {
+            cluster,
+            log: Vec::new(),
+            nodes: HashMap::default(),
+            claims: HashMap::default(),
+            taken_volumes: HashSet::default(),
+            quota_used: HashMap::default(),
+            healthy: HashMap::default(),
+            budgets: RefCell::default(),
+        };
+        cluster.bound_claims().for_each(|claim| snapshot.bind_claim(claim, 1));
+        snapshot
+    }
+
+    pub fn push(&mut self, next: Move) {
+        self.apply(&next, 1);
+        self.log.push(next);
+    }
+
+    /// Takes back all moves but the first `kept`, and returns them in their order.
+    pub fn truncate(&mut self, kept: usize) -> Vec<Move> {
+        let undone = self.log.split_off(kept);
+        undone.iter().rev().for_each(|undone| self.apply(undone, -1));
+        undone
+    }
+
+    fn apply(&mut self, next: &Move, direction: i64) {
+        match next {
+            Move::Pod(pod, sign) => self.move_pod(pod, sign * direction),
+            Move::Quota(pod, sign) => {
+                for Charge { quota, resource, asked, .. } in self.charges(pod) {
+                    let line = [pod.namespace.clone(), quota, resource];
+                    let used = self.quota_used.entry(line).or_default();
+                    *used = if sign * direction > 0 { *used + asked } else { *used - asked };
+                }
+            }
+            Move::Claim(claim) => self.bind_claim(claim, direction),
+        }
+    }
+
+    fn bind_claim(&mut self, claim: &BoundClaim, direction: i64) {
+        let key = claim.name.clone().map(|name| (claim.namespace.clone(), name));
+        if direction > 0 {
+            self.claims.extend(key.map(|key| (key, claim.clone())));
+            self.taken_volumes.extend(claim.volume.clone());
+        } else {
+            key.map(|key| self.claims.remove(&key));
+            claim.volume.as_ref().map(|volume| self.taken_volumes.remove(volume));
+        }
+    }
+
+    fn move_pod(&mut self, pod: &BoundPod, sign: i64) {
+        for budget in self.budgets_of(&pod.shape).filter(|_| pod.state.is_healthy()) {
+            let key = (pod.shape.namespace.clone(), &budget.metadata.name);
+            *self.healthy.entry(key).or_default() += sign;
+        }
+        let node = self.nodes.entry(pod.node).or_insert_with(|| ChangedNode {
+            usage: self.cluster.nodes().usage(pod.node).clone(),
+            added: Vec::new(),
+            removed: Vec::new(),
+        });
+        node.usage.update(&pod.shape, sign);
+        let (same_way, other_way) = match sign > 0 {
+            true => (&mut node.added, &mut node.removed),
+            false => (&mut node.removed, &mut node.added),
+        };
+        match other_way.iter().rposition(|other| other == pod) {
+            Some(at) => drop(other_way.remove(at)),
+            None => same_way.push(pod.clone()),
+        }
+    }
+}
+
+/// Queries.
+impl<'a> Snapshot<'a> {
+    pub fn log(&self) -> &[Move] {
+        &self.log
+    }
+
+    /// The pods that came or left from this place in the log on, each with its sign.
+    pub fn pod_moves(&self, from: usize) -> impl Iterator<Item = (&BoundPod, i64)> {
+        self.log.iter().skip(from).filter_map(|next| match next {
+            Move::Pod(pod, sign) => Some((pod, *sign)),
+            Move::Quota(..) | Move::Claim(_) => None,
+        })
+    }
+
+    pub fn usage(&self, node: NodeId) -> &NodeUsage {
+        self.nodes.get(&node).map_or_else(|| self.cluster.nodes().usage(node), |it| &it.usage)
+    }
+
+    pub fn pods_on(&self, node: NodeId) -> Vec<BoundPod> {
+        let mut pods: Vec<BoundPod> = self.cluster.pods().on_node(node).collect();
+        if let Some(ChangedNode { added, removed, .. }) = self.nodes.get(&node) {
+            for gone in removed {
+                pods.iter().position(|pod| pod == gone).map(|at| pods.swap_remove(at));
+            }
+            pods.extend_from_slice(added);
+        }
+        pods
+    }
+
+    pub fn bound_claim(&self, namespace: &Text, name: &Text) -> Option<&BoundClaim> {
+        self.claims.get(&(namespace.clone(), name.clone()))
+    }
+
+    /// How many pods on nodes mount the claim.
+    pub fn users_of_claim(&self, namespace: &str, name: &str) -> i64 {
+        let groups = self.cluster.pods().using_claim(namespace, name).into_iter();
+        let placed = groups.flat_map(|id| &self.cluster.pods().group(id).placed);
+        let registered = placed.filter(|it| self.cluster.nodes().all().contains(it.node));
+        let moved = self.pod_moves(0).filter(|(pod, _)| pod.shape.uses_claim(namespace, name));
+        registered.map(|it| i64::from(it.count)).chain(moved.map(|(_, sign)| sign)).sum()
+    }
+
+    pub fn is_volume_taken(&self, name: &str) -> bool {
+        self.taken_volumes.contains(name)
+    }
+
+    pub fn budgets_of<'p>(
+        &self,
+        pod: &'p Shape,
+    ) -> impl Iterator<Item = &'a PodDisruptionBudget> + use<'a, 'p> {
+        let all = self.cluster.all::<PodDisruptionBudget>(&pod.namespace);
+        all.filter(|budget| budget.spec.selector.iter().any(|it| it.matches(&pod.labels)))
+    }
+
+    pub fn budget_status(
+        &self,
+        cx: &Context,
+        namespace: &Text,
+        budget: &'a PodDisruptionBudget,
+    ) -> Budgeted<BudgetStatus> {
+        let key = (namespace.clone(), &budget.metadata.name);
+        let gained = self.healthy.get(&key).copied().unwrap_or(0);
+        let before = match self.budgets.borrow_mut().entry(key) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(new) => *new.insert(BudgetStatus::of(cx, namespace, budget)?),
+        };
+        Ok(BudgetStatus { healthy: before.healthy.saturating_add_signed(gained), ..before })
+    }
+
+    /// What one more such pod would add to each quota line.
+    pub fn charges(&self, pod: &Shape) -> Vec<Charge> {
+        let quotas: Vec<_> = self.cluster.all::<ResourceQuota>(&pod.namespace).collect();
+        let consumer = Consumer::Pod(&pod.traits.footprint);
+        let mut charges = resource_quota::charges(&quotas, consumer, None);
+        for charge in &mut charges {
+            let line = [&pod.namespace, &charge.quota, &charge.resource].map(Text::clone);
+            charge.used += self.quota_used.get(&line).copied().unwrap_or_default();
+        }
+        charges
+    }
+}
