@@ -163,11 +163,12 @@ fn what_an_autoscaler_would_place_is_admitted_and_the_rest_nearly_always_denied(
         outcomes,
     };
     let tally = Tally::default();
-    plan.run(|| Lab::binding(&[]), |lab, round| play(lab, round, &tally));
+    plan.run(Lab::binding, |lab, round| play(lab, round, &tally));
     let (never_placed, denied) = (tally.never_placed.into_inner(), tally.denied.into_inner());
     println!("with a node in every group, {denied} of {never_placed} never placed were denied");
-    // A quick run has too few cases for a share to mean much.
-    assert!(never_placed < 100 || denied * 10 >= never_placed * 9);
+    // A long run denies nine in ten. A quick one has only a dozen or two, so it gets some slack.
+    let slack = if never_placed < 100 { 2 } else { 0 };
+    assert!((denied + slack) * 10 >= never_placed * 9, "too few were denied");
 }
 
 fn play(lab: &Lab<Binding>, round: &mut Round, tally: &Tally) {
@@ -186,7 +187,7 @@ fn play(lab: &Lab<Binding>, round: &mut Round, tally: &Tally) {
             .map(|node| merged(node, json!({"spec": {"unschedulable": group.is_cordoned}})))
     });
     lab.build(&World::empty(as_it_is));
-    let cluster = [lab.snapshot(&[]), vec![status(&groups)]].concat();
+    let cluster = [lab.snapshot(), vec![status(&groups)]].concat();
     let printed = command(&["pools"], &cluster, "{}");
     let podfits = ["defaults: []".to_owned(), format!("defaults: []\n{printed}")]
         .map(|config| Podfit::on_snapshot(&cluster, &config));
@@ -208,7 +209,7 @@ fn play(lab: &Lab<Binding>, round: &mut Round, tally: &Tally) {
                 let (fault, kubernetes, podfit) = (Fault::FalseDenial, kubernetes(), &podfit);
                 round.report(Disagreement { fault, kubernetes, podfit, cluster: &cluster, review });
             }
-            let running = [lab.snapshot(&[]), vec![status(&groups)]].concat();
+            let running = [lab.snapshot(), vec![status(&groups)]].concat();
             command(&["check", "--all"], &running, &command(&["pools"], &running, "{}"));
             round.count(
                 match running.iter().filter(|it| it["kind"] == "Node").count() > start.nodes.len() {

@@ -6,11 +6,8 @@ mod generate;
 mod limits;
 mod oracle;
 mod pods;
-mod replicas;
-mod rollouts;
 mod run;
-mod storage;
-mod what_ifs;
+mod scenarios;
 
 /// podfit adds nothing of its own and expects no new nodes, so it judges what Kubernetes judges.
 const PLAIN: &str = "{defaults: [], otherNodesMayAppear: false}";

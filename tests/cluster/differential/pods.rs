@@ -29,7 +29,7 @@ fn play(lab: &Lab<Probing>, round: &mut Round) {
     let pods: Vec<_> = (0..PODS_PER_CLUSTER).map(|_| pods::candidate(rng)).collect();
 
     lab.build(&world);
-    let cluster = lab.snapshot(&[]);
+    let cluster = lab.snapshot();
     let podfit = Podfit::on_snapshot(&cluster, PLAIN);
     for (pod, mut truth) in pods.iter().zip(judge(lab, &world, &pods)) {
         let review = Review::create(&truth.pod);

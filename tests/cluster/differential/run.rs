@@ -18,14 +18,10 @@ pub enum Fault {
     FalseDenial,
     /// podfit admitted what Kubernetes never runs, without the denial or warning that is due.
     MissedNever,
-    /// podfit said nothing of a rollout that stopped half way.
-    MissedStall,
     /// Rightly admitted, but `fits` and `waits` are mixed up.
     WrongVerdict,
     /// podfit's patch differs from LimitRanger's, or spoils the pod.
     WrongDefaults,
-    /// A denial recommends more replicas than the scheduler binds.
-    WrongFix,
     /// With podfit's defaults, fewer pods were placed or more were preempted.
     Harm,
 }
@@ -155,7 +151,7 @@ impl Plan {
     }
 }
 
-fn setting(name: &str, default: u64) -> u64 {
+pub fn setting(name: &str, default: u64) -> u64 {
     let Ok(text) = env::var(name) else { return default };
     text.parse()
         .ok()

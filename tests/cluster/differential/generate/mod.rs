@@ -5,7 +5,6 @@ pub mod pods;
 pub mod policies;
 pub mod rules;
 pub mod sizes;
-pub mod storage;
 pub mod workloads;
 
 use std::ops::RangeInclusive;
@@ -71,6 +70,6 @@ pub fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 
-fn expression(key: &str, operator: &str, values: &[&str]) -> Value {
+pub fn expression(key: &str, operator: &str, values: &[&str]) -> Value {
     json!({"key": key, "operator": operator, "values": values})
 }

@@ -1,4 +1,4 @@
-//! Random templates whose replicas get in each other's way, and random changes to them.
+//! Random templates whose replicas get in each other's way, and strategies to roll them.
 
 use fastrand::Rng;
 use serde_json::{Value, json};
@@ -71,26 +71,4 @@ pub fn strategy(rng: &mut Rng) -> Value {
         7 => rolling(json!("1%"), json!("49%")),
         _ => rolling(json!("25%"), json!("25%")),
     }
-}
-
-/// The next version of a Deployment: always a new image, and sometimes more.
-pub fn next_version(rng: &mut Rng, deployment: &Value) -> Value {
-    let mut next = deployment.clone();
-    let replicas = next["spec"]["replicas"].as_u64().expect("replicas");
-    match rng.u8(..16) {
-        0 => next["spec"]["template"]["spec"] = spec(rng),
-        1 => next["spec"]["template"]["spec"]["affinity"] = json!({}),
-        2 => next["spec"]["template"]["spec"]["topologySpreadConstraints"] = json!([]),
-        3 => next["spec"]["template"]["spec"]["tolerations"] = json!([{"operator": "Exists"}]),
-        4 => {
-            next["spec"]["template"]["spec"]["containers"][0]["resources"] =
-                json!({"requests": {"cpu": "50m"}})
-        }
-        5 => next["spec"]["replicas"] = json!((replicas - 1).max(1)),
-        6 => next["spec"]["replicas"] = json!(replicas + 1),
-        7 => next["spec"]["strategy"] = strategy(rng),
-        _ => {}
-    }
-    next["spec"]["template"]["spec"]["containers"][0]["image"] = json!("app:2");
-    next
 }

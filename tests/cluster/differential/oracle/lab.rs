@@ -129,14 +129,14 @@ impl<S: Scheduler> Lab<S> {
         }
     }
 
-    /// The cluster for `podfit serve --snapshot`, with the objects of these further collections.
-    pub fn snapshot(&self, collections: &[&str]) -> Vec<Value> {
+    /// The cluster for `podfit serve --snapshot`.
+    pub fn snapshot(&self) -> Vec<Value> {
         // A young node may yet report devices, which would turn a `never` into `waits`.
         let ageless = |node| merged(node, json!({"metadata": {"creationTimestamp": null}}));
         let mut objects: Vec<_> = self.api.list("/api/v1/nodes").into_iter().map(ageless).collect();
         objects.extend(self.fixtures.iter().cloned());
         let pods = "/api/v1/pods?fieldSelector=metadata.namespace!%3Dspare";
-        objects.extend([pods].iter().chain(collections).flat_map(|path| self.api.list(path)));
+        objects.extend(self.api.list(pods));
         objects
     }
 

@@ -2,9 +2,7 @@
 
 mod extender;
 pub mod lab;
-pub mod rollout;
 pub mod scheduler;
-pub mod storage;
 mod targets;
 pub mod verdicts;
 

@@ -12,15 +12,13 @@ use crate::support::{Options, PATIENCE, Watch, kubernetes_minor, object_path, wa
 
 /// The scheduler binds pods as usual.
 pub struct Binding {
-    pub pods: Watch,
+    pods: Watch,
 }
 
 impl Lab<Binding> {
-    pub fn binding(controllers: &'static [&'static str]) -> Self {
-        // A quota's usage can stay too high until the next full recount.
-        let controller_flags = vec!["--resource-quota-sync-period=500ms".to_owned()];
-        Self::start(Options { controllers, controller_flags, ..Options::default() }, |api| {
-            Binding { pods: Watch::start(api, "/api/v1/pods") }
+    pub fn binding() -> Self {
+        Self::start(Options { scheduler: true, ..Options::api_only() }, |api| Binding {
+            pods: Watch::start(api, "/api/v1/pods"),
         })
     }
 

@@ -1,0 +1,146 @@
+//! Holds podfit's forecast against reality.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::forecast::{Denial, Forecast, write_inputs};
+use super::recording::Reality;
+use super::scenario::{Change, Outcome, Scenario};
+use super::tally::Mark;
+
+pub struct Judge {
+    pub reality: Reality,
+    /// How often a scenario is played again before a disagreement counts.
+    pub max_replays: u64,
+    /// Gets a folder for each disagreement.
+    pub reports: PathBuf,
+}
+
+impl Judge {
+    pub fn judge(&self, label: &str, scenario: &Scenario, real: &Outcome) -> Vec<Mark> {
+        let forecast = Forecast::of(scenario);
+        let mut marks = vec![if real.is_healthy() { Mark::Healthy } else { Mark::Troubled }];
+        marks.extend((!real.preempted.is_empty()).then_some(Mark::Preempted));
+        marks.extend(real.drain_hangs.then_some(Mark::DrainHung));
+
+        let mut plays = vec![real.clone()];
+        let mut mark = compare(&scenario.change, &forecast, real);
+        if ![Mark::Agreed, Mark::FalseDenial].contains(&mark) {
+            for replay in (0..self.max_replays).filter_map(|it| self.reality.replay(scenario, it)) {
+                let again = compare(&scenario.change, &forecast, &replay);
+                plays.push(replay);
+                if [Mark::Agreed, Mark::FalseDenial].contains(&again) {
+                    mark = if again == Mark::Agreed { Mark::Tie } else { again };
+                    break;
+                }
+            }
+        }
+        if mark != Mark::Agreed {
+            self.report(mark, label, scenario, &forecast, &plays);
+        }
+        marks.push(mark);
+
+        for denial in forecast.denials.iter().filter(|_| mark != Mark::FalseDenial) {
+            let label = format!("{label}-{}", denial.workload);
+            let best = scenario.at_its_best_for(&denial.workload);
+            marks.extend(self.try_denial(&label, &best, &forecast));
+            // The patch of a what-if is for the stored object.
+            if !matches!(scenario.change, Change::Nodes(..)) {
+                marks.extend(self.try_fix(&label, best, denial));
+            }
+        }
+        marks
+    }
+
+    /// What is denied must not run even on healthy nodes that it has to itself.
+    fn try_denial(&self, label: &str, best: &Scenario, forecast: &Forecast) -> Option<Mark> {
+        let real = self.reality.replay(best, 0);
+        let Some(real) = real else { return Some(Mark::Void) };
+        if !real.short.is_empty() {
+            return Some(Mark::DenialHeld);
+        }
+        self.report(Mark::FalseDenial, label, best, forecast, &[real]);
+        Some(Mark::FalseDenial)
+    }
+
+    /// There it must run with its fix, unless podfit then names another obstacle.
+    fn try_fix(&self, label: &str, mut fixed: Scenario, denial: &Denial) -> Option<Mark> {
+        let manifest = &mut fixed.change.manifests_mut()[0];
+        let site = manifest.pointer("/spec/template/spec/nodeSelector/site").cloned();
+        json_patch::patch(manifest, denial.fix.as_ref()?).expect("the fix applies");
+        // A fix that drops the whole node selector would let the pods onto other sites' nodes.
+        if manifest.pointer("/spec/template/spec/nodeSelector/site") != Some(&site?) {
+            return None;
+        }
+        let forecast = Forecast::of(&fixed);
+        if !forecast.outcome.is_healthy() {
+            return None;
+        }
+        let mut plays = Vec::new();
+        for real in (0..=self.max_replays).filter_map(|it| self.reality.replay(&fixed, it)) {
+            if real.short.is_empty() {
+                return Some(Mark::FixWorked);
+            }
+            plays.push(real);
+        }
+        if plays.is_empty() {
+            return Some(Mark::Void);
+        }
+        self.report(Mark::WrongFix, label, &fixed, &forecast, &plays);
+        Some(Mark::WrongFix)
+    }
+
+    fn report(
+        &self,
+        mark: Mark,
+        label: &str,
+        scenario: &Scenario,
+        forecast: &Forecast,
+        plays: &[Outcome],
+    ) {
+        let folder = self.reports.join(format!("{mark:?}/{}-{label}", scenario.change.kind()));
+        fs::create_dir_all(&folder).expect("make the report's folder");
+        let command = format!("podfit {}\n", write_inputs(scenario, &folder).join(" "));
+        let outcomes = json!({"podfit": forecast.outcome, "reality": plays});
+        for (name, text) in [
+            ("command", command),
+            ("outcomes.json", format!("{outcomes:#}\n")),
+            ("answer.json", format!("{:#}\n", forecast.output)),
+        ] {
+            fs::write(folder.join(name), text).expect("write the report");
+        }
+    }
+}
+
+fn compare(change: &Change, forecast: &Forecast, real: &Outcome) -> Mark {
+    let (said, is_what_if) = (&forecast.outcome, matches!(change, Change::Nodes(..)));
+    // After a what-if, a `never` is about pods that are made again, so the old ones may run on.
+    if !is_what_if && !forecast.denials.is_empty() {
+        // podfit leaves what it denies out of the release, so the rest cannot be compared.
+        let all_stuck = forecast.denials.iter().all(|it| real.short.contains(&it.workload));
+        return if all_stuck { Mark::Agreed } else { Mark::FalseDenial };
+    }
+    let (warned, happened) = match said.drain_hangs || real.drain_hangs {
+        true => (said.drain_hangs, real.drain_hangs),
+        false => (!said.is_healthy(), !real.is_healthy()),
+    };
+    // The workloads of a release race, so which of them is short is not compared.
+    let has_wrong_victim = || {
+        is_other(&said.preempted, &real.preempted)
+            || (is_what_if && is_other(&said.short, &real.short))
+    };
+    match (warned, happened) {
+        (false, true) => Mark::SilentMiss,
+        (true, false) => Mark::FalseAlarm,
+        (true, true) if !real.drain_hangs && has_wrong_victim() => Mark::WrongVictim,
+        _ => Mark::Agreed,
+    }
+}
+
+/// Whether two lists of victims have none in common, though one has some.
+fn is_other(said: &BTreeSet<String>, real: &BTreeSet<String>) -> bool {
+    said != real && said.is_disjoint(real)
+}

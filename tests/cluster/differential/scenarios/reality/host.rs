@@ -1,0 +1,155 @@
+//! The control plane that all sites share.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::{Arc, Weak};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+use super::super::generate::fixtures;
+use super::super::objects::name;
+use crate::support::objects::{merged, node};
+use crate::support::{Api, ControlPlane, Event, Options, Watch};
+
+const WATCHED: [&str; 12] = [
+    "/api/v1/pods",
+    "/api/v1/persistentvolumes",
+    "/api/v1/persistentvolumeclaims",
+    "/api/v1/resourcequotas",
+    "/apis/apps/v1/deployments",
+    "/apis/apps/v1/replicasets",
+    "/apis/apps/v1/statefulsets",
+    "/apis/apps/v1/daemonsets",
+    "/apis/apps/v1/controllerrevisions",
+    "/apis/batch/v1/jobs",
+    "/apis/policy/v1/poddisruptionbudgets",
+    "/apis/storage.k8s.io/v1/csinodes",
+];
+const CONTROLLERS: [&str; 9] = [
+    "deployment",
+    "replicaset",
+    "statefulset",
+    "daemonset",
+    "job",
+    "disruption",
+    "resourcequota",
+    "persistentvolume-binder",
+    "ephemeral-volume",
+];
+/// Each retry of all Pending pods costs a write for each, so the sites share them.
+const RETRY_INTERVAL: Duration = Duration::from_millis(700);
+const MAX_EXTRA_NODES: u64 = 7;
+
+type Inboxes = Mutex<HashMap<String, Sender<Event>>>;
+
+pub struct Host {
+    pub api: Api,
+    /// The classes that every site may use, as they were stored.
+    pub fixtures: Vec<Value>,
+    inboxes: Arc<Inboxes>,
+    last_retry: Mutex<Retry>,
+    replays: AtomicU64,
+    _plane: ControlPlane,
+}
+
+struct Retry {
+    number: u64,
+    asked: Instant,
+    version: u64,
+}
+
+impl Host {
+    pub fn start() -> Self {
+        let plane = ControlPlane::start_with(Options {
+            controllers: &CONTROLLERS,
+            // The first one's finalizers would keep claims and volumes.
+            disabled_plugins: &["StorageObjectInUseProtection", "LimitRanger"],
+            api_server_flags: vec![
+                // Events would be a third of the writes.
+                "--runtime-config=/v1/events=false".into(),
+                "--enable-priority-and-fairness=false".into(),
+            ],
+            controller_flags: vec!["--pvclaimbinder-sync-period=2s".into()],
+            scheduler_settings: json!({"podInitialBackoffSeconds": 1, "podMaxBackoffSeconds": 1}),
+            // For the few pods that a new node does not wake. The scheduler looks every 30 s.
+            scheduler_flags: vec!["--pod-max-in-unschedulable-pods-duration=5s".into()],
+            single_threaded: true,
+            ..Options::default()
+        });
+        let api = plane.api.clone();
+        let inboxes = Arc::new(Inboxes::default());
+        for path in WATCHED {
+            let (watch, inboxes) = (Watch::start(&api, path), Arc::downgrade(&inboxes));
+            thread::spawn(move || deliver(&watch, &inboxes));
+        }
+        // Since it refuses every pod, every refused pod waits for a node without a cordon.
+        api.create(&merged(node("cordoned", json!({})), json!({"spec": {"unschedulable": true}})))
+            .ok();
+        let store =
+            |class| merged(api.create(class).ok(), json!({"metadata": {"managedFields": null}}));
+        Self {
+            fixtures: fixtures().iter().map(store).collect(),
+            api,
+            inboxes,
+            last_retry: Mutex::new(Retry { number: 0, asked: Instant::now(), version: 0 }),
+            replays: AtomicU64::new(0),
+            _plane: plane,
+        }
+    }
+
+    pub fn subscribe(&self, site: &str) -> Receiver<Event> {
+        let (sender, events) = channel();
+        self.inboxes.lock().insert(site.to_owned(), sender);
+        events
+    }
+
+    pub fn unsubscribe(&self, site: &str) {
+        self.inboxes.lock().remove(site);
+    }
+
+    pub fn name_for_replay(&self) -> String {
+        format!("replay{}x", self.replays.fetch_add(1, Ordering::Relaxed))
+    }
+
+    /// Has the scheduler try every Pending pod again, by adding a node that none selects.
+    ///
+    /// A refusal gives the number of nodes, so the scheduler then writes a new one. A pod with a
+    /// later resource version than the returned one has therefore had its turn.
+    pub fn retry_pending_pods(&self) -> u64 {
+        let now = Instant::now();
+        let mut last = self.last_retry.lock();
+        if last.asked < now {
+            thread::sleep(RETRY_INTERVAL.saturating_sub(last.asked.elapsed()));
+            let (number, asked) = (last.number + 1, Instant::now());
+            if number % MAX_EXTRA_NODES == 0 {
+                self.api.delete_all("/api/v1/nodes?labelSelector=extra");
+            }
+            let extra = node(&format!("extra{number}"), json!({"extra": ""}));
+            *last = Retry { number, asked, version: version(&self.api.create(&extra).ok()) };
+        }
+        last.version
+    }
+}
+
+/// One etcd numbers the writes to all kinds.
+pub fn version(object: &Value) -> u64 {
+    object["metadata"]["resourceVersion"]
+        .as_str()
+        .and_then(|it| it.parse().ok())
+        .expect("a version")
+}
+
+fn deliver(watch: &Watch, inboxes: &Weak<Inboxes>) {
+    while let Some(inboxes) = inboxes.upgrade() {
+        let Some(event) = watch.next(Duration::from_millis(500)) else { continue };
+        let namespace = event.object["metadata"]["namespace"].as_str();
+        let site = namespace.or(name(&event.object).split('-').next()).expect("a site");
+        let inbox = inboxes.lock().get(site).cloned();
+        // A site that has just closed wants no events.
+        let _ = inbox.map(|inbox| inbox.send(event));
+    }
+}

@@ -1,0 +1,105 @@
+//! The counts of a run, and the bounds on them.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use super::scenario::Change;
+
+/// A share is taken of at least so many scenarios, or chance would fail a quick run now and then.
+const MIN_SCENARIOS: usize = 400;
+
+/// What a run must stay under, in percent of its scenarios. At 0, none is allowed.
+const BOUNDS: [(Mark, usize); 7] = [
+    (Mark::FalseDenial, 0),
+    (Mark::WrongFix, 0),
+    (Mark::SilentMiss, 1),
+    (Mark::FalseAlarm, 3),
+    (Mark::WrongVictim, 2),
+    (Mark::Tie, 5),
+    (Mark::Void, 2),
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Mark {
+    /// Really, everything ran and nobody was preempted.
+    Healthy,
+    /// Any other real outcome.
+    Troubled,
+    Preempted,
+    DrainHung,
+
+    Agreed,
+    /// Reality disagreed with podfit at first, and agreed in a replay.
+    Tie,
+    /// An all-clear for what was troubled in every play.
+    SilentMiss,
+    /// A warning for what was healthy in every play.
+    FalseAlarm,
+    /// Rightly a warning, but it names none of the workloads that lost.
+    WrongVictim,
+
+    DenialHeld,
+    FalseDenial,
+    FixWorked,
+    /// podfit offered a patch and passed its result, which never ran.
+    WrongFix,
+    /// A play that told nothing.
+    Void,
+}
+
+#[derive(Default)]
+pub struct Tally(BTreeMap<(Mark, &'static str), usize>);
+
+impl Tally {
+    pub fn add(&mut self, kind: &'static str, mark: Mark) {
+        *self.0.entry((mark, kind)).or_default() += 1;
+    }
+
+    fn total(&self, mark: Mark) -> usize {
+        self.0.iter().filter(|((other, _), _)| *other == mark).map(|(_, count)| count).sum()
+    }
+
+    fn scenarios(&self) -> usize {
+        self.total(Mark::Healthy) + self.total(Mark::Troubled)
+    }
+
+    pub fn broken_bounds(&self) -> Vec<String> {
+        let scenarios = self.scenarios().max(MIN_SCENARIOS);
+        let counts = BOUNDS.iter().map(|&(mark, percent)| (mark, percent, self.total(mark)));
+        counts
+            .filter(|&(_, percent, count)| count > 0 && 100 * count >= percent * scenarios)
+            .map(|(mark, percent, count)| format!("{count} x {mark:?}, with a bound of {percent}%"))
+            .collect()
+    }
+
+    /// What the run never met. Then the generator has gone blind.
+    pub fn blind_spots(&self) -> Vec<String> {
+        let by_kind =
+            Change::KINDS.iter().flat_map(|kind| [(Mark::Healthy, *kind), (Mark::Troubled, kind)]);
+        let overall = [Mark::Preempted, Mark::DenialHeld, Mark::FixWorked];
+        let by_kind = by_kind.filter(|key| !self.0.contains_key(key)).map(|key| format!("{key:?}"));
+        let overall = overall.into_iter().filter(|it| self.total(*it) == 0);
+        by_kind.chain(overall.map(|mark| format!("{mark:?}"))).collect()
+    }
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{:12}", "")?;
+        Change::KINDS.iter().try_for_each(|kind| write!(f, "{kind:>10}"))?;
+        writeln!(f, "{:>10}  of {}", "all", self.scenarios())?;
+        let mut marks: Vec<_> = self.0.keys().map(|(mark, _)| *mark).collect();
+        marks.extend(BOUNDS.map(|(mark, _)| mark));
+        marks.sort();
+        marks.dedup();
+        for mark in marks {
+            write!(f, "{:12}", format!("{mark:?}"))?;
+            for kind in Change::KINDS {
+                write!(f, "{:10}", self.0.get(&(mark, kind)).unwrap_or(&0))?;
+            }
+            let share = 100.0 * self.total(mark) as f64 / self.scenarios() as f64;
+            writeln!(f, "{:10}  {share:5.1}%", self.total(mark))?;
+        }
+        Ok(())
+    }
+}
