@@ -1,4 +1,4 @@
-//! What `podfit check` says of a scenario. Only its JSON fields are read, never its English.
+//! What `podfit check` says of a scenario. Of its English, only the word "may" is read.
 
 use std::path::Path;
 use std::process::Command;
@@ -11,8 +11,12 @@ use super::scenario::{Change, NodeChange, Outcome, RETIRED, Scenario};
 use crate::differential::PLAIN;
 use crate::differential::generate::items;
 
+const CRAWLS: &str = "rollout-crawls";
+
 pub struct Forecast {
     pub outcome: Outcome,
+    /// Whether each warning says that it depends on how the scheduler breaks ties.
+    pub is_hedged: bool,
     pub denials: Vec<Denial>,
     pub output: Value,
 }
@@ -33,9 +37,12 @@ impl Forecast {
         let mut command = Command::new(binary.expect("a path"));
         let run = command.env_clear().current_dir(&folder).args(&arguments).output();
         let run = run.expect("start podfit");
-        let output = serde_json::from_slice(&run.stdout)
-            .unwrap_or_else(|_| panic!("{arguments:?} on {}: {run:?}", scenario.site));
-        Self::read(&scenario.change, output)
+        let failure = |_| json!({"failure": format!("{run:?}")});
+        Self::read(&scenario.change, serde_json::from_slice(&run.stdout).unwrap_or_else(failure))
+    }
+
+    pub fn is_answer(&self) -> bool {
+        self.output["results"].is_array()
     }
 
     fn read(change: &Change, output: Value) -> Self {
@@ -45,10 +52,11 @@ impl Forecast {
         let mut outcome = Outcome {
             short: match change {
                 Change::Nodes(..) => names(&output["short"]),
-                _ => results().filter(|it| is_alarm(it)).map(workload_of).collect(),
+                _ => results().filter(|it| is_short(it)).map(workload_of).collect(),
             },
             preempted: names(&output["preempted"]),
             drain_hangs: results().filter(is_budget).any(|it| it["verdict"] != "fits"),
+            ..Outcome::default()
         };
         // Whether one new workload preempts another is a race.
         outcome.preempted.retain(|it| change.manifests().iter().all(|new| name(new) != it));
@@ -59,7 +67,10 @@ impl Forecast {
             .filter(|it| it["denied"] == true || it["verdict"] == "never")
             .map(|it| Denial { workload: workload_of(it), fix: first_patch(it) })
             .collect();
-        Self { outcome, denials, output }
+        let alarms: Vec<_> =
+            results().flat_map(warnings).filter(|it| it["rule"] != CRAWLS).collect();
+        let is_hedged = !alarms.is_empty() && alarms.into_iter().all(says_may);
+        Self { outcome, is_hedged, denials, output }
     }
 }
 
@@ -67,11 +78,23 @@ fn workload_of(entry: &Value) -> String {
     entry["name"].as_str().expect("a name").to_owned()
 }
 
-/// Advice is none, and a slow rollout still ends.
-fn is_alarm(result: &Value) -> bool {
-    let warnings = || items(&result["findings"]).iter().filter(|it| it["verdict"] != "fits");
-    let only_crawls = warnings().count() > 0 && warnings().all(|it| it["rule"] == "rollout-crawls");
-    result["verdict"] != "fits" && !only_crawls
+/// Its findings but for advice.
+fn warnings(result: &Value) -> impl Iterator<Item = &Value> {
+    items(&result["findings"]).iter().filter(|it| it["verdict"] != "fits")
+}
+
+/// A slow rollout still ends, and who preempts still runs.
+fn is_short(result: &Value) -> bool {
+    let runs = |finding: &Value| finding["rule"] == CRAWLS || finding["rule"] == "preempts";
+    let is_explained = warnings(result).next().is_some() && warnings(result).all(runs);
+    result["verdict"] != "fits" && !is_explained
+}
+
+/// Only the first sentence counts, since the fixes follow it.
+fn says_may(finding: &Value) -> bool {
+    let sentence = finding["message"].as_str().and_then(|it| it.split(". ").next());
+    let mut words = sentence.unwrap_or_default().split(' ');
+    words.find(|word| ["may", "would"].contains(word)) == Some("may")
 }
 
 fn first_patch(result: &Value) -> Option<json_patch::Patch> {

@@ -7,9 +7,10 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::forecast::{Denial, Forecast, write_inputs};
-use super::recording::Reality;
+use super::recording::{Reality, Step};
 use super::scenario::{Change, Outcome, Scenario};
 use super::tally::Mark;
+use crate::differential::generate::items;
 
 pub struct Judge {
     pub reality: Reality,
@@ -22,13 +23,9 @@ pub struct Judge {
 impl Judge {
     pub fn judge(&self, label: &str, scenario: &Scenario, real: &Outcome) -> Vec<Mark> {
         let forecast = Forecast::of(scenario);
-        let mut marks = vec![if real.is_healthy() { Mark::Healthy } else { Mark::Troubled }];
-        marks.extend((!real.preempted.is_empty()).then_some(Mark::Preempted));
-        marks.extend(real.drain_hangs.then_some(Mark::DrainHung));
-
         let mut plays = vec![real.clone()];
         let mut mark = compare(&scenario.change, &forecast, real);
-        if ![Mark::Agreed, Mark::FalseDenial].contains(&mark) {
+        if [Mark::SilentMiss, Mark::FalseAlarm, Mark::WrongVictim].contains(&mark) {
             for replay in (0..self.max_replays).filter_map(|it| self.reality.replay(scenario, it)) {
                 let again = compare(&scenario.change, &forecast, &replay);
                 plays.push(replay);
@@ -41,7 +38,7 @@ impl Judge {
         if mark != Mark::Agreed {
             self.report(mark, label, scenario, &forecast, &plays);
         }
-        marks.push(mark);
+        let mut marks = vec![mark];
 
         for denial in forecast.denials.iter().filter(|_| mark != Mark::FalseDenial) {
             let label = format!("{label}-{}", denial.workload);
@@ -58,7 +55,7 @@ impl Judge {
     /// What is denied must not run even on healthy nodes that it has to itself.
     fn try_denial(&self, label: &str, best: &Scenario, forecast: &Forecast) -> Option<Mark> {
         let real = self.reality.replay(best, 0);
-        let Some(real) = real else { return Some(Mark::Void) };
+        let Some(real) = real else { return Some(self.unplayed()) };
         if !real.short.is_empty() {
             return Some(Mark::DenialHeld);
         }
@@ -87,10 +84,14 @@ impl Judge {
             plays.push(real);
         }
         if plays.is_empty() {
-            return Some(Mark::Void);
+            return Some(self.unplayed());
         }
         self.report(Mark::WrongFix, label, &fixed, &forecast, &plays);
         Some(Mark::WrongFix)
+    }
+
+    fn unplayed(&self) -> Mark {
+        if self.reality.step == Step::Judge { Mark::Untried } else { Mark::Void }
     }
 
     fn report(
@@ -101,7 +102,14 @@ impl Judge {
         forecast: &Forecast,
         plays: &[Outcome],
     ) {
-        let folder = self.reports.join(format!("{mark:?}/{}-{label}", scenario.change.kind()));
+        let name = format!("{mark:?}/{}-{label}", scenario.change.kind());
+        let really: Vec<_> = plays.iter().map(Outcome::to_string).collect();
+        let findings =
+            items(&forecast.output["results"]).iter().flat_map(|it| items(&it["findings"]));
+        let rules: BTreeSet<_> = findings.filter_map(|it| it["rule"].as_str()).collect();
+        println!("{name}: really {}; podfit: {} {rules:?}", really.join(" | "), forecast.outcome);
+
+        let folder = self.reports.join(name);
         fs::create_dir_all(&folder).expect("make the report's folder");
         let command = format!("podfit {}\n", write_inputs(scenario, &folder).join(" "));
         let outcomes = json!({"podfit": forecast.outcome, "reality": plays});
@@ -117,30 +125,38 @@ impl Judge {
 
 fn compare(change: &Change, forecast: &Forecast, real: &Outcome) -> Mark {
     let (said, is_what_if) = (&forecast.outcome, matches!(change, Change::Nodes(..)));
+    if !forecast.is_answer() {
+        return Mark::NoAnswer;
+    }
     // After a what-if, a `never` is about pods that are made again, so the old ones may run on.
     if !is_what_if && !forecast.denials.is_empty() {
         // podfit leaves what it denies out of the release, so the rest cannot be compared.
         let all_stuck = forecast.denials.iter().all(|it| real.short.contains(&it.workload));
         return if all_stuck { Mark::Agreed } else { Mark::FalseDenial };
     }
-    let (warned, happened) = match said.drain_hangs || real.drain_hangs {
-        true => (said.drain_hangs, real.drain_hangs),
-        false => (!said.is_healthy(), !real.is_healthy()),
-    };
-    // The workloads of a release race, so which of them is short is not compared.
-    let has_wrong_victim = || {
-        is_other(&said.preempted, &real.preempted)
-            || (is_what_if && is_other(&said.short, &real.short))
-    };
+    // Nothing else makes up for missing a drain that hangs.
+    let warned = if real.drain_hangs { said.drain_hangs } else { !said.is_healthy() };
+    let happened = !real.is_healthy();
+    let has_right_victims = !said.drain_hangs
+        && covers(&said.preempted, &real.preempted)
+        && match is_what_if {
+            true => covers(&said.short, &real.short),
+            // The workloads of a release race, so any of them may be the one that is short.
+            false => said.short.is_empty() == real.short.is_empty(),
+        };
+    let foresaw_all =
+        real.preempted.is_subset(&said.preempted) && real.short.is_subset(&said.short);
     match (warned, happened) {
+        (false, false) => Mark::Agreed,
+        (true, true) if real.drain_hangs || has_right_victims => Mark::Agreed,
+        (true, _) if forecast.is_hedged && foresaw_all => Mark::May,
         (false, true) => Mark::SilentMiss,
         (true, false) => Mark::FalseAlarm,
-        (true, true) if !real.drain_hangs && has_wrong_victim() => Mark::WrongVictim,
-        _ => Mark::Agreed,
+        (true, true) => Mark::WrongVictim,
     }
 }
 
-/// Whether two lists of victims have none in common, though one has some.
-fn is_other(said: &BTreeSet<String>, real: &BTreeSet<String>) -> bool {
-    said != real && said.is_disjoint(real)
+/// Whether podfit names every victim, and none if there was none.
+fn covers(said: &BTreeSet<String>, real: &BTreeSet<String>) -> bool {
+    real.is_subset(said) && said.is_empty() == real.is_empty()
 }

@@ -18,13 +18,13 @@ use parking_lot::Mutex;
 
 use self::generate::SCENARIOS_PER_HISTORY;
 use self::judge::Judge;
-use self::recording::Reality;
+use self::recording::{Reality, Step};
 use self::tally::{Mark, Tally};
 use super::run::setting;
 
 const QUICK_SCENARIOS: u64 = 120;
 /// A site mostly waits, so it takes this many to keep one control plane busy.
-const SITES_AT_ONCE: u64 = 24;
+const SITES_AT_ONCE: usize = 24;
 const MAX_REPLAYS: u64 = 4;
 
 #[test]
@@ -33,13 +33,16 @@ fn forecasts_agree_with_the_control_plane() {
     let scenarios = setting("PODFIT_TEST_CASES", QUICK_SCENARIOS);
     let first_seed = setting("PODFIT_TEST_SEED", 1);
     let max_replays = env::var("PODFIT_TEST_REPLAYS");
+    let reports = Path::new(env!("CARGO_TARGET_TMPDIR")).join("disagreements");
     let judge = Judge {
         reality: Reality::new(),
         max_replays: max_replays.map_or(MAX_REPLAYS, |it| it.parse().expect("a number of replays")),
-        reports: Path::new(env!("CARGO_TARGET_TMPDIR"))
-            .join(format!("scenarios-{scenarios}-from-{first_seed}")),
+        reports: env::var_os("PODFIT_TEST_REPORTS")
+            .map_or(reports, Into::into)
+            .join(format!("{scenarios}-from-{first_seed}")),
     };
-    if judge.reports.exists() {
+    let step = judge.reality.step;
+    if step != Step::Record && judge.reports.exists() {
         fs::remove_dir_all(&judge.reports).expect("remove the last run's reports");
     }
 
@@ -53,30 +56,31 @@ fn forecasts_agree_with_the_control_plane() {
             judge_history(&judge, seed, &tally);
         }
     };
-    thread::scope(|scope| {
-        (0..setting("SITES", SITES_AT_ONCE)).for_each(|_| drop(scope.spawn(work)))
-    });
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    let workers = if step == Step::Judge { cores } else { SITES_AT_ONCE };
+    thread::scope(|scope| (0..workers).for_each(|_| drop(scope.spawn(work))));
 
     let tally = tally.into_inner();
     println!("{tally}Each disagreement is in {}", judge.reports.display());
-    let (broken, blind) = (tally.broken_bounds(), tally.blind_spots());
-    assert!(broken.is_empty(), "podfit disagrees with Kubernetes: {broken:?}");
+    let (broken, blind) = (tally.broken_bounds(), tally.blind_spots(step));
+    assert!(broken.is_empty(), "out of bounds: {broken:?}");
     assert!(scenarios < QUICK_SCENARIOS || blind.is_empty(), "no scenario came out as {blind:?}");
 }
 
-/// Its scenarios are judged side by side, since each may have to wait for replays.
 fn judge_history(judge: &Judge, seed: u64, tally: &Mutex<Tally>) {
-    let history = judge.reality.history(seed);
+    let Some(history) = judge.reality.history(seed) else {
+        return tally.lock().add("history", Mark::Unrecorded);
+    };
     if history.is_cut_short {
         tally.lock().add("history", Mark::Void);
     }
-    thread::scope(|scope| {
-        for (step, (scenario, real)) in history.played.iter().enumerate() {
-            scope.spawn(move || {
-                for mark in judge.judge(&format!("{seed}.{}", step + 1), scenario, real) {
-                    tally.lock().add(scenario.change.kind(), mark);
-                }
-            });
+    for (number, (scenario, real)) in (1..).zip(&history.played) {
+        let mut marks = vec![if real.is_healthy() { Mark::Healthy } else { Mark::Troubled }];
+        marks.extend((!real.preempted.is_empty()).then_some(Mark::Preempted));
+        marks.extend(real.drain_hangs.then_some(Mark::DrainHung));
+        if judge.reality.step != Step::Record {
+            marks.extend(judge.judge(&format!("{seed}.{number}"), scenario, real));
         }
-    });
+        marks.into_iter().for_each(|mark| tally.lock().add(scenario.change.kind(), mark));
+    }
 }

@@ -17,7 +17,18 @@ use super::scenario::{Outcome, Scenario};
 /// A play that tells nothing is tried so often.
 const MAX_ATTEMPTS: usize = 2;
 
+/// A long run can be taken in two steps.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Step {
+    /// podfit is not asked.
+    Record,
+    /// Nothing is played, so a disagreement without recorded replays counts in full.
+    Judge,
+    Both,
+}
+
 pub struct Reality {
+    pub step: Step,
     /// Started only when something is not in the recording.
     host: OnceLock<Host>,
     recording: Option<PathBuf>,
@@ -36,16 +47,22 @@ impl Reality {
         recording
             .iter()
             .for_each(|it| fs::create_dir_all(it).expect("make the recording's folder"));
-        Self { host: OnceLock::new(), recording }
+        let step = match env::var("PODFIT_TEST_STEP").unwrap_or_default().as_str() {
+            "record" => Step::Record,
+            "judge" => Step::Judge,
+            "" => Step::Both,
+            other => panic!("PODFIT_TEST_STEP={other} is neither record nor judge"),
+        };
+        Self { step, host: OnceLock::new(), recording }
     }
 
-    pub fn history(&self, seed: u64) -> History {
+    pub fn history(&self, seed: u64) -> Option<History> {
         let play = |host: &Host| {
             let (played, end) = play_history(host, seed);
             let is_cut_short = end.inspect_err(|why| eprintln!("seed {seed}: {why:?}")).is_err();
             Some(History { played, is_cut_short })
         };
-        self.recorded(&format!("seed-{seed}"), play).expect("a history")
+        self.recorded(&format!("seed-{seed}"), play)
     }
 
     /// The outcome of the scenario's replay with that number.
@@ -63,7 +80,10 @@ impl Reality {
         name: &str,
         play: impl FnOnce(&Host) -> Option<T>,
     ) -> Option<T> {
-        let play = || play(self.host.get_or_init(Host::start));
+        let play = || match self.step {
+            Step::Judge => None,
+            _ => play(self.host.get_or_init(Host::start)),
+        };
         let Some(folder) = &self.recording else { return play() };
         let path = folder.join(format!("{name}.json"));
         if let Ok(text) = fs::read_to_string(&path) {

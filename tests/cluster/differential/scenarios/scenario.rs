@@ -1,6 +1,6 @@
 //! A scenario is a cluster at rest and one change to it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
@@ -48,7 +48,7 @@ pub struct Selector {
 }
 
 /// What came of a change, or what podfit says would. Workloads go by their names.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Outcome {
     /// Applied workloads that lack pods or whose rollout does not end. After a change to the
     /// nodes, those that lack more pods than they did.
@@ -56,11 +56,29 @@ pub struct Outcome {
     /// Workloads that lost a running pod to preemption.
     pub preempted: BTreeSet<String>,
     pub drain_hangs: bool,
+    /// For the reader of a report: each pod's node in the end, or the scheduler's refusal.
+    pub pods: BTreeMap<String, String>,
 }
 
 impl Outcome {
     pub fn is_healthy(&self) -> bool {
-        *self == Self::default()
+        self.short.is_empty() && self.preempted.is_empty() && !self.drain_hangs
+    }
+}
+
+impl std::fmt::Display for Outcome {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let list = |what, names: &BTreeSet<String>| {
+            let names: Vec<_> = names.iter().map(String::as_str).collect();
+            (!names.is_empty()).then(|| format!("{what} {}", names.join("+")))
+        };
+        let parts = [
+            self.is_healthy().then(|| "healthy".to_owned()),
+            self.drain_hangs.then(|| "drain hangs".to_owned()),
+            list("short", &self.short),
+            list("preempted", &self.preempted),
+        ];
+        f.write_str(&parts.into_iter().flatten().collect::<Vec<_>>().join(", "))
     }
 }
 

@@ -3,20 +3,26 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use super::recording::Step;
 use super::scenario::Change;
 
 /// A share is taken of at least so many scenarios, or chance would fail a quick run now and then.
 const MIN_SCENARIOS: usize = 400;
 
+/// The share of scenarios that may be put down to how the scheduler breaks ties.
+const TIE_PERCENT: usize = 5;
+
 /// What a run must stay under, in percent of its scenarios. At 0, none is allowed.
-const BOUNDS: [(Mark, usize); 7] = [
+const BOUNDS: [(Mark, usize); 9] = [
+    (Mark::NoAnswer, 0),
     (Mark::FalseDenial, 0),
     (Mark::WrongFix, 0),
     (Mark::SilentMiss, 1),
     (Mark::FalseAlarm, 3),
     (Mark::WrongVictim, 2),
-    (Mark::Tie, 5),
+    (Mark::Tie, TIE_PERCENT),
     (Mark::Void, 2),
+    (Mark::Unrecorded, 0),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,12 +37,17 @@ pub enum Mark {
     Agreed,
     /// Reality disagreed with podfit at first, and agreed in a replay.
     Tie,
+    /// podfit said "may", and it did not happen. What `Tie` leaves of its share is for these,
+    /// and the rest are false alarms.
+    May,
     /// An all-clear for what was troubled in every play.
     SilentMiss,
     /// A warning for what was healthy in every play.
     FalseAlarm,
-    /// Rightly a warning, but it names none of the workloads that lost.
+    /// Rightly a warning, but it leaves out a workload that lost, or names a loss of the wrong kind.
     WrongVictim,
+    /// podfit failed, or printed no JSON.
+    NoAnswer,
 
     DenialHeld,
     FalseDenial,
@@ -45,6 +56,10 @@ pub enum Mark {
     WrongFix,
     /// A play that told nothing.
     Void,
+    /// A denial or a fix whose trial is not in the recording.
+    Untried,
+    /// A history that is not in the recording.
+    Unrecorded,
 }
 
 #[derive(Default)]
@@ -65,7 +80,12 @@ impl Tally {
 
     pub fn broken_bounds(&self) -> Vec<String> {
         let scenarios = self.scenarios().max(MIN_SCENARIOS);
-        let counts = BOUNDS.iter().map(|&(mark, percent)| (mark, percent, self.total(mark)));
+        let spare_ties = (scenarios * TIE_PERCENT / 100).saturating_sub(self.total(Mark::Tie));
+        let count = |mark| match mark {
+            Mark::FalseAlarm => self.total(mark) + self.total(Mark::May).saturating_sub(spare_ties),
+            _ => self.total(mark),
+        };
+        let counts = BOUNDS.iter().map(|&(mark, percent)| (mark, percent, count(mark)));
         counts
             .filter(|&(_, percent, count)| count > 0 && 100 * count >= percent * scenarios)
             .map(|(mark, percent, count)| format!("{count} x {mark:?}, with a bound of {percent}%"))
@@ -73,12 +93,15 @@ impl Tally {
     }
 
     /// What the run never met. Then the generator has gone blind.
-    pub fn blind_spots(&self) -> Vec<String> {
+    pub fn blind_spots(&self, step: Step) -> Vec<String> {
         let by_kind =
             Change::KINDS.iter().flat_map(|kind| [(Mark::Healthy, *kind), (Mark::Troubled, kind)]);
-        let overall = [Mark::Preempted, Mark::DenialHeld, Mark::FixWorked];
+        let overall: &[Mark] = match step {
+            Step::Both => &[Mark::Preempted, Mark::DenialHeld, Mark::FixWorked],
+            _ => &[Mark::Preempted],
+        };
         let by_kind = by_kind.filter(|key| !self.0.contains_key(key)).map(|key| format!("{key:?}"));
-        let overall = overall.into_iter().filter(|it| self.total(*it) == 0);
+        let overall = overall.iter().filter(|it| self.total(**it) == 0);
         by_kind.chain(overall.map(|mark| format!("{mark:?}"))).collect()
     }
 }

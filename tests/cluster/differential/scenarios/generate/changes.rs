@@ -16,9 +16,9 @@ impl History<'_> {
         let change = match self.rng.u8(..20) {
             _ if !has_workloads => None,
             0..=15 if is_last => self.node_change(),
-            0..=9 => self.rollout(),
-            10..=15 => self.scale_up(),
-            16 => self.node_change(),
+            0..=7 => self.rollout(),
+            8..=11 => self.scale_up(),
+            12..=14 => self.node_change(),
             _ => None,
         };
         change.unwrap_or_else(|| self.release(!has_workloads))

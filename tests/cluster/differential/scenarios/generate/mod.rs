@@ -11,13 +11,13 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use super::objects::{app, is_running, kind, millis, name, partition};
+use super::objects::{app, is_running, kind, millis, name, node_of, partition};
 use super::reality::{Host, Site, Void};
 use super::scenario::{Change, Outcome, Scenario};
 use crate::differential::generate::{Dice, nodes, pods, without_nulls};
 use crate::support::objects::{HOSTNAME, ZONE, merged, node, quota};
 
-pub const SCENARIOS_PER_HISTORY: u64 = 5;
+pub const SCENARIOS_PER_HISTORY: u64 = 8;
 /// The label by which a site's pods select its nodes.
 const SITE: &str = "site";
 
@@ -42,7 +42,7 @@ pub fn play_history(host: &Host, seed: u64) -> (Vec<(Scenario, Outcome)>, Result
     let mut rng = Rng::with_seed(seed);
     let mut history = History {
         site: Site::open(host, &format!("seed{seed}x")),
-        is_exotic: rng.percent(25),
+        is_exotic: rng.percent(15),
         has_quota: rng.percent(25),
         rng,
         manifests: BTreeMap::new(),
@@ -71,6 +71,7 @@ impl History<'_> {
     fn play_next(&mut self, is_last: bool) -> Result<(Scenario, Outcome), Void> {
         self.tidy();
         self.site.rest()?;
+        self.set_sizes();
         self.set_cordon();
         self.set_quota();
         self.site.rest()?;
@@ -122,6 +123,10 @@ impl History<'_> {
     /// runs, which leaves the nodes full. Some stays Pending.
     fn tidy(&mut self) {
         for workload in self.site.objects.workloads().cloned().collect::<Vec<_>>() {
+            // A budget does not notice a change of scale that makes or ends no pod.
+            if !self.site.objects.is_complete(&workload) {
+                self.remove_budgets(&workload);
+            }
             let objects = &self.site.objects;
             let running = objects.running(&workload);
             let is_half_rolled = partition(&workload) > 0
@@ -153,9 +158,28 @@ impl History<'_> {
     }
 
     fn remove(&mut self, workload: &Value) {
+        self.remove_budgets(workload);
+        self.site.delete(workload);
+    }
+
+    fn remove_budgets(&mut self, workload: &Value) {
         let budgets = self.site.objects.of("PodDisruptionBudget");
         let budgets: Vec<_> = budgets.filter(|it| app(it) == app(workload)).cloned().collect();
-        budgets.iter().chain([workload]).for_each(|object| self.site.delete(object));
+        budgets.iter().for_each(|budget| self.site.delete(budget));
+    }
+
+    /// Fits the nodes to what runs on them, which is cheaper than filling them with pods.
+    fn set_sizes(&mut self) {
+        if self.is_exotic || self.manifests.is_empty() || !self.rng.percent(35) {
+            return;
+        }
+        for node in self.site.objects.of("Node").cloned().collect::<Vec<_>>() {
+            let pods = self.site.objects.of("Pod").filter(|pod| node_of(pod) == Some(name(&node)));
+            let spare = self.rng.pick(&[0, 100, 250, 500, 500, 1000, 2000]);
+            let size =
+                json!({"cpu": format!("{}m", (pods.map(cpu).sum::<i64>() + spare).max(2000))});
+            self.site.patch_status(&node, json!({"capacity": size, "allocatable": size}));
+        }
     }
 
     fn set_cordon(&mut self) {
@@ -181,10 +205,7 @@ impl History<'_> {
         let hard = if self.is_exotic || self.rng.bool() {
             json!({"pods": pods.len() as i64 + spare})
         } else {
-            let cpu = |pod: &&Value| {
-                millis(&pod["spec"]["containers"][0]["resources"]["requests"]["cpu"])
-            };
-            let used: i64 = pods.iter().map(cpu).sum();
+            let used: i64 = pods.into_iter().map(cpu).sum();
             json!({"pods": 100, "requests.cpu": format!("{}m", (used + 750 * spare).max(0))})
         };
         self.site.apply(&quota(&self.site.name, "team", hard));
@@ -220,4 +241,8 @@ impl History<'_> {
     fn random_node(&mut self) -> Value {
         self.rng.choice(self.site.objects.of("Node").collect::<Vec<_>>()).expect("a node").clone()
     }
+}
+
+fn cpu(pod: &Value) -> i64 {
+    millis(&pod["spec"]["containers"][0]["resources"]["requests"]["cpu"])
 }

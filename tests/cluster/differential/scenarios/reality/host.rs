@@ -12,8 +12,8 @@ use serde_json::{Value, json};
 
 use super::super::generate::fixtures;
 use super::super::objects::name;
-use crate::support::objects::{merged, node};
-use crate::support::{Api, ControlPlane, Event, Options, Watch};
+use crate::support::objects::{deployment, merged, node};
+use crate::support::{Api, ControlPlane, Event, Options, Watch, eventually, object_path};
 
 const WATCHED: [&str; 12] = [
     "/api/v1/pods",
@@ -70,7 +70,7 @@ impl Host {
             disabled_plugins: &["StorageObjectInUseProtection", "LimitRanger"],
             api_server_flags: vec![
                 // Events would be a third of the writes.
-                "--runtime-config=/v1/events=false".into(),
+                "--runtime-config=/v1/events=false,events.k8s.io/v1=false".into(),
                 "--enable-priority-and-fairness=false".into(),
             ],
             controller_flags: vec!["--pvclaimbinder-sync-period=2s".into()],
@@ -89,6 +89,7 @@ impl Host {
         // Since it refuses every pod, every refused pod waits for a node without a cordon.
         api.create(&merged(node("cordoned", json!({})), json!({"spec": {"unschedulable": true}})))
             .ok();
+        api.create(&canary()).ok();
         let store =
             |class| merged(api.create(class).ok(), json!({"metadata": {"managedFields": null}}));
         Self {
@@ -115,7 +116,8 @@ impl Host {
         format!("replay{}x", self.replays.fetch_add(1, Ordering::Relaxed))
     }
 
-    /// Has the scheduler try every Pending pod again, by adding a node that none selects.
+    /// Lets the controllers catch up. Then has the scheduler try every Pending pod again, by adding
+    /// a node that none selects.
     ///
     /// A refusal gives the number of nodes, so the scheduler then writes a new one. A pod with a
     /// later resource version than the returned one has therefore had its turn.
@@ -125,6 +127,7 @@ impl Host {
         if last.asked < now {
             thread::sleep(RETRY_INTERVAL.saturating_sub(last.asked.elapsed()));
             let (number, asked) = (last.number + 1, Instant::now());
+            self.await_controllers(number);
             if number % MAX_EXTRA_NODES == 0 {
                 self.api.delete_all("/api/v1/nodes?labelSelector=extra");
             }
@@ -133,6 +136,21 @@ impl Host {
         }
         last.version
     }
+
+    /// Their queues are first in, first out, so an edit is seen after all that came before it.
+    fn await_controllers(&self, number: u64) {
+        let path = object_path(&canary());
+        let edited = self.api.patch(&path, &json!({"spec": {"revisionHistoryLimit": number}})).ok();
+        eventually("the controllers have caught up", || {
+            thread::sleep(Duration::from_millis(30));
+            self.api.get(&path).body["status"]["observedGeneration"]
+                == edited["metadata"]["generation"]
+        });
+    }
+}
+
+fn canary() -> Value {
+    deployment("default", "canary", 0, json!({}))
 }
 
 /// One etcd numbers the writes to all kinds.

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::super::objects::{app, is_running, name, node_of, uid};
 use super::super::scenario::{Change, NodeChange, Outcome, Selector};
 use super::{Site, Void};
+use crate::differential::oracle::scheduler::refusal;
 use crate::support::object_path;
 
 impl Site<'_> {
@@ -44,6 +45,9 @@ impl Site<'_> {
         outcome.short.extend(change.manifests().iter().filter(is_gone).map(|it| name(it).into()));
         outcome.preempted =
             self.preempted.iter().filter_map(|uid| pods_before.get(uid)?.clone()?).collect();
+        let place = |pod| node_of(pod).map(str::to_owned).or_else(|| refusal(pod));
+        let pods = self.objects.of("Pod");
+        outcome.pods = pods.filter_map(|pod| Some((name(pod).to_owned(), place(pod)?))).collect();
         Ok(outcome)
     }
 

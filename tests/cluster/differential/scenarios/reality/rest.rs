@@ -24,9 +24,12 @@ impl Site<'_> {
     pub fn rest(&mut self) -> Result<(), Void> {
         loop {
             self.quiet()?;
-            if self.objects.workloads().all(|it| self.objects.is_complete(it)) || self.is_stuck()? {
+            if self.is_settled || self.objects.workloads().all(|it| self.objects.is_complete(it)) {
                 return Ok(());
             }
+            // The scheduler may have heard of a pod before its claim.
+            let has_volumes = self.pending_pods().any(|pod| pod["spec"]["volumes"].is_array());
+            self.is_settled = self.is_stuck()? && (!has_volumes || self.is_stuck()?);
         }
     }
 
@@ -52,8 +55,7 @@ impl Site<'_> {
     fn is_stuck(&mut self) -> Result<bool, Void> {
         let start = Instant::now();
         self.nudge();
-        let has_pending = self.pending_pods().next().is_some();
-        let asked = if has_pending { self.host.retry_pending_pods() } else { 0 };
+        let asked = self.host.retry_pending_pods();
         let mut last_retry = Instant::now();
         while !self.await_progress(WATCH_SKEW) {
             let Some(pod) = self.pending_pods().find(|pod| version(pod) < asked) else {
@@ -63,7 +65,7 @@ impl Site<'_> {
                 eprintln!("never tried again: {pod}");
                 return Err(Void::NeverAtRest);
             }
-            if last_retry.elapsed() > NUDGE_INTERVAL {
+            if last_retry.elapsed() > 4 * NUDGE_INTERVAL {
                 self.host.retry_pending_pods();
                 last_retry = Instant::now();
             }

@@ -24,6 +24,8 @@ pub struct Site<'a> {
     pub(super) host: &'a Host,
     /// The uids of the pods that the scheduler has preempted.
     pub(super) preempted: HashSet<String>,
+    /// Whether it was found to be stuck, and nothing has moved since.
+    pub(super) is_settled: bool,
     events: Receiver<Event>,
     deleted: HashSet<String>,
 }
@@ -35,6 +37,7 @@ impl<'a> Site<'a> {
             objects: Objects::default(),
             host,
             preempted: HashSet::new(),
+            is_settled: false,
             events: host.subscribe(name),
             deleted: HashSet::new(),
         };
@@ -78,6 +81,11 @@ impl<'a> Site<'a> {
         self.note(self.host.api.patch(&object_path(object), patch).ok());
     }
 
+    pub fn patch_status(&mut self, object: &Value, status: Value) {
+        let path = format!("{}/status", object_path(object));
+        self.note(self.host.api.patch(&path, &json!({"status": status})).ok());
+    }
+
     pub fn delete(&mut self, object: &Value) {
         let path = format!("{}?propagationPolicy=Background", object_path(object));
         let reply = self.host.api.delete(&path);
@@ -102,6 +110,7 @@ impl<'a> Site<'a> {
             metadata.remove("creationTimestamp");
         }
         self.objects.insert(object);
+        self.is_settled &= !is_progress;
         is_progress
     }
 
@@ -109,7 +118,9 @@ impl<'a> Site<'a> {
         if self.objects.get(kind(object), name(object)).is_some_and(|it| uid(it) == uid(object)) {
             self.objects.remove(object);
         }
-        self.deleted.insert(uid(object).to_owned())
+        let is_progress = self.deleted.insert(uid(object).to_owned());
+        self.is_settled &= !is_progress;
+        is_progress
     }
 
     /// Follows the watches until something has moved, or for `limit` at most.
@@ -217,6 +228,6 @@ fn progress(object: &Value) -> [&Value; 4] {
             [&spec["nodeName"], &status["phase"], &status["nominatedNodeName"], first_condition]
         }
         "PersistentVolumeClaim" => [spec, status, &metadata["annotations"], &Value::Null],
-        _ => [spec, status, &metadata["ownerReferences"], &Value::Null],
+        _ => [spec, status, &metadata["ownerReferences"], &metadata["labels"]],
     }
 }
