@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use crate::differential::generate::items;
+use crate::differential::generate::nodes::CORDON;
 
 const WORKLOAD_KINDS: [&str; 6] =
     ["Deployment", "StatefulSet", "DaemonSet", "Job", "ReplicaSet", "Pod"];
@@ -104,8 +105,10 @@ impl Objects {
 /// Enough for the DaemonSets that are generated: a node selector, and tolerations by key.
 fn is_daemon_node(spec: &Value, node: &Value) -> bool {
     let mut selector = spec["nodeSelector"].as_object().into_iter().flatten();
-    let is_tolerated =
-        |taint: &Value| items(&spec["tolerations"]).iter().any(|it| it["key"] == taint["key"]);
+    let is_tolerated = |taint: &Value| {
+        taint["key"] == CORDON
+            || items(&spec["tolerations"]).iter().any(|it| it["key"] == taint["key"])
+    };
     selector.all(|(key, value)| node["metadata"]["labels"][key] == *value)
         && items(&node["spec"]["taints"]).iter().all(is_tolerated)
 }

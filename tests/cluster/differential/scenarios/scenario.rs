@@ -176,14 +176,9 @@ impl NodeChange {
     /// The merge patch for a selected node. A drain begins with a cordon.
     pub fn patch(&self, node: &Value) -> Value {
         match self {
-            Self::Drain { .. } => json!({"spec": {"unschedulable": true}}),
+            Self::Drain { .. } => cordon(node, true),
             Self::Relabel(disk) => json!({"metadata": {"labels": {"disk": disk}}}),
-            Self::Retire => {
-                let mut taints = items(&node["spec"]["taints"]).to_vec();
-                taints.retain(|taint| taint["key"] != RETIRED);
-                taints.push(json!({"key": RETIRED, "effect": "NoExecute"}));
-                json!({"spec": {"taints": taints}})
-            }
+            Self::Retire => tainted(node, RETIRED, Some("NoExecute")),
         }
     }
 
@@ -193,8 +188,9 @@ impl NodeChange {
         let models = selector.nodes(objects);
         let mut copies = Vec::new();
         for (number, model) in models.iter().cycle().take(*count).enumerate() {
-            let version = model["metadata"]["resourceVersion"].as_str().expect("a version");
-            let copy = format!("{}-{version}{number}", name(model));
+            let names = (0..).map(|serial| format!("{}-{serial}{number}", name(model)));
+            let mut unused = names.filter(|it| objects.get("Node", it).is_none());
+            let copy = unused.next().expect("a name");
             if let Some(drivers) = objects.get("CSINode", name(model)) {
                 copies.push(json!({"apiVersion": drivers["apiVersion"], "kind": "CSINode",
                     "metadata": {"name": copy}, "spec": drivers["spec"]}));
@@ -218,6 +214,20 @@ impl NodeChange {
             }
         }
     }
+}
+
+/// The merge patch, with the taint that the node lifecycle controller would give.
+pub fn cordon(node: &Value, is_on: bool) -> Value {
+    let taints = tainted(node, nodes::CORDON, is_on.then_some("NoSchedule"));
+    merged(taints, json!({"spec": {"unschedulable": is_on}}))
+}
+
+/// The merge patch that gives the node a taint, or with no effect removes it.
+fn tainted(node: &Value, key: &str, effect: Option<&str>) -> Value {
+    let mut taints = items(&node["spec"]["taints"]).to_vec();
+    taints.retain(|taint| taint["key"] != key);
+    taints.extend(effect.map(|effect| json!({"key": key, "effect": effect})));
+    json!({"spec": {"taints": taints}})
 }
 
 impl Selector {

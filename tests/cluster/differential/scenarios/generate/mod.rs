@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::objects::{app, is_running, kind, millis, name, node_of, partition};
 use super::reality::{Host, Site, Void};
-use super::scenario::{Change, Outcome, Scenario};
+use super::scenario::{Change, Outcome, Scenario, cordon};
 use crate::differential::generate::{Dice, nodes, pods, without_nulls};
 use crate::support::objects::{HOSTNAME, ZONE, merged, node, quota};
 
@@ -175,7 +175,7 @@ impl History<'_> {
         }
         for node in self.site.objects.of("Node").cloned().collect::<Vec<_>>() {
             let pods = self.site.objects.of("Pod").filter(|pod| node_of(pod) == Some(name(&node)));
-            let spare = self.rng.pick(&[0, 100, 250, 500, 500, 1000, 2000]);
+            let spare = self.rng.pick(&[0, 250, 500, 500, 1000, 1000, 2000, 3000]);
             let size =
                 json!({"cpu": format!("{}m", (pods.map(cpu).sum::<i64>() + spare).max(2000))});
             self.site.patch_status(&node, json!({"capacity": size, "allocatable": size}));
@@ -186,7 +186,7 @@ impl History<'_> {
         let node = self.random_node();
         let is_cordoned = node["spec"]["unschedulable"] == true;
         if self.rng.percent(if is_cordoned { 40 } else { 12 }) {
-            self.site.patch(&node, &json!({"spec": {"unschedulable": !is_cordoned}}));
+            self.site.patch(&node, &cordon(&node, !is_cordoned));
         }
     }
 

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use super::super::generate::volumes::is_provisioned;
-use super::super::objects::{count, is_running, kind, millis, name, node_of};
+use super::super::objects::{count, is_running, kind, millis, node_of};
 use super::host::version;
 use super::{Site, Void};
 use crate::differential::oracle::scheduler::refusal;
@@ -137,8 +137,10 @@ impl Site<'_> {
     }
 
     /// After a quota's refusal a controller backs off for up to minutes, and so long may a quota's
-    /// usage stay wrong. An edit has them look again at once.
+    /// usage stay wrong. Of a pod's two budgets, only one hears of it. An edit has them look again.
     fn nudge(&mut self) {
+        let budgets = self.objects.of("PodDisruptionBudget");
+        budgets.filter(|it| !self.is_up_to_date(it)).for_each(|it| self.touch(it));
         let Some(quota) = self.objects.of("ResourceQuota").next().cloned() else { return };
         if !self.is_up_to_date(&quota) {
             let services = 1 + millis(&quota["spec"]["hard"]["services"]) / 1000 % 100;
@@ -146,11 +148,12 @@ impl Site<'_> {
         }
         let makers = ["ReplicaSet", "StatefulSet", "DaemonSet", "Job"];
         let makers = makers.iter().flat_map(|kind| self.objects.of(kind));
-        for maker in makers.filter(|it| !self.objects.is_complete(it)) {
-            let mark = format!("{}-{}", name(maker), version(maker));
-            let patch = json!({"metadata": {"annotations": {"nudge": mark}}});
-            // It may just have been deleted.
-            self.host.api.patch(&object_path(maker), &patch);
-        }
+        makers.filter(|it| !self.objects.is_complete(it)).for_each(|it| self.touch(it));
+    }
+
+    fn touch(&self, object: &Value) {
+        let patch = json!({"metadata": {"annotations": {"nudge": version(object).to_string()}}});
+        // It may just have been deleted.
+        self.host.api.patch(&object_path(object), &patch);
     }
 }
