@@ -23,8 +23,8 @@ use self::tally::{Mark, Tally};
 use super::run::setting;
 
 const QUICK_SCENARIOS: u64 = 120;
-/// A site mostly waits, so it takes this many to keep one control plane busy.
-const SITES_AT_ONCE: usize = 24;
+/// A site mostly waits. But each wakes the others' Pending pods, so more would cost more.
+const SITES_AT_ONCE: u64 = 12;
 const MAX_REPLAYS: u64 = 4;
 
 #[test]
@@ -56,8 +56,9 @@ fn forecasts_agree_with_the_control_plane() {
             judge_history(&judge, seed, &tally);
         }
     };
-    let cores = thread::available_parallelism().map_or(1, usize::from);
-    let workers = if step == Step::Judge { cores } else { SITES_AT_ONCE };
+    let cores = thread::available_parallelism().map_or(1, |it| it.get() as u64);
+    let workers =
+        if step == Step::Judge { cores } else { setting("PODFIT_TEST_SITES", SITES_AT_ONCE) };
     thread::scope(|scope| (0..workers).for_each(|_| drop(scope.spawn(work))));
 
     let tally = tally.into_inner();

@@ -12,8 +12,10 @@ use serde_json::{Value, json};
 
 use super::super::generate::fixtures;
 use super::super::objects::name;
-use crate::support::objects::{deployment, merged, node};
-use crate::support::{Api, ControlPlane, Event, Options, Watch, eventually, object_path};
+use crate::support::objects::{deployment, merged, node, pod};
+use crate::support::{
+    Api, ControlPlane, Event, Options, PATIENCE, Watch, eventually, kubernetes_minor, object_path,
+};
 
 const WATCHED: [&str; 12] = [
     "/api/v1/pods",
@@ -60,19 +62,26 @@ struct Retry {
     number: u64,
     asked: Instant,
     version: u64,
+    /// When the next may begin.
+    next: Instant,
 }
 
 impl Host {
     pub fn start() -> Self {
+        let mut api_server_flags = vec![
+            // Events would be a third of the writes.
+            "--runtime-config=/v1/events=false,events.k8s.io/v1=false".to_owned(),
+            "--enable-priority-and-fairness=false".to_owned(),
+        ];
+        if kubernetes_minor() >= 34 {
+            // It keeps listing every kind.
+            api_server_flags.push("--feature-gates=SizeBasedListCostEstimate=false".to_owned());
+        }
         let plane = ControlPlane::start_with(Options {
             controllers: &CONTROLLERS,
             // The first one's finalizers would keep claims and volumes.
             disabled_plugins: &["StorageObjectInUseProtection", "LimitRanger"],
-            api_server_flags: vec![
-                // Events would be a third of the writes.
-                "--runtime-config=/v1/events=false,events.k8s.io/v1=false".into(),
-                "--enable-priority-and-fairness=false".into(),
-            ],
+            api_server_flags,
             controller_flags: vec!["--pvclaimbinder-sync-period=2s".into()],
             scheduler_settings: json!({"podInitialBackoffSeconds": 1, "podMaxBackoffSeconds": 1}),
             // For the few pods that a new node does not wake. The scheduler looks every 30 s.
@@ -90,13 +99,22 @@ impl Host {
         api.create(&merged(node("cordoned", json!({})), json!({"spec": {"unschedulable": true}})))
             .ok();
         api.create(&canary()).ok();
+        api.create(&json!({"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass",
+            "metadata": {"name": "last"}, "value": -1000}))
+            .ok();
+        eventually("the class is known", || api.create(&last_in_line()).is_ok());
         let store =
             |class| merged(api.create(class).ok(), json!({"metadata": {"managedFields": null}}));
         Self {
             fixtures: fixtures().iter().map(store).collect(),
             api,
             inboxes,
-            last_retry: Mutex::new(Retry { number: 0, asked: Instant::now(), version: 0 }),
+            last_retry: Mutex::new(Retry {
+                number: 0,
+                asked: Instant::now(),
+                version: 0,
+                next: Instant::now(),
+            }),
             replays: AtomicU64::new(0),
             _plane: plane,
         }
@@ -125,14 +143,20 @@ impl Host {
         let now = Instant::now();
         let mut last = self.last_retry.lock();
         if last.asked < now {
-            thread::sleep(RETRY_INTERVAL.saturating_sub(last.asked.elapsed()));
+            thread::sleep(last.next.saturating_duration_since(Instant::now()));
             let (number, asked) = (last.number + 1, Instant::now());
             self.await_controllers(number);
             if number % MAX_EXTRA_NODES == 0 {
                 self.api.delete_all("/api/v1/nodes?labelSelector=extra");
             }
             let extra = node(&format!("extra{number}"), json!({"extra": ""}));
-            *last = Retry { number, asked, version: version(&self.api.create(&extra).ok()) };
+            let added = version(&self.api.create(&extra).ok());
+            // On a slow machine, retries in quick succession would starve pods of low priority.
+            // The wait is bounded, since a refusal stays the same if a node has just been deleted.
+            let end = Instant::now() + PATIENCE / 6;
+            self.await_object(&last_in_line(), |pod| version(pod) > added || Instant::now() > end);
+            let next = Instant::now() + RETRY_INTERVAL.max(asked.elapsed());
+            *last = Retry { number, asked, version: added, next };
         }
         last.version
     }
@@ -141,16 +165,25 @@ impl Host {
     fn await_controllers(&self, number: u64) {
         let path = object_path(&canary());
         let edited = self.api.patch(&path, &json!({"spec": {"revisionHistoryLimit": number}})).ok();
-        eventually("the controllers have caught up", || {
-            thread::sleep(Duration::from_millis(30));
-            self.api.get(&path).body["status"]["observedGeneration"]
-                == edited["metadata"]["generation"]
+        let generation = &edited["metadata"]["generation"];
+        self.await_object(&edited, |it| it["status"]["observedGeneration"] == *generation);
+    }
+
+    fn await_object(&self, object: &Value, is_done: impl Fn(&Value) -> bool) {
+        eventually("the control plane has caught up", || {
+            thread::sleep(Duration::from_millis(60));
+            is_done(&self.api.get(&object_path(object)).ok())
         });
     }
 }
 
 fn canary() -> Value {
     deployment("default", "canary", 0, json!({}))
+}
+
+/// A pod that stays Pending, and that the scheduler tries after all others.
+fn last_in_line() -> Value {
+    pod("default", "last", json!({"priorityClassName": "last", "nodeSelector": {"no": "node"}}))
 }
 
 /// One etcd numbers the writes to all kinds.

@@ -43,7 +43,7 @@ impl Site<'_> {
                 eprintln!("never at rest: {busy}");
                 return Err(Void::NeverAtRest);
             }
-            if self.await_progress(NUDGE_INTERVAL) {
+            if self.await_progress(NUDGE_INTERVAL.max(last_progress.elapsed())) {
                 last_progress = Instant::now();
             } else {
                 self.nudge();
@@ -53,9 +53,9 @@ impl Site<'_> {
 
     /// Whether the scheduler refuses each Pending pod again, and nothing moves meanwhile.
     fn is_stuck(&mut self) -> Result<bool, Void> {
-        let start = Instant::now();
         self.nudge();
         let asked = self.host.retry_pending_pods();
+        let start = Instant::now();
         let mut last_retry = Instant::now();
         while !self.await_progress(WATCH_SKEW) {
             let Some(pod) = self.pending_pods().find(|pod| version(pod) < asked) else {
