@@ -57,10 +57,8 @@ impl<'a> Conclusion<'a> {
     pub fn add(&mut self, subject: &Subject, mut findings: Findings) {
         let cx = self.scope.cx;
         if !self.stale.is_empty() {
-            self.read = self.read
-                | (subject.narrow(
-                    checks::ALL.iter().fold(Kinds::empty(), |all, check| all | check.reads()),
-                ) - ONLY_SOFTEN);
+            let all = checks::ALL.iter().flat_map(|check| check.reads()).collect();
+            self.read |= subject.narrow(all) - ONLY_SOFTEN;
         }
         // With no replicas nothing has to run, and what would stop the first one is advice.
         if subject.update().is_some_and(|update| update.set.count == 0) {
@@ -78,8 +76,7 @@ impl<'a> Conclusion<'a> {
                 } else {
                     subject.update().map(|update| update.kind)
                 };
-                self.decision.needs_fresh =
-                    self.decision.needs_fresh | kind.into_iter().collect::<Kinds>();
+                self.decision.needs_fresh.extend(kind);
             }
             let is_other = |other: &Finding| other.refuses(cx) && other.rule() != finding.rule();
             let diagnostic = self.weigh(finding, findings.iter().any(is_other));

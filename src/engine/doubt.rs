@@ -158,7 +158,7 @@ impl<'f> Refusals<'_, 'f> {
                 // The denial now rests on there being none.
                 None => {
                     let kinds = other_mutators::kinds_read(scope.cx);
-                    self.each().for_each(|finding| finding.rests_on = finding.rests_on | kinds);
+                    self.each().for_each(|finding| finding.rests_on |= kinds);
                 }
             }
             break;

@@ -160,8 +160,10 @@ fn a_proxy_comes_from_the_kubeconfig_or_the_environment() {
     setup.reaches(at(direct.address), &[("HTTPS_PROXY", &url)]);
 }
 
+type Environment<'a> = [(&'a str, &'a str)];
+
 /// `run` must reach the server by each kubeconfig, with the right token.
-fn takes_kubeconfigs(run: fn(&Setup, &[(&str, &str)]) -> Result<String, String>) {
+fn takes_kubeconfigs(run: fn(&Setup, &Environment) -> Result<String, String>) {
     let setup = Setup::new();
     let (api, heads) = setup.front(|_| Ok(()));
     let with = |user| setup.kubeconfig(at(api.address), user);

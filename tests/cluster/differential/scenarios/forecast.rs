@@ -63,7 +63,7 @@ impl Forecast {
 
         let is_what_if = matches!(change, Change::Nodes(..));
         let denials = results()
-            .filter(|it| !is_budget(it) && !(is_what_if && it["kind"] == "Pod"))
+            .filter(|it| !(is_budget(it) || (is_what_if && it["kind"] == "Pod")))
             .filter(|it| it["denied"] == true || it["verdict"] == "never")
             .map(|it| Denial { workload: workload_of(it), fix: first_patch(it) })
             .collect();
