@@ -30,6 +30,8 @@ pub struct Outcome<'a> {
     /// Whether the pod that stalls has had its predecessor deleted.
     pub was_replacing: bool,
     pub victims: Vec<BoundPod>,
+    /// How many of those are not made again on another node.
+    pub lost_victims: usize,
     pub moves: Vec<Move>,
 }
 
@@ -87,6 +89,8 @@ impl<'a> Plan<'a> {
         let (workloads, before) = (std::slice::from_ref(&self.workload), &self.workload.pods);
         let Forecast { mut run, is_certain } =
             Forecast::of(&mut self.simulator, workloads, self.pods_to_schedule)?;
+        let lost_victims =
+            run.end.victims.iter().filter(|it| run.end.successor_of(it).is_none()).count();
         let (after, stall) = (run.end.workloads.swap_remove(0).pods, run.stalls.pop().flatten());
         let is_replacing = |index| before.outdated.contains_key(index);
         Ok(Outcome {
@@ -96,6 +100,7 @@ impl<'a> Plan<'a> {
             outdated: after.outdated.len() as u64,
             was_replacing: after.unscheduled.first().is_some_and(is_replacing),
             stall,
+            lost_victims,
             victims: run.end.victims.into_iter().map(|victim| victim.pod).collect(),
             moves: [self.simulator.snapshot().log(), &run.moves].concat(),
         })

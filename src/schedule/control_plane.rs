@@ -60,13 +60,16 @@ impl ControlPlane {
         Ok(this)
     }
 
+    /// The pod that has taken a victim's place, if it has found a node.
+    pub fn successor_of(&self, victim: &Victim) -> Option<BoundPod> {
+        self.workloads[victim.successor?].pods.current.values().find_map(Replica::bound)
+    }
+
     /// What has become of the victims, as moves.
     pub fn moves_of_victims(&self) -> impl Iterator<Item = Move> {
-        self.victims.iter().flat_map(|Victim { pod, successor }| {
-            let successor =
-                successor.and_then(|at| self.workloads[at].pods.current.values().next());
-            let successor = successor.and_then(Replica::bound).map(|pod| Move::Pod(pod, 1));
-            [Move::Pod(pod.clone(), -1)].into_iter().chain(successor)
+        self.victims.iter().flat_map(|victim| {
+            let successor = self.successor_of(victim).map(|pod| Move::Pod(pod, 1));
+            [Move::Pod(victim.pod.clone(), -1)].into_iter().chain(successor)
         })
     }
 

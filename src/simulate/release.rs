@@ -1,9 +1,10 @@
 //! Manifests that are applied together.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::{Outcome, Simulation, key_of, patch, request};
-use crate::cluster::Key;
+use crate::cluster::{Cluster, Key};
 use crate::diagnostic::Verdict;
 use crate::engine::{Change, Decision, Engine};
 use crate::kinds::horizontal_pod_autoscaler::Autoscaler;
@@ -55,13 +56,24 @@ pub struct Turns<'a> {
 }
 
 impl<'a> Turns<'a> {
-    pub fn of(release: &'a [Manifest]) -> Self {
+    pub fn of(release: &'a [Manifest], cluster: &Cluster) -> Self {
         let mut left: Vec<_> = release
             .iter()
             .enumerate()
             .filter(|(_, it)| role(it.object.kind) == Role::Judged)
             .collect();
-        left.sort_by_key(|(_, manifest)| !runs_first(&manifest.object));
+        // A workload gets only the room that more important ones leave, since they would preempt it.
+        let priority = |it: &Object| {
+            pod_specs(it)
+                .iter()
+                .map(|pod| cluster.priority(pod.priority, &pod.priority_class_name))
+                .max()
+        };
+        let highest = left.iter().map(|(_, it)| priority(&it.object)).max().flatten();
+        left.sort_by_key(|(_, Manifest { object, .. })| {
+            let priority = if object.kind.is_workload() { priority(object) } else { highest };
+            (!runs_first(object), Reverse(priority))
+        });
         Self {
             last: release.iter().map(|manifest| key_of(&manifest.object)).zip(0..).collect(),
             unjudged: left.iter().map(|(index, _)| *index).collect(),
@@ -78,12 +90,13 @@ impl<'a> Turns<'a> {
     }
 }
 
-fn seeks_other_pods(object: &Object) -> bool {
-    let seeks = |pod: &PodSpec| !pod.required_affinity().is_empty();
+fn pod_specs(object: &Object) -> Vec<&PodSpec> {
     match &object.body {
-        Body::Pod(pod) => seeks(&pod.spec),
-        Body::Workload(it) => it.pod_sets(object.kind).iter().any(|set| seeks(&set.template.spec)),
-        _ => false,
+        Body::Pod(pod) => vec![&pod.spec],
+        Body::Workload(it) => {
+            it.pod_sets(object.kind).iter().map(|set| &set.template.spec).collect()
+        }
+        _ => Vec::new(),
     }
 }
 
@@ -118,7 +131,7 @@ impl Simulation<'_> {
 
     /// Judges the manifests, each with its index. What is admitted takes quota and room from the rest.
     pub fn release(&mut self, release: &[Manifest]) -> impl Iterator<Item = (usize, Outcome)> {
-        let mut turns = Turns::of(release);
+        let mut turns = Turns::of(release, &self.view);
         std::iter::from_fn(move || self.next_of(&mut turns))
     }
 
@@ -132,8 +145,11 @@ impl Simulation<'_> {
             // The pods that it seeks may stand further down, or an update that makes room.
             let is_update =
                 |(_, it): &(usize, &Manifest)| self.whole(&key_of(&it.object)).is_some();
-            let may_be_helped = seeks_other_pods(object)
-                || (turns.put_off.insert(index) && turns.left.iter().any(is_update));
+            let may_be_helped =
+                pod_specs(object).iter().any(|pod| !pod.required_affinity().is_empty())
+                    || (object.kind.is_workload()
+                        && turns.put_off.insert(index)
+                        && turns.left.iter().any(is_update));
             if put_off < turns.left.len() && may_be_helped && self.would_wait(&key, object) {
                 turns.left.push_back(turn);
                 put_off += 1;

@@ -157,6 +157,16 @@ fn whom_it_would_preempt_is_named_in_any_namespace() {
 }
 
 #[test]
+fn a_workload_does_not_fit_where_a_later_one_would_preempt_it() {
+    let urgent = merged(
+        requesting(json!({"cpu": "3"})),
+        json!({"priorityClassName": "system-cluster-critical"}),
+    );
+    let release = [sized("low", 3, "3"), deployment("default", "urgent", 1, urgent)];
+    check(&nodes(), &release, "").gives(0, &["low waits", "urgent fits"]);
+}
+
+#[test]
 fn raising_a_quota_as_its_fix_says_is_enough_for_all_of_it() {
     let release = [sized("a", 2, "1"), sized("b", 2, "1"), sized("c", 3, "1")];
     let with =

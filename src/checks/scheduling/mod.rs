@@ -86,13 +86,13 @@ impl Forecaster for Scheduling {
             return Ok(Vec::new());
         }
         let Some(mut plan) = Plan::new(cx, candidate, replicas)? else { return Ok(Vec::new()) };
-        let mut outcome = plan.run()?;
-        let victims = std::mem::take(&mut outcome.victims);
+        let outcome = plan.run()?;
+        let preempts = preemption::of(scope, candidate, &outcome);
         let stalled = match outcome.outdated > 0 && outcome.stall.is_some() && rolls(candidate) {
             true => stalled_rollout(cx, candidate, plan, outcome)?,
             false => stalled(cx, candidate, outcome),
         };
-        Ok(stalled.into_iter().chain(preemption::of(scope, candidate, victims)).collect())
+        Ok(stalled.into_iter().chain(preempts).collect())
     }
 }
 

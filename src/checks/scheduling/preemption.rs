@@ -2,21 +2,20 @@
 
 use super::PREEMPTS;
 use crate::checks::forecast::Warning;
+use crate::checks::plan::Outcome;
 use crate::checks::prelude::*;
 use crate::cluster::BoundPod;
 
-pub fn of<'a>(
-    scope: &'a Scope,
-    candidate: &'a Candidate,
-    victims: Vec<BoundPod>,
-) -> Option<Warning<'a>> {
-    (!victims.is_empty()).then(|| Warning::waits(Preempts { scope, pod: candidate.pod, victims }))
+pub fn of<'a>(scope: &'a Scope, candidate: &'a Candidate, end: &Outcome) -> Option<Warning<'a>> {
+    let (pod, victims, lost) = (candidate.pod, end.victims.clone(), end.lost_victims);
+    (!victims.is_empty()).then(|| Warning::waits(Preempts { scope, pod, victims, lost }))
 }
 
 struct Preempts<'a> {
     scope: &'a Scope<'a>,
     pod: &'a PodInfo,
     victims: Vec<BoundPod>,
+    lost: usize,
 }
 
 impl Violation for Preempts<'_> {
@@ -40,7 +39,11 @@ impl Violation for Preempts<'_> {
             });
         let others = (!others.is_empty()).then(|| format!("{} in other namespaces", others.len()));
         let (count, whose) = (counted(self.victims.len(), "pod"), Few::of(named.chain(others)));
-        format!("would run only by preempting {count} of lower priority: {whose}.")
+        let fate = match self.lost {
+            0 => "All would start again on other nodes".into(),
+            lost => format!("{lost} would not start again"),
+        };
+        format!("would run only by preempting {count} of lower priority: {whose}. {fate}.")
     }
 
     fn fixes(&self, _: &Context) -> Vec<Fix> {

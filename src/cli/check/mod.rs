@@ -163,7 +163,7 @@ fn judge_and_print(
         Format::Sarif | Format::Github => false,
     };
 
-    let (mut turns, mut audited) = (Turns::of(&release.manifests), None);
+    let (mut turns, mut audited) = (Turns::of(&release.manifests, simulation.cluster()), None);
     let judged = std::iter::from_fn(|| {
         if let Some((index, outcome)) = simulation.next_of(&mut turns) {
             return Some(release.entry(index, outcome, args.chart.as_deref()));

@@ -27,7 +27,7 @@ fn preemption_names_the_victims_of_the_same_namespace_and_counts_the_rest() {
     let decision = world.create(&edited(&two("urgent"), "spec: {strategy: {type: Recreate}}"));
     decision.assert_warned(
         Waits,
-        "preempting 2 pods of lower priority: Pod shop/ledger, 1 in other namespaces.",
+        "preempting 2 pods of lower priority: Pod shop/ledger, 1 in other namespaces. 2 would not start again.",
     );
     assert_eq!(decision.diagnostics.len(), 1);
     world.create(&two("polite")).assert_warned(Waits, "cannot be scheduled yet");
