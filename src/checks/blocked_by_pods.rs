@@ -5,6 +5,7 @@ use super::scheduling::{BY_PODS, Pending};
 use crate::config::Action;
 use crate::schedule::filters::CycleState;
 use crate::schedule::snapshot::Snapshot;
+use crate::schedule::terms;
 
 pub struct BlockedByPods;
 
@@ -27,6 +28,7 @@ impl Check for BlockedByPods {
             && let Some(candidate @ Candidate { pod, update: None, .. }) = subject.candidate()
             && let Some(eligible) = candidate.route.eligible()
             && pod.preempts_below(cx.cluster).is_none()
+            && !cx.cluster.moved_pods().any(|moved| terms::concern(cx, pod, moved))
         {
             let state = CycleState::new(cx, pod, eligible, candidate.owner().as_ref())?;
             cx.spend(eligible.nodes.len() * state.weight())?;

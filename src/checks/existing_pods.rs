@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::prelude::*;
 use crate::cluster::GroupId;
+use crate::kinds::workload::Workload;
 use crate::schedule::controllers::Replica;
 
 pub struct ExistingPod {
@@ -29,6 +30,33 @@ impl Update<'_> {
         self.old.is_some()
             && self.starts_rollout
             && self.new.first_updated_ordinal() >= self.ordinals().end
+    }
+
+    pub fn scales_old_revision(&self) -> bool {
+        self.rolling_bounds().is_some()
+            && self.old.is_some()
+            && self.grows()
+            && self.kept.is_empty()
+            && !self.outdated.is_empty()
+    }
+
+    /// How many of the pods that have a node will stay as they are, and how many will not.
+    pub fn staying_and_leaving(&self, cx: &Context) -> Budgeted<(u64, u64)> {
+        let mut leaving = self.outdated.placed();
+        let moves_range = |old: &Workload| {
+            old.first_ordinal() != self.new.first_ordinal()
+                || old.replicas(self.kind) > self.replicas()
+        };
+        if self.kind == Kind::StatefulSet && self.old.is_some_and(moves_range) {
+            let namespace = self.own.whole_groups(cx).next().map_or("", |it| &it.shape.namespace);
+            let is_surplus = |pod: &&ExistingPod| {
+                pod.replica.bound().is_some_and(|it| !it.state.terminating)
+                    && !pod.is_outdated
+                    && pod.ordinal.is_some_and(|it| !self.ordinals().contains(&it))
+            };
+            leaving += self.existing_pods(cx, namespace)?.iter().filter(is_surplus).count() as u64;
+        }
+        Ok((self.own.placed().saturating_sub(leaving), leaving))
     }
 
     /// In an order that does not depend on the one in which the cluster was read.

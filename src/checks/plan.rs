@@ -6,7 +6,9 @@ use super::prelude::*;
 use crate::cluster::{BoundPod, Move, NodeSet, Owner};
 use crate::kinds::resource_quota::{self, Charge, Consumer};
 use crate::schedule::control_plane::Workload;
-use crate::schedule::controllers::{Controller, DaemonSet, Deployment, Replicas, StatefulSet};
+use crate::schedule::controllers::{
+    Controller, DaemonSet, Deployment, Replica, Replicas, StatefulSet,
+};
 use crate::schedule::filters::CycleState;
 use crate::schedule::forecast::{Forecast, Stall};
 use crate::schedule::simulator::{Index, PodId, Simulator, Template};
@@ -61,7 +63,8 @@ impl<'a> Plan<'a> {
         let daemon_nodes = route.eligible().filter(|_| candidate.is_daemon()).map(daemon_nodes);
         let pods_to_schedule = daemon_nodes.as_ref().map_or(replicas, |nodes| nodes.len() as u64);
         let controller = controller(update, replicas, daemon_nodes);
-        let pods = existing_pods(&mut simulator, pod.namespace(), update, &controller)?;
+        let mut pods = existing_pods(&mut simulator, pod.namespace(), update, &controller)?;
+        scale_old_revision(&mut simulator, update, &mut pods)?;
         Ok(Some(Self {
             simulator,
             workload: Workload { controller, template, pods },
@@ -113,8 +116,7 @@ pub fn daemon_nodes(eligible: &Eligible) -> NodeSet {
 }
 
 fn controller(update: &Update, replicas: u64, daemon_nodes: Option<NodeSet>) -> Controller {
-    let rolling = update.rolling_bounds().filter(|_| !update.new.is_paused());
-    match (daemon_nodes, rolling) {
+    match (daemon_nodes, update.rolling_bounds()) {
         (Some(nodes), _) => Controller::DaemonSet(DaemonSet {
             nodes: nodes.iter().map(u64::from).collect(),
             surges: update.new.surges_on_each_node(),
@@ -124,10 +126,10 @@ fn controller(update: &Update, replicas: u64, daemon_nodes: Option<NodeSet>) -> 
             max_surge: bounds.surge,
             max_unavailable: bounds.unavailable,
         }),
-        _ if update.kind == Kind::StatefulSet => Controller::StatefulSet(StatefulSet {
-            ordinals: update.new.first_ordinal()..update.new.first_ordinal() + replicas,
-            is_ordered: update.new.starts_in_order(),
-        }),
+        _ if update.kind == Kind::StatefulSet => {
+            let ordinals = update.new.first_ordinal()..update.new.first_ordinal() + replicas;
+            Controller::StatefulSet(StatefulSet::new(ordinals, update.new.starts_in_order()))
+        }
         _ => Controller::ReplicaSet(replicas),
     }
 }
@@ -140,9 +142,16 @@ fn existing_pods(
     controller: &Controller,
 ) -> Budgeted<Replicas> {
     let (cx, mut replicas) = (simulator.cx, Replicas::default());
-    for (number, pod) in (0..).zip(update.existing_pods(cx, namespace)?) {
+    for (number, mut pod) in (0..).zip(update.existing_pods(cx, namespace)?) {
         let index = match controller {
-            Controller::StatefulSet(set) => pod.ordinal.filter(|it| set.ordinals.contains(it)),
+            Controller::StatefulSet(set) if pod.ordinal.is_some_and(|it| set.wants(it)) => {
+                pod.ordinal
+            }
+            // OrderedReady keeps its surplus pods until all that it wants are ready.
+            Controller::StatefulSet(_) => {
+                pod.is_outdated = true;
+                pod.ordinal.filter(|_| update.new.starts_in_order() && pod.replica.node.is_some())
+            }
             Controller::DaemonSet(_) => pod.replica.node.map(u64::from),
             _ => Some(number),
         };
@@ -156,6 +165,32 @@ fn existing_pods(
         }
     }
     Ok(replicas)
+}
+
+/// A Deployment that grows as it changes its template first scales its old ReplicaSet up.
+fn scale_old_revision(
+    simulator: &mut Simulator,
+    update: &Update,
+    pods: &mut Replicas,
+) -> Budgeted<()> {
+    let (cx, old) = (simulator.cx, update.old.filter(|_| update.scales_old_revision()));
+    let (Some(old), Some((&last, model))) = (old, pods.outdated.last_key_value()) else {
+        return Ok(());
+    };
+    let (shape, missing) =
+        (Arc::clone(&model.shape), update.replicas().saturating_sub(update.own.placed()));
+    let template = Template::of_shape(cx, &shape, old.template().spec.clone())?;
+    let pod = PodId { template: simulator.add_template(template.never_preempting()), index: 0 };
+    for index in (last + 1..).take(missing as usize) {
+        cx.spend(40)?;
+        if simulator.admit(&shape)?.is_err() {
+            break;
+        }
+        let replica = simulator.schedule(pod)?.map(|scheduled| scheduled.pod.into());
+        pods.outdated
+            .insert(index, replica.unwrap_or_else(|| Replica::pending(Arc::clone(&shape))));
+    }
+    Ok(())
 }
 
 impl<'a> Candidate<'a> {
@@ -176,6 +211,17 @@ impl<'a> Candidate<'a> {
         }
     }
 
+    /// One place is enough for a Job, but each of the pods that it has left can preempt.
+    pub fn pods_to_play(&self, cx: &Context) -> u64 {
+        let Some(update) = self.update else { return 1 };
+        let left = match update.old.filter(|_| update.kind == Kind::Job && !update.grows()) {
+            Some(old) if old.is_finished() => 0,
+            Some(old) => old.pods_left_at_once().min(update.set.count),
+            None => update.set.count.max(1),
+        };
+        if self.pod.preempts_below(cx.cluster).is_some() { left } else { left.min(self.replicas()) }
+    }
+
     /// Whether all of `replicas` pods run, or are sure to, so that no simulation is needed.
     pub fn is_sure_to_run(&self, cx: &Context, replicas: u64) -> Budgeted<bool> {
         match self.is_sure.get() {
@@ -194,17 +240,18 @@ impl<'a> Candidate<'a> {
     }
 
     fn lower_bound_reaches(&self, cx: &Context, replicas: u64) -> Budgeted<bool> {
-        let (outdated, own) =
-            self.update.map_or((0, 0), |it| (it.outdated.placed(), it.own.placed()));
-        let (missing, pod) = (replicas.saturating_sub(own - outdated), self.pod);
+        let (staying, leaving) = self.update.map_or(Ok((0, 0)), |it| it.staying_and_leaving(cx))?;
+        let (missing, pod) = (replicas.saturating_sub(staying), self.pod);
         if self.is_daemon() && self.update.is_some() {
             return Ok(!self.needs_a_node());
-        } else if missing == 0 && outdated == 0 {
+        } else if missing == 0 && self.update.is_none_or(|it| it.outdated.placed() == 0) {
             return Ok(true);
         }
-        let has_own_claims =
-            self.update.is_some_and(|it| !it.new.spec.volume_claim_templates.is_empty());
-        let Some(eligible) = self.route.eligible().filter(|_| !has_own_claims) else {
+        let is_uneven = |it: &Update| {
+            !it.new.spec.volume_claim_templates.is_empty() || it.scales_old_revision()
+        };
+        let Some(eligible) = self.route.eligible().filter(|_| !self.update.is_some_and(is_uneven))
+        else {
             return Ok(false);
         };
         let quotas: Vec<_> = cx
@@ -220,7 +267,7 @@ impl<'a> Candidate<'a> {
             return Ok(false);
         }
         let mut state = CycleState::new(cx, pod, eligible, self.owner().as_ref())?;
-        at_least::all_get_a_node(cx, &mut state, missing.max(1), outdated > 0)
+        at_least::all_get_a_node(cx, &mut state, missing.max(1), leaving > 0)
     }
 
     /// The next pod that the controller will create, in a cluster without the `absent` pods.

@@ -65,21 +65,29 @@ impl<'a> Update<'a> {
             _ => Vec::new(),
         };
         known.retain(|(_, revision)| Some(*revision) == new.revision());
+        let shape = |group| &cx.cluster.pods().group(group).shape;
+        let is_known = |hash: &str| known.iter().any(|(known, _)| known == hash);
+        // These never replace a pod that runs.
+        let keeps_all =
+            old.is_some() && matches!(kind, Kind::ReplicaSet | Kind::ReplicationController);
         let kept = own.filtered(|group| {
-            let shape = &cx.cluster.pods().group(group).shape;
-            let hash = shape.labels.label(TEMPLATE_HASH);
             !starts_rollout
-                || (shape.owner.is_none() && kind != Kind::Custom)
-                || known.iter().any(|(known, _)| hash == Some(known))
+                || keeps_all
+                || (shape(group).owner.is_none() && kind != Kind::Custom)
+                || shape(group).labels.label(TEMPLATE_HASH).is_some_and(is_known)
         });
-        // A StatefulSet's last rollout may still be going, or a lower partition may resume it.
+        // The last rollout may still be going, or a StatefulSet's lower partition may resume it.
         let wanted = old.map(|old| &*old.status.update_revision);
         let wanted =
             wanted.filter(|it| !it.is_empty() && !starts_rollout && !new.updates_on_delete());
+        let is_left_behind = |labels: &dyn Labelled| match kind {
+            Kind::Deployment => {
+                !known.is_empty() && !labels.label(TEMPLATE_HASH).is_none_or(is_known)
+            }
+            _ => wanted.is_some_and(|it| labels.label(REVISION_HASH).is_some_and(|own| own != it)),
+        };
         let outdated = own.filtered(|group| {
-            let revision = || cx.cluster.pods().group(group).shape.labels.label(REVISION_HASH);
-            kept.get(group).is_none()
-                || wanted.is_some_and(|it| revision().is_some_and(|own| own != it))
+            !new.is_paused() && (kept.get(group).is_none() || is_left_behind(&shape(group).labels))
         });
         let is_rollback = starts_rollout && !known.is_empty();
         let mut autoscaler = None;

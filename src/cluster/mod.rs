@@ -72,8 +72,8 @@ pub struct Cluster {
     volumes: Volumes,
     /// The other kinds, each at its place in [`Kind::ALL`].
     objects: Vec<Table<Entry>>,
-    /// Only in a view: the claims that simulated pods have had bound.
-    bound_claims: Shared<Vec<BoundClaim>>,
+    /// Only in a view: what forecasts have done to it.
+    moves: Shared<Vec<Move>>,
     unreadable: Shared<BTreeSet<Key>>,
     stale: Kinds,
     unlisted: Kinds,
@@ -86,7 +86,7 @@ impl Default for Cluster {
             pods: Pods::default(),
             volumes: Volumes::default(),
             objects: vec![Table::default(); Kind::ALL.len()],
-            bound_claims: Shared::default(),
+            moves: Shared::default(),
             unreadable: Shared::default(),
             stale: Kinds::default(),
             unlisted: Kinds::default(),

@@ -68,14 +68,23 @@ impl Cluster {
                     };
                     self.pods.apply(&key, pod, &mut self.nodes);
                 }
-                Move::Claim(claim) => self.bound_claims.push(claim.clone()),
-                Move::Quota(..) => {}
+                Move::Claim(_) | Move::Quota(..) => {}
             }
         }
+        self.moves.extend(moves.iter().filter(|it| !matches!(it, Move::Quota(..))).cloned());
     }
 
     pub fn bound_claims(&self) -> impl Iterator<Item = &BoundClaim> {
-        self.bound_claims.iter()
+        self.moves
+            .iter()
+            .filter_map(|it| if let Move::Claim(claim) = it { Some(claim) } else { None })
+    }
+
+    /// The pods that a forecast has placed or taken away. No proof may rest on where they are.
+    pub fn moved_pods(&self) -> impl Iterator<Item = &Shape> {
+        self.moves
+            .iter()
+            .filter_map(|it| if let Move::Pod(pod, _) = it { Some(&*pod.shape) } else { None })
     }
 
     /// What each of `pods` belongs to. One of no known workload stands for itself.

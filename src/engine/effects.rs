@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use super::part::Part;
 use super::{Change, Engine, Request, custom};
 use crate::checks::plan::Plan;
-use crate::checks::{Candidate, Scope, Subject, workload_quota};
+use crate::checks::{Candidate, Scope, Subject, Update, workload_quota};
 use crate::cluster::{Key, Move, View};
 use crate::kinds::Kind;
 use crate::kinds::resource_quota::Charge;
-use crate::schedule::Budgeted;
+use crate::schedule::{Budgeted, OwnPods};
 
 #[derive(Default)]
 pub struct Effects {
@@ -72,7 +72,12 @@ fn effects(scope: &Scope, candidate: &Candidate) -> Budgeted<Effects> {
         let totals = workload_quota::totals(scope, update, candidate.pod, count)?;
         effects.charges = totals.into_iter().map(|total| total.charge).collect();
     }
-    if let Some(mut plan) = Plan::new(cx, candidate, count)? {
+    // With OnDelete, the forecast is advice for the day when someone deletes the pods.
+    let unrolled = candidate.update.filter(|update| update.new.updates_on_delete());
+    let unrolled = unrolled.map(|update| Update { outdated: OwnPods::default(), ..update.clone() });
+    let candidate =
+        Candidate { update: unrolled.as_ref().or(candidate.update), ..candidate.clone() };
+    if let Some(mut plan) = Plan::new(cx, &candidate, count)? {
         let outcome = cx.forecasting(|| plan.run())?;
         effects.preempted = cx.cluster.count_by_workload(&outcome.victims);
         effects.moves = outcome.moves;

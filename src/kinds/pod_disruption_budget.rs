@@ -5,6 +5,7 @@ use macro_rules_attribute::apply;
 use super::workload::IntOrPercent;
 use super::{Api, Stored};
 use crate::model::Text;
+use crate::model::map::Labelled;
 use crate::model::meta::ObjectMeta;
 use crate::model::selector::LabelSelector;
 use crate::model::wire::api_object;
@@ -32,6 +33,10 @@ impl PodDisruptionBudget {
             (Some(share), _) => format!("maxUnavailable {share}"),
             (None, share) => share.iter().map(|share| format!("minAvailable {share}")).collect(),
         }
+    }
+
+    pub fn covers(&self, pod: &impl Labelled) -> bool {
+        self.spec.selector.as_ref().is_some_and(|selector| selector.matches(pod))
     }
 
     /// Whether it expects the pods that match, and not as many as their controllers want.

@@ -5,6 +5,7 @@ use std::fmt;
 use macro_rules_attribute::apply;
 
 use super::Text;
+use super::label_keys::{PER_POD, UNCHOSEN};
 use super::map::{Labelled, Labels};
 use super::prose::Few;
 use super::wire::{List, api_enum, api_object};
@@ -129,7 +130,12 @@ impl LabelSelector {
     pub fn merge_label_keys(&mut self, keys: &[Text], operator: Operator, pod: &Labels) {
         for key in keys {
             let Some(value) = pod.get(key) else { continue };
-            let requirement = Requirement::new(key, operator, [value.clone()]);
+            let is_unique = value == UNCHOSEN && PER_POD.contains(&key.as_str());
+            let requirement = match operator {
+                // No other replica has this one's value.
+                Operator::NotIn if is_unique => Requirement::new(key, Operator::Exists, []),
+                _ => Requirement::new(key, operator, [value.clone()]),
+            };
             if !self.match_expressions.contains(&requirement) {
                 self.match_expressions.push(requirement);
             }

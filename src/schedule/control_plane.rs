@@ -3,10 +3,9 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
+use super::Budgeted;
 use super::controllers::{Action, Controller, Replica, Replicas, eviction};
-use super::eligibility::Eligible;
 use super::simulator::{Index, PodId, Scheduled, Simulator, Template, TemplateId};
-use super::{Budgeted, PodInfo};
 use crate::cluster::{BoundPod, Move};
 
 /// A controller with its pods.
@@ -118,7 +117,7 @@ impl ControlPlane {
         }
         for index in queue {
             let pods = &mut self.workloads[at].pods;
-            let pod = pods.is_created(simulator, index).then_some(PodId { template, index });
+            let pod = pods.is_created(simulator, index)?.then_some(PodId { template, index });
             match pod.map_or(Ok(None), |pod| simulator.schedule(pod))? {
                 Some(Scheduled { pod, victims }) => {
                     pods.current.insert(index, pod.into());
@@ -197,10 +196,11 @@ impl Workload {
 
 impl Replicas {
     /// Whether the pod exists, or the quotas let it be created now.
-    fn is_created(&mut self, simulator: &mut Simulator, index: u64) -> bool {
-        let admits = |pod: &Replica| simulator.admit(&pod.shape).is_ok();
-        !self.uncreated.contains(&index)
-            || (self.current.get(&index).is_some_and(admits) && self.uncreated.remove(&index))
+    fn is_created(&mut self, simulator: &mut Simulator, index: u64) -> Budgeted<bool> {
+        let Some(pod) = self.current.get(&index).filter(|_| self.uncreated.contains(&index)) else {
+            return Ok(true);
+        };
+        Ok(simulator.admit(&pod.shape)?.is_ok() && self.uncreated.remove(&index))
     }
 
     /// Whether `victim` was one of these. If it is still wanted, it is asked for again.
@@ -229,10 +229,8 @@ fn successor(simulator: &mut Simulator, victim: &BoundPod) -> Budgeted<Option<Wo
             cx.spend(2_000)?;
             let workload = cx.cluster.workload(owner.kind, &shape.namespace, &owner.name);
             let rules = workload.map(|workload| workload.spec.template.spec).unwrap_or_default();
-            let pod = cx.keep(PodInfo::of_shape(cx.config, shape, rules));
-            let template = Template::new(cx, pod, &Eligible::of(cx, pod)?, Some(owner.clone()))?;
             let index = if shape.traits.is_daemon { Index::Node } else { Index::Nothing };
-            simulator.add_template(template.shaped_like(shape).indexed_by(index))
+            simulator.add_template(Template::of_shape(cx, shape, rules)?.indexed_by(index))
         }
     };
     let mut workload =

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::{Budgeted, Context};
-use crate::cluster::Group;
+use crate::cluster::{BoundPod, Group};
 use crate::kinds::Kind;
 use crate::kinds::pod_disruption_budget::PodDisruptionBudget;
 
@@ -33,6 +33,13 @@ impl BudgetStatus {
             }
             None => Self { healthy, ..Self::default() },
         })
+    }
+
+    /// Counts a pod of the budget's namespace that has come to a node, or with a `sign` of -1 left it.
+    pub fn update(&mut self, budget: &PodDisruptionBudget, moved: &BoundPod, sign: i64) {
+        if moved.state.is_healthy() && budget.covers(&moved.shape.labels) {
+            self.healthy = self.healthy.saturating_add_signed(sign);
+        }
     }
 
     pub fn disruptions_allowed(self) -> u64 {

@@ -1,5 +1,7 @@
 //! The pods that a workload already has, and which of the cluster's pods a question counts.
 
+use itertools::Itertools;
+
 use super::Context;
 use crate::cluster::{BoundPod, Group, GroupId, Owner, Placed};
 use crate::kinds::Kind;
@@ -27,6 +29,20 @@ impl OwnPods {
                     .is_some_and(|(set, _)| set == owner.name)
             };
             ids.extend(pods.owned_by(namespace, None).filter(is_orphan));
+        }
+        // A CronJob names its Jobs after itself and the minute of their start.
+        if owner.kind == Kind::CronJob {
+            let prefix = format!("{}-", owner.name);
+            let is_run = |job: &Owner| {
+                job.kind == Kind::Job
+                    && job.name.strip_prefix(&prefix).is_some_and(|it| it.parse::<u64>().is_ok())
+            };
+            let named = pods.with_prefix(namespace, &prefix).map(|(_, group, ..)| group);
+            ids = named
+                .filter(|id| pods.group(*id).shape.owner.as_ref().is_some_and(is_run))
+                .sorted()
+                .dedup()
+                .collect();
         }
         Self::of_groups(cx, ids)
     }

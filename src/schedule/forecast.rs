@@ -64,7 +64,13 @@ impl<'a> Forecast<'a> {
         let finished = runs.partition_point(|run| run.stalled() == 0);
         let is_rare = (runs.len() - finished) * RARE <= runs.len();
         let typical = if is_rare { finished / 2 } else { (finished + runs.len()) / 2 };
-        Ok(Self { run: runs.swap_remove(typical), is_certain: is_rare || finished == 0 })
+        let is_cut_short =
+            runs.len() < RARE && steps - simulator.cx.steps_left() > STEPS_FOR_RERUNS;
+        let run = runs.swap_remove(typical);
+        // A lack of room shows in any run, but a few say little about the rules between pods.
+        let is_by_pods = |stall: &Stall| matches!(stall, Stall::Unschedulable(_, it) if it.reasons().any(|it| it.is_other_pods()));
+        let is_doubtful = is_cut_short && run.stalls.iter().flatten().any(is_by_pods);
+        Ok(Self { run, is_certain: is_rare || (finished == 0 && !is_doubtful) })
     }
 }
 
@@ -99,7 +105,7 @@ impl<'a> Stall<'a> {
             return Ok(Some(Self::Budgets(budgets)));
         };
         if pods.uncreated.contains(&first) {
-            return Ok(simulator.admit(&pod.shape).err().map(Self::Quota));
+            return Ok(simulator.admit(&pod.shape)?.err().map(Self::Quota));
         }
         let (cx, mut rejections) = (simulator.cx, Rejections::default());
         let asked = if simulator.is_per_node(template) { usize::MAX } else { 1 };

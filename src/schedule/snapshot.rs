@@ -1,7 +1,6 @@
 //! The cluster after some moves. Only what they touch is kept, and the rest is read from the index.
 
 use std::cell::RefCell;
-use std::collections::hash_map::Entry;
 
 use foldhash::{HashMap, HashSet};
 
@@ -22,10 +21,8 @@ pub struct Snapshot<'a> {
     taken_volumes: HashSet<Text>,
     /// What is used beyond a quota's status, by namespace, quota and resource.
     quota_used: HashMap<[Text; 3], Quantity>,
-    /// How many healthy pods each PodDisruptionBudget has gained, by namespace and name.
-    healthy: HashMap<(Text, &'a Text), i64>,
-    /// Their status before any move, once it has been asked for.
-    budgets: RefCell<HashMap<(Text, &'a Text), BudgetStatus>>,
+    /// By namespace, the budgets whose status has been asked for. Only these are kept up to date.
+    budgets: RefCell<HashMap<Text, Vec<(&'a PodDisruptionBudget, BudgetStatus)>>>,
 }
 
 struct ChangedNode {
@@ -44,7 +41,6 @@ impl<'a> Snapshot<'a> {
             claims: HashMap::default(),
             taken_volumes: HashSet::default(),
             quota_used: HashMap::default(),
-            healthy: HashMap::default(),
             budgets: RefCell::default(),
         };
         cluster.bound_claims().for_each(|claim| snapshot.bind_claim(claim, 1));
@@ -89,9 +85,10 @@ impl<'a> Snapshot<'a> {
     }
 
     fn move_pod(&mut self, pod: &BoundPod, sign: i64) {
-        for budget in self.budgets_of(&pod.shape).filter(|_| pod.state.is_healthy()) {
-            let key = (pod.shape.namespace.clone(), &budget.metadata.name);
-            *self.healthy.entry(key).or_default() += sign;
+        for (budget, status) in
+            self.budgets.get_mut().get_mut(&pod.shape.namespace).into_iter().flatten()
+        {
+            status.update(budget, pod, sign);
         }
         let node = self.nodes.entry(pod.node).or_insert_with(|| ChangedNode {
             usage: self.cluster.nodes().usage(pod.node).clone(),
@@ -156,27 +153,30 @@ impl<'a> Snapshot<'a> {
         self.taken_volumes.contains(name)
     }
 
-    pub fn budgets_of<'p>(
-        &self,
-        pod: &'p Shape,
-    ) -> impl Iterator<Item = &'a PodDisruptionBudget> + use<'a, 'p> {
-        let all = self.cluster.all::<PodDisruptionBudget>(&pod.namespace);
-        all.filter(|budget| budget.spec.selector.iter().any(|it| it.matches(&pod.labels)))
-    }
-
-    pub fn budget_status(
+    /// The PodDisruptionBudgets that cover `pod`, each with its status.
+    pub fn budgets_of(
         &self,
         cx: &Context,
-        namespace: &Text,
-        budget: &'a PodDisruptionBudget,
-    ) -> Budgeted<BudgetStatus> {
-        let key = (namespace.clone(), &budget.metadata.name);
-        let gained = self.healthy.get(&key).copied().unwrap_or(0);
-        let before = match self.budgets.borrow_mut().entry(key) {
-            Entry::Occupied(known) => *known.get(),
-            Entry::Vacant(new) => *new.insert(BudgetStatus::of(cx, namespace, budget)?),
-        };
-        Ok(BudgetStatus { healthy: before.healthy.saturating_add_signed(gained), ..before })
+        pod: &Shape,
+    ) -> Budgeted<Vec<(&'a PodDisruptionBudget, BudgetStatus)>> {
+        let (mut all, mut covering) = (self.budgets.borrow_mut(), Vec::new());
+        for budget in self.cluster.all::<PodDisruptionBudget>(&pod.namespace) {
+            cx.spend(budget.spec.selector.as_ref().map_or(1, |it| 4 * it.weight()))?;
+            if !budget.covers(&pod.labels) {
+                continue;
+            }
+            let known = all.entry(pod.namespace.clone()).or_default();
+            cx.spend(known.len())?;
+            if !known.iter().any(|(it, _)| std::ptr::eq(*it, budget)) {
+                let mut status = BudgetStatus::of(cx, &pod.namespace, budget)?;
+                cx.spend(self.log.len())?;
+                let moves = self.pod_moves(0).filter(|(it, _)| it.shape.namespace == pod.namespace);
+                moves.for_each(|(moved, sign)| status.update(budget, moved, sign));
+                known.push((budget, status));
+            }
+            covering.extend(known.iter().find(|(it, _)| std::ptr::eq(*it, budget)));
+        }
+        Ok(covering)
     }
 
     /// What one more such pod would add to each quota line.

@@ -1,4 +1,4 @@
-//! Which pods a pod affinity term selects.
+//! Which pods a pod affinity term or a spread selects.
 
 use std::collections::BTreeSet;
 
@@ -6,7 +6,7 @@ use super::selected::Selected;
 use super::{Budgeted, Context, PodInfo};
 use crate::cluster::Shape;
 use crate::model::Text;
-use crate::model::affinity::PodAffinityTerm;
+use crate::model::affinity::{PodAffinityTerm, Spread};
 use crate::model::label_keys::{PER_POD, UNCHOSEN};
 use crate::model::map::Labelled;
 use crate::model::selector::LabelSelector;
@@ -31,9 +31,25 @@ pub fn selects_pod(cx: &Context, pod: &PodInfo, term: &PodAffinityTerm, other: &
     selects(cx, term, pod.namespace(), &other.namespace, &other.labels)
 }
 
-/// Replicas differ in such labels, so a rule on one may not hold between them.
+/// Whether `spread`, on a pod in `namespace`, counts `other`.
+pub fn spreads_from(namespace: &Text, spread: &Spread, other: &Shape) -> bool {
+    other.namespace == *namespace && spread.counted().is_some_and(|it| it.matches(&other.labels))
+}
+
+/// Whether it may matter to the rules between the two where `other` is.
+pub fn concern(cx: &Context, pod: &PodInfo, other: &Shape) -> bool {
+    !other.traits.anti_affinity.is_empty()
+        || pod.spec().pod_terms().any(|term| selects_pod(cx, pod, term, other))
+        || pod.spec().hard_spreads().any(|spread| spreads_from(pod.namespace(), spread, other))
+}
+
+/// Replicas differ in the values of some labels, so a rule on one may not hold between them.
 pub fn varies_by_replica(selector: &Option<LabelSelector>) -> bool {
-    selector.as_ref().is_some_and(|selector| PER_POD.iter().any(|key| selector.mentions(key)))
+    selector.iter().any(|selector| {
+        let expressions = selector.match_expressions.iter().filter(|it| !it.values.is_empty());
+        let mut keys = selector.match_labels.keys().chain(expressions.map(|it| &it.key));
+        keys.any(|key| PER_POD.contains(&key.as_str()))
+    })
 }
 
 /// Whether a rule can be held against `other`. Simulated replicas share one stand-in for the labels

@@ -1,6 +1,7 @@
 //! The pods that changed nodes lose, and the Pending ones, played through the simulator.
 
-use std::collections::BTreeMap;
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, HashMap};
 
 use super::{Outcome, Simulation, audit, request};
 use crate::checks::drain::BudgetInDrain;
@@ -142,22 +143,26 @@ impl Simulation<'_> {
     fn forecast(&self, pods: &[(Key, &Pod, Controller)]) -> Budgeted<Rescheduled> {
         let cx = &self.context().with_steps(usize::MAX);
         let (mut simulator, mut workloads) = (Simulator::new(cx), Vec::new());
+        let mut templates = HashMap::new();
         for (key, pod, controller) in pods {
             let Some((group, node, state)) = self.view.pods().locate(&key.namespace, &key.name)
             else {
                 continue;
             };
             let shape = &self.view.pods().group(group).shape;
-            let template = match shape.owner.as_ref().and_then(|_| simulator.template_of(shape)) {
-                Some(known) => known,
-                None => {
+            // A group's pods are alike but for the rules that the index does not keep.
+            let spec = &pod.spec;
+            let rules = (&spec.node_selector, &spec.affinity, &spec.topology_spread_constraints);
+            let template = match templates.entry((group, rules)) {
+                Entry::Occupied(known) => *known.get(),
+                Entry::Vacant(new) => {
                     let mut pod = Pod { status: PodStatus::default(), ..Pod::clone(pod) };
                     pod.spec.node_name = Text::default();
                     pod.spec.apply_api_defaults();
                     let pod = cx.keep(PodInfo::new(cx.config, pod));
                     let template =
                         Template::new(cx, pod, &Eligible::of(cx, pod)?, shape.owner.clone())?;
-                    simulator.add_template(template.shaped_like(shape))
+                    *new.insert(simulator.add_template(template.shaped_like(shape)))
                 }
             };
             workloads.push(match node.map(|node| BoundPod { shape: shape.clone(), node, state }) {

@@ -104,10 +104,11 @@ impl Simulation<'_> {
     }
 
     fn drain_and_remove(&mut self, what_if: &mut WhatIf) {
-        let drain = self.reschedule(|why, _| match why {
-            Displacement::Drained => Some(Controller::Eviction),
-            Displacement::Pending | Displacement::Tainted => Some(Controller::ReplicaSet(1)),
+        let drain = self.reschedule(|why, pod| match why {
+            // The Eviction API asks no budget about a pod that has not started.
+            Displacement::Drained if pod.status.phase != "Pending" => Some(Controller::Eviction),
             Displacement::Restarted => None,
+            _ => Some(Controller::ReplicaSet(1)),
         });
         what_if.budgets =
             drain.budgets.into_iter().map(|(key, it)| self.judge_budget(key, it)).collect();

@@ -208,3 +208,20 @@ fn a_quota_below_todays_use_refuses_the_successor() {
     run.says("web", &["quota team"]);
     assert_eq!(run.json()["short"][0]["running"], 1);
 }
+
+#[test]
+fn no_budget_keeps_a_pod_that_has_not_started() {
+    let mut web = running_set("web", &["a"], json!({}));
+    web.push(budget("pdb", "web", json!({"minAvailable": 1})));
+    assert_eq!(check(&cluster(&[web.clone()]), &[], "--without-nodes pool=old").code, 1);
+    web[0]["status"] = json!({"phase": "Pending"});
+    check(&cluster(&[web]), &[], "--without-nodes pool=old").gives(0, &["web fits"]);
+}
+
+#[test]
+fn each_pod_of_one_owner_keeps_its_own_node_rules() {
+    let mut web = running_set("web", &["a", "a"], json!({}));
+    web[1]["spec"]["nodeSelector"] = json!({"pool": "old"});
+    let run = check(&cluster(&[web]), &[], "--without-nodes pool=old");
+    assert_eq!(run.json()["whatIf"]["strandedPods"], 1);
+}

@@ -176,3 +176,28 @@ fn raising_a_quota_as_its_fix_says_is_enough_for_all_of_it() {
         .says("c", &["to 7 for the whole release"]);
     check(&with("7"), &release, "").gives(0, &["a fits", "b fits", "c fits"]);
 }
+
+#[test]
+fn no_denial_rests_on_where_an_earlier_workload_happens_to_land() {
+    let shared = json!({"spec": {"template": {"metadata": {"labels": {"team": "x"}}}}});
+    let spread = json!({"nodeSelector": {"disk": "ssd"}, "topologySpreadConstraints": [{"maxSkew": 1,
+        "topologyKey": ZONE, "whenUnsatisfiable": "DoNotSchedule", "nodeAffinityPolicy": "Ignore",
+        "labelSelector": {"matchLabels": {"team": "x"}}}]});
+    let release = [sized("anywhere", 1, "1"), workload("StatefulSet", "default", "ssd", 2, spread)];
+    let release = release.map(|it| merged(it, shared.clone()));
+    for disks in [["ssd", "hdd"], ["hdd", "ssd"]] {
+        let nodes =
+            [0, 1].map(|at| node(["a", "b"][at], json!({ZONE: disks[at], "disk": disks[at]})));
+        assert_eq!(check(&nodes, &release[1..], "").code, 1);
+        assert_eq!(check(&nodes, &release, "").code, 0);
+    }
+}
+
+#[test]
+fn an_update_that_waits_for_deletions_frees_no_room() {
+    let cluster =
+        [nodes(), running_set("db", &["a", "b", "c"], requesting(json!({"cpu": "3"})))].concat();
+    let on_delete =
+        merged(sized("db", 3, "1"), json!({"spec": {"updateStrategy": {"type": "OnDelete"}}}));
+    check(&cluster, &[on_delete, sized("web", 1, "2")], "").gives(0, &["db fits", "web waits"]);
+}

@@ -78,10 +78,7 @@ impl Forecaster for Scheduling {
         else {
             return Ok(Vec::new());
         };
-        // One place is enough for a Job, but each of its pods can preempt.
-        let update =
-            candidate.update.filter(|_| candidate.pod.preempts_below(cx.cluster).is_some());
-        let replicas = update.map_or(0, |update| update.set.count).max(candidate.replicas());
+        let replicas = candidate.pods_to_play(cx);
         if candidate.is_sure_to_run(cx, replicas)? {
             return Ok(Vec::new());
         }

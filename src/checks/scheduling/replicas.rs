@@ -46,6 +46,7 @@ impl Violation for Shortfall<'_> {
         let (would, can) = if is_certain { ("would", "can") } else { ("may", "may") };
         let (name, is_set) = (update.replica_name(self.index), update.kind == Kind::StatefulSet);
         let running = outcome.scheduled + if is_set { outcome.outdated } else { 0 };
+        let running = running.min(update.replicas() - 1);
         let only = format!("only {running} of {} replicas {can} be scheduled", update.replicas());
         let what = if self.is_replaced {
             let when =

@@ -21,10 +21,9 @@ pub fn refusing_budgets<'a>(
     pod: &BoundPod,
 ) -> Budgeted<Vec<(Text, &'a PodDisruptionBudget)>> {
     let namespace = &pod.shape.namespace;
-    let budgets: Vec<_> = snapshot.budgets_of(&pod.shape).collect();
+    let budgets = snapshot.budgets_of(cx, &pod.shape)?;
     let may_go = match budgets[..] {
-        [budget] => {
-            let status = snapshot.budget_status(cx, namespace, budget)?;
+        [(budget, status)] => {
             let is_intact = (1..=status.healthy).contains(&status.desired_healthy);
             status.disruptions_allowed() > 0
                 || (pod.state.unready && (is_intact || budget.always_allows_unhealthy()))
@@ -32,5 +31,5 @@ pub fn refusing_budgets<'a>(
         // Kubernetes evicts no pod that has two.
         _ => budgets.is_empty(),
     };
-    Ok(budgets.into_iter().filter(|_| !may_go).map(|it| (namespace.clone(), it)).collect())
+    Ok(budgets.into_iter().filter(|_| !may_go).map(|(it, _)| (namespace.clone(), it)).collect())
 }

@@ -7,12 +7,21 @@ use super::{Action, Replicas};
 
 #[derive(Clone)]
 pub struct StatefulSet {
-    /// The ordinals that it has not yet seen to have a pod.
-    pub ordinals: Range<u64>,
-    pub is_ordered: bool,
+    ordinals: Range<u64>,
+    is_ordered: bool,
+    /// Every lower ordinal has had its pod.
+    next_unseen: u64,
 }
 
 impl StatefulSet {
+    pub fn new(ordinals: Range<u64>, is_ordered: bool) -> Self {
+        Self { next_unseen: ordinals.start, ordinals, is_ordered }
+    }
+
+    pub fn wants(&self, ordinal: u64) -> bool {
+        self.ordinals.contains(&ordinal)
+    }
+
     /// It makes the missing pods from the lowest up, and then replaces the outdated from the top.
     pub(super) fn sync(&mut self, pods: &Replicas) -> Vec<Action> {
         let first_unready = |from: u64| {
@@ -26,10 +35,10 @@ impl StatefulSet {
             true => (first_unready(0).unwrap_or(u64::MAX), 1),
             false => (u64::MAX, MAX_BURST.saturating_sub(pods.unscheduled.len())),
         };
-        let mut unseen = self.ordinals.start..end.min(self.ordinals.end);
+        let mut unseen = self.next_unseen..end.min(self.ordinals.end);
         let missing = unseen.by_ref().filter(is_missing).take(at_once);
         let created: Vec<Action> = missing.map(Action::Create).collect();
-        self.ordinals.start = unseen.start;
+        self.next_unseen = unseen.start;
         if !created.is_empty() {
             return created;
         }
@@ -37,7 +46,8 @@ impl StatefulSet {
         let Some(&next) = pods.outdated.keys().next_back() else { return Vec::new() };
         match first_unready(if self.is_ordered { 0 } else { next }) {
             Some(_) => Vec::new(),
-            None => vec![Action::DeleteOutdated(next), Action::Create(next)],
+            None if self.wants(next) => vec![Action::DeleteOutdated(next), Action::Create(next)],
+            None => vec![Action::DeleteOutdated(next)],
         }
     }
 }

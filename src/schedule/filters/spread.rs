@@ -111,10 +111,9 @@ impl<'a> TopologySpread<'a> {
 
     pub fn update(&mut self, BoundPod { shape, node, state }: &BoundPod, sign: i64) {
         let SpreadScope { spread, counted, .. } = &self.scope;
-        let counts = shape.namespace == *self.namespace
-            && !state.terminating
+        let counts = !state.terminating
             && counted.contains(*node)
-            && spread.counted().is_some_and(|selector| selector.matches(&shape.labels))
+            && terms::spreads_from(self.namespace, spread, shape)
             && terms::holds_for(&spread.label_selector, shape);
         if !counts {
             return;

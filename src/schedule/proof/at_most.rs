@@ -68,7 +68,7 @@ struct Spreading<'a> {
     scope: SpreadScope<'a>,
     helping: DomainCounts<'a>,
     hindering: DomainCounts<'a>,
-    /// Others' matching pods that have no node yet, and may land anywhere.
+    /// Others' matching pods that may land anywhere: they have no node yet, or only a forecast's.
     pending: u64,
 }
 
@@ -117,13 +117,20 @@ pub(super) fn of<'a>(
             spreadings.push(Spreading {
                 helping: scope.counts(cx, helpers, &scope.counted_later)?,
                 hindering: scope.counts(cx, only_occupants, &scope.counted)?,
-                pending: scope.selected.pending_besides(cx, own),
+                pending: scope.selected.pending_besides(cx, own)
+                    + moved_by_chance(cx, pod, spread, own),
                 scope,
             });
         }
     }
     solver.spread(&spreadings)?;
     Ok(solver.bound)
+}
+
+fn moved_by_chance(cx: &Context, pod: &PodInfo, spread: &Spread, own: &OwnPods) -> u64 {
+    let owner = own.whole_groups(cx).next().map(|group| &group.shape.owner);
+    let others = cx.cluster.moved_pods().filter(|it| owner != Some(&it.owner));
+    others.filter(|it| terms::spreads_from(pod.namespace(), spread, it)).count() as u64
 }
 
 /// The nodes of the domains that hold any pod, by how many.

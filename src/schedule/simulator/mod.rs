@@ -17,8 +17,11 @@ use super::filters::{CycleState, Rejections};
 use super::snapshot::Snapshot;
 use super::{Budgeted, Context, PodInfo};
 use crate::cluster::{BoundPod, Move, NodeId, NodeSet, Owner, Shape, State};
-use crate::kinds::resource_quota::Charge;
+use crate::kinds::resource_quota::{Charge, ResourceQuota};
 use crate::kinds::workload::Workload;
+use crate::model::affinity::PodAffinityTerm;
+use crate::model::pod::PodSpec;
+use crate::model::selector::LabelSelector;
 
 /// In a large cluster the real scheduler too scores only the first nodes that it finds.
 pub const MAX_SCORED_NODES: usize = 100;
@@ -52,6 +55,8 @@ pub struct Template<'a> {
     preempts_below: Option<i32>,
     /// How much of the snapshot's log `state` and `preferences` have counted.
     seen: usize,
+    /// The work of counting one move, and of taking that back.
+    move_weight: usize,
     /// Whether a pod has found no node, and no move since could have helped.
     is_unschedulable: bool,
     search_order: OnceCell<Rc<[NodeId]>>,
@@ -74,6 +79,12 @@ impl<'a> Template<'a> {
         ))
     }
 
+    /// For more pods like one of the index, with the `rules` of its template.
+    pub fn of_shape(cx: &'a Context, shape: &Arc<Shape>, rules: PodSpec) -> Budgeted<Self> {
+        let pod = cx.keep(PodInfo::of_shape(cx.config, shape, rules));
+        Ok(Self::new(cx, pod, &Eligible::of(cx, pod)?, shape.owner.clone())?.shaped_like(shape))
+    }
+
     /// For pods that name their node, and so go around the scheduler.
     pub fn for_kubelet(
         cx: &'a Context,
@@ -91,7 +102,12 @@ impl<'a> Template<'a> {
         shape: Shape,
         preempts_below: Option<i32>,
     ) -> Self {
+        let spec = state.pod.spec();
+        let spreads = spec.topology_spread_constraints.iter().flat_map(|it| &it.label_selector);
+        let rules =
+            spec.pod_terms().map(PodAffinityTerm::weight).chain(spreads.map(LabelSelector::weight));
         Self {
+            move_weight: state.weight() + state.pod.labels().len() + 2 * rules.sum::<usize>(),
             state,
             preferences,
             shape: shape.into(),
@@ -236,11 +252,14 @@ impl<'a> Simulator<'a> {
     }
 
     /// Charges a new pod to its namespace's quotas, unless one refuses it.
-    pub fn admit(&mut self, pod: &Arc<Shape>) -> Result<(), Charge> {
-        let refusal = self.snapshot.charges(pod).into_iter().find(Charge::is_too_much);
-        refusal.map_or(Ok(()), Err)?;
+    pub fn admit(&mut self, pod: &Arc<Shape>) -> Budgeted<Result<(), Charge>> {
+        let quotas = self.cx.cluster.all::<ResourceQuota>(&pod.namespace);
+        self.cx.spend(quotas.map(|quota| 4 + 32 * quota.status.hard.len()).sum())?;
+        if let Some(refusal) = self.snapshot.charges(pod).into_iter().find(Charge::is_too_much) {
+            return Ok(Err(refusal));
+        }
         self.snapshot.push(Move::Quota(Arc::clone(pod), 1));
-        Ok(())
+        Ok(Ok(()))
     }
 
     pub fn refund(&mut self, pod: Arc<Shape>) {
@@ -275,7 +294,10 @@ impl<'a> Simulator<'a> {
 
     fn catch_up(&mut self, template: TemplateId) -> Budgeted<()> {
         let (template, length) = (&mut self.templates[template], self.snapshot.log().len());
-        self.cx.spend((length - template.seen) * template.state.weight() / 2)?;
+        let moves = || self.snapshot.pod_moves(template.seen);
+        let their_terms = moves().flat_map(|(pod, _)| &pod.shape.traits.anti_affinity);
+        self.cx.spend(their_terms.map(PodAffinityTerm::weight).sum())?;
+        self.cx.spend(moves().count() * template.move_weight)?;
         for (pod, sign) in self.snapshot.pod_moves(template.seen) {
             template.count(self.cx, pod, sign);
         }

@@ -87,10 +87,10 @@ fn with_protection(simulator: &Simulator, pods: Vec<BoundPod>) -> Budgeted<Vec<(
     let (snapshot, mut taken) = (simulator.snapshot(), HashMap::<_, u64>::default());
     let protection = |pod: BoundPod| {
         let mut is_protected = false;
-        let budgets = snapshot.budgets_of(&pod.shape);
+        let mut budgets = snapshot.budgets_of(simulator.cx, &pod.shape)?;
         // Unlike an eviction, preemption takes an empty selector to match nothing.
-        for budget in budgets.filter(|it| it.spec.selector.iter().any(|pods| !pods.is_empty())) {
-            let status = snapshot.budget_status(simulator.cx, &pod.shape.namespace, budget)?;
+        budgets.retain(|(budget, _)| budget.spec.selector.iter().any(|pods| !pods.is_empty()));
+        for (budget, status) in budgets {
             let taken = taken.entry(std::ptr::from_ref(budget)).or_default();
             *taken += 1;
             is_protected |= *taken > status.disruptions_allowed();

@@ -96,7 +96,7 @@ fn a_stateful_set_replaces_from_the_top_and_stops_at_the_first_pending_pod() {
         &[nodes(&["a"]), old.map(|name| on("a", name, "web", &cpus(1, 0))).into()].concat(),
     );
     let cx = context(&world);
-    let set = |is_ordered| Controller::StatefulSet(StatefulSet { ordinals: 0..3, is_ordered });
+    let set = |is_ordered| Controller::StatefulSet(StatefulSet::new(0..3, is_ordered));
     for is_ordered in [true, false] {
         let rollout = forecast(&cx, &world, set(is_ordered), &cpus(2, 0), &old);
         assert_eq!((end(&rollout), levels(&rollout)), ((1, 1), vec![-1, 0, -1]));
