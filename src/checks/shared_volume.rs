@@ -103,7 +103,7 @@ fn is_for_one_node(cx: &Context, claim: &PodClaim) -> bool {
         if let ClaimVolume::Bound(volume) = claim.volume { volume.modes } else { claim.modes };
     matches!(claim.name, ClaimName::Named(_))
         && modes == AccessModes::ONE_NODE
-        && cx.cluster.get::<CSIDriver>("", claim.driver) == Some(&true)
+        && cx.cluster.get::<CSIDriver>("", claim.driver).is_some_and(CSIDriver::attaches)
 }
 
 /// Whether there are several pods, and no rule keeps them on one node.

@@ -114,7 +114,6 @@ impl Opened {
 pub fn observe(observed: &mut Observed, listed: Listed) {
     match listed {
         Listed::Object(object) => observed.observe(object),
-        Listed::Unreadable(key, _) => observed.observe_unreadable(key),
-        Listed::Skipped(kind) => observed.observe_unlisted(kind),
+        other => other.apply_to(&mut observed.cluster),
     }
 }

@@ -8,6 +8,7 @@ use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+use super::Format;
 use crate::report::Escaped;
 
 /// Lines wait here for a slow reader. Further ones are dropped and counted.
@@ -21,12 +22,6 @@ pub struct LogArgs {
     /// error, warn, info or debug
     #[arg(long, value_name = "LEVEL", default_value = "info", env = "PODFIT_LOG_LEVEL")]
     log_level: LevelFilter,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
 }
 
 impl LogArgs {

@@ -53,6 +53,12 @@ enum Command {
     Registered(registered::RegisteredArgs),
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
 /// Runs the command named by the process's arguments.
 pub fn run() -> ExitCode {
     // kube builds its TLS settings on the process-wide provider.

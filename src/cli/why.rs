@@ -3,6 +3,7 @@
 use std::error::Error;
 use std::process::ExitCode;
 
+use super::Format;
 use super::cluster::{ClusterArgs, Opened, Source, observe};
 use super::connection::Connection;
 use super::terminal::{self, Progress};
@@ -52,12 +53,6 @@ pub struct WhyArgs {
     output: Format,
     #[command(flatten)]
     cluster: ClusterArgs,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
 }
 
 fn namespace(text: &str) -> Result<Text, &'static str> {
@@ -174,8 +169,8 @@ fn read_own_namespace(
         };
         tenant::list(api, namespace, &mut each).await
     })?;
-    observed.observe_unlisted(Kind::Namespace);
-    observed.observe_unlisted(Kind::StorageClass);
+    observed.cluster.set_unlisted(Kind::Namespace, true);
+    observed.cluster.set_unlisted(Kind::StorageClass, true);
     let own = if refused.is_empty() {
         String::new()
     } else {

@@ -28,7 +28,6 @@ mod tests;
 mod topology;
 mod totals;
 mod usage;
-mod view;
 mod volumes;
 
 use std::borrow::Cow;
@@ -48,7 +47,6 @@ use self::shared::Shared;
 use self::table::{Keyed, Table};
 pub use self::topology::{DomainId, Topology};
 pub use self::totals::Usage;
-pub use self::view::View;
 use self::volumes::Volumes;
 use crate::kinds::device_class::DeviceClass;
 use crate::kinds::digest::Digest;
@@ -65,6 +63,8 @@ use crate::model::pool::Pool;
 use crate::model::resources::DEVICE_CLASS_PREFIX;
 use crate::model::{Text, label_keys};
 
+/// A clone is a view: a cluster to try changes on. It shares the pages, label topologies and
+/// namespaces of the original, and copies only those that it changes.
 #[derive(Clone)]
 pub struct Cluster {
     nodes: Nodes,
@@ -102,7 +102,7 @@ impl Cluster {
             Slim::Node(node) => self.nodes.apply(&key.name, node),
             Slim::Pod(pod) => self.pods.apply(&key, pod, &mut self.nodes),
             Slim::Volume(volume) => self.volumes.apply(&key, volume),
-            Slim::Other(entry) => self.objects[key.kind as usize].put(&key, entry),
+            Slim::Other(entry) => drop(self.objects[key.kind as usize].insert(&key, entry)),
             Slim::Irrelevant => {}
             Slim::Unreadable => {
                 self.delete(&key);
@@ -118,10 +118,10 @@ impl Cluster {
             Slim::Node(node) => self.nodes.already_has(&key.name, node),
             Slim::Pod(pod) => self.pods.already_has(key, pod, &self.nodes),
             Slim::Volume(volume) => self.volumes.get(&key.name) == Some(volume),
-            Slim::Other(Entry::Workload(packed)) => {
-                self.packed(key.kind, &key.namespace, &key.name) == Some(&**packed)
-            }
-            Slim::Other(Entry::Other(_)) | Slim::Irrelevant | Slim::Unreadable => false,
+            Slim::Other(entry) => entry.downcast_ref().is_some_and(|workload| {
+                self.packed(key.kind, &key.namespace, &key.name) == Some(workload)
+            }),
+            Slim::Irrelevant | Slim::Unreadable => false,
         }
     }
 
@@ -131,7 +131,7 @@ impl Cluster {
             Kind::Node => self.nodes.delete(&key.name),
             Kind::Pod => self.pods.delete(key, &mut self.nodes),
             Kind::PersistentVolume => self.volumes.delete(key),
-            kind => self.objects[kind as usize].delete(key),
+            kind => drop(self.objects[kind as usize].remove(key)),
         }
     }
 
@@ -139,7 +139,7 @@ impl Cluster {
     pub fn copy_object(&mut self, key: &Key, name: &str) {
         let table = &mut self.objects[key.kind as usize];
         if let Some(entry) = table.get(&key.namespace, &key.name).cloned() {
-            table.put(&Key::new(key.kind, &key.namespace, name), entry);
+            table.insert(&Key::new(key.kind, &key.namespace, name), entry);
         }
     }
 
@@ -158,9 +158,9 @@ impl Cluster {
 impl Cluster {
     fn keyed(&self, kind: Kind) -> &dyn Keyed {
         match kind {
-            Kind::Node => self.nodes.keyed(),
-            Kind::Pod => self.pods.keyed(),
-            Kind::PersistentVolume => self.volumes.keyed(),
+            Kind::Node => &self.nodes.registered,
+            Kind::Pod => &self.pods.by_name,
+            Kind::PersistentVolume => &self.volumes.by_name,
             kind => &self.objects[kind as usize],
         }
     }
@@ -234,7 +234,7 @@ impl Cluster {
 
     /// What is kept of an object. The namespace of a cluster-wide kind is empty.
     pub fn get<K: Stored + Typed>(&self, namespace: &str, name: &str) -> Option<&K::Kept> {
-        self.objects[K::KIND as usize].get(namespace, name)?.kept()
+        self.objects[K::KIND as usize].get(namespace, name)?.downcast_ref()
     }
 
     /// In the order of their names.
@@ -242,7 +242,7 @@ impl Cluster {
         &self,
         namespace: &str,
     ) -> impl Iterator<Item = &K::Kept> + use<'_, K> {
-        self.objects[K::KIND as usize].values(namespace).filter_map(Entry::kept)
+        self.objects[K::KIND as usize].values(namespace).filter_map(|entry| entry.downcast_ref())
     }
 
     /// The objects whose names start with `prefix`, each with the rest of its name.
@@ -253,11 +253,11 @@ impl Cluster {
     ) -> impl Iterator<Item = (&'a str, &'a K::Kept)> + use<'a, 'p, K> {
         self.objects[K::KIND as usize]
             .with_prefix(namespace, prefix)
-            .filter_map(|(rest, entry)| Some((rest, entry.kept()?)))
+            .filter_map(|(rest, entry)| Some((rest, entry.downcast_ref()?)))
     }
 
     fn packed(&self, kind: Kind, namespace: &str, name: &str) -> Option<&PackedWorkload> {
-        self.objects[kind as usize].get(namespace, name)?.workload()
+        self.objects[kind as usize].get(namespace, name)?.downcast_ref()
     }
 
     /// `None` also for one that is judged through its owner, whose template is not kept.
@@ -281,7 +281,9 @@ impl Cluster {
         self.objects[Kind::ReplicaSet as usize]
             .with_prefix(namespace, &prefix)
             .filter(|(hash, _)| !hash.contains('-'))
-            .filter_map(|(hash, set)| Some((hash.into(), set.workload()?.revision()?)))
+            .filter_map(|(hash, set)| {
+                Some((hash.into(), set.downcast_ref::<PackedWorkload>()?.revision()?))
+            })
             .collect()
     }
 
@@ -306,7 +308,7 @@ impl Cluster {
     /// Whether a DeviceClass can supply this extended resource, which nodes then need not list.
     pub fn device_class_supplies(&self, resource: &str) -> bool {
         resource.starts_with(DEVICE_CLASS_PREFIX)
-            || self.all::<DeviceClass>("").any(|supplied| supplied == resource)
+            || self.all::<DeviceClass>("").any(|it| it.spec.extended_resource_name == resource)
     }
 
     pub fn autoscalers(&self, namespace: &str) -> impl Iterator<Item = &Autoscaler> + use<'_> {

@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use super::interner::{Interner, Label, LabelSet};
 use super::shape::Shape;
 use super::shared::{Pages, Shared};
-use super::table::{Keyed, Table};
+use super::table::Table;
 use super::totals::{Totals, Usage};
 use super::{Key, Members, NodeId, NodeSet, NodeUsage, Topology};
 use crate::kinds::Kind;
@@ -63,9 +63,9 @@ impl fmt::Display for GrowthSign {
 pub struct SlimNode {
     labels: LabelSet,
     /// Only those that block scheduling.
-    taints: Box<[Taint]>,
+    pub(super) taints: Box<[Taint]>,
     soft_taints: Box<[Taint]>,
-    size: Arc<Size>,
+    pub(super) size: Arc<Size>,
     cordoned: bool,
     created: Option<i64>,
     sign: Option<GrowthSign>,
@@ -139,7 +139,7 @@ struct Slot {
 pub struct Nodes {
     slots: Pages<Slot>,
     slot_by_name: Shared<HashMap<Text, NodeId>>,
-    registered: Table<NodeId>,
+    pub(super) registered: Table<NodeId>,
     all: NodeSet,
     cordoned: NodeSet,
     by_label: Shared<BTreeMap<Text, Shared<Topology>>>,
@@ -174,24 +174,20 @@ impl Nodes {
         self.by_creation.extend(node.created.map(|created| (created, id)));
         self.by_sign.extend(node.sign.map(|sign| (sign, id)));
         self.by_kubelet_minor.extend(node.kubelet_minor.map(|minor| (minor, id)));
-        self.totals.add_node(
-            id,
-            &node.taints,
-            (&node.size.allocatable, &self.slots[id].usage.requested),
-        );
+        self.totals.count_node(id, &node, &self.slots[id].usage.requested, 1);
         self.all.insert(id);
-        self.registered.put(&Key::new(Kind::Node, "", name), id);
+        self.registered.insert(&Key::new(Kind::Node, "", name), id);
         self.slots[id].node = Some(node);
     }
 
     pub(super) fn already_has(&self, name: &str, node: &SlimNode) -> bool {
-        self.find(name).is_some_and(|id| self.slot(id).node.as_ref() == Some(node))
+        self.find(name).is_some_and(|id| self.slots[id].node.as_ref() == Some(node))
     }
 
     pub(super) fn delete(&mut self, name: &Text) {
         if let Some(id) = self.find(name) {
             self.unindex(id);
-            self.registered.delete(&Key::new(Kind::Node, "", name));
+            self.registered.remove(&Key::new(Kind::Node, "", name));
             self.release(id);
         }
     }
@@ -217,11 +213,7 @@ impl Nodes {
         if let Some(minor) = node.kubelet_minor {
             self.by_kubelet_minor.remove(&(minor, id));
         }
-        self.totals.remove_node(
-            id,
-            &node.taints,
-            (&node.size.allocatable, &self.slots[id].usage.requested),
-        );
+        self.totals.count_node(id, &node, &self.slots[id].usage.requested, -1);
         self.cordoned.remove(id);
         self.all.remove(id);
     }
@@ -255,13 +247,9 @@ impl Nodes {
     }
 
     fn release(&mut self, id: NodeId) {
-        if self.slot(id).node.is_none() && self.slot(id).pods == 0 {
+        if self.slots[id].node.is_none() && self.slots[id].pods == 0 {
             self.slot_by_name.remove(&self.slots.remove(id).name);
         }
-    }
-
-    pub(super) fn keyed(&self) -> &dyn Keyed {
-        &self.registered
     }
 }
 
@@ -276,10 +264,6 @@ fn leave<K: Eq + Hash>(index: &mut HashMap<K, Members>, key: &K, id: NodeId) {
 
 /// Queries. An id must come from this same state of the index.
 impl Nodes {
-    fn slot(&self, id: NodeId) -> &Slot {
-        &self.slots[id]
-    }
-
     pub fn all(&self) -> &NodeSet {
         &self.all
     }
@@ -298,29 +282,29 @@ impl Nodes {
     }
 
     pub fn name(&self, id: NodeId) -> &Text {
-        &self.slot(id).name
+        &self.slots[id].name
     }
 
     pub fn label(&self, id: NodeId, key: &str) -> Option<&str> {
-        self.slot(id).node.as_ref()?.labels.label(key)
+        self.slots[id].node.as_ref()?.labels.label(key)
     }
 
     pub fn labels(&self, id: NodeId) -> impl Iterator<Item = (&Text, &Text)> {
-        self.slot(id).node.iter().flat_map(|node| node.labels.iter())
+        self.slots[id].node.iter().flat_map(|node| node.labels.iter())
     }
 
     pub fn taints_of(&self, id: NodeId) -> &[Taint] {
-        self.slot(id).node.as_ref().map_or(&[], |node| &node.taints)
+        self.slots[id].node.as_ref().map_or(&[], |node| &node.taints)
     }
 
     /// Those with the effect `PreferNoSchedule`.
     pub fn soft_taints_of(&self, id: NodeId) -> &[Taint] {
-        self.slot(id).node.as_ref().map_or(&[], |node| &node.soft_taints)
+        self.slots[id].node.as_ref().map_or(&[], |node| &node.soft_taints)
     }
 
     pub fn size(&self, id: NodeId) -> &Size {
         static NONE: Size = Size { allocatable: Amounts::NONE, healed: Amounts::NONE };
-        self.slot(id).node.as_ref().map_or(&NONE, |node| &node.size)
+        self.slots[id].node.as_ref().map_or(&NONE, |node| &node.size)
     }
 
     pub fn allocatable(&self, id: NodeId) -> &Amounts {
@@ -328,7 +312,7 @@ impl Nodes {
     }
 
     pub fn usage(&self, id: NodeId) -> &NodeUsage {
-        &self.slot(id).usage
+        &self.slots[id].usage
     }
 
     pub fn used(&self, id: NodeId) -> &Amounts {

@@ -61,7 +61,7 @@ impl Group {
 }
 
 #[derive(Clone, Copy)]
-struct Entry {
+pub(super) struct Entry {
     group: GroupId,
     node: Option<NodeId>,
     state: State,
@@ -86,7 +86,7 @@ enum Posting<'a> {
 #[derive(Clone, Default)]
 pub struct Pods {
     /// `None` for a finished pod.
-    by_name: Table<Option<Entry>>,
+    pub(super) by_name: Table<Option<Entry>>,
     groups: Pages<Group>,
     postings: Postings,
     by_node: Postings,
@@ -108,7 +108,7 @@ impl Pods {
         self.nominate(key, pod.nominated_node);
         // Entering before leaving keeps the group alive through an update.
         let entry = pod.shape.map(|shape| self.enter(shape, &pod.node_name, pod.state, nodes));
-        if let Some(old) = self.by_name.replace(key, entry).flatten() {
+        if let Some(old) = self.by_name.insert(key, entry).flatten() {
             self.leave(old, nodes);
         }
     }
@@ -135,7 +135,7 @@ impl Pods {
 
     pub(super) fn delete(&mut self, key: &Key, nodes: &mut Nodes) {
         self.nominate(key, Text::default());
-        if let Some(old) = self.by_name.take(key).flatten() {
+        if let Some(old) = self.by_name.remove(key).flatten() {
             self.leave(old, nodes);
         }
     }
@@ -233,10 +233,6 @@ impl Pods {
         }
         postings.iter().map(|posting| self.hasher.hash_one(posting) as u32).collect()
     }
-
-    pub(super) fn keyed(&self) -> &dyn Keyed {
-        &self.by_name
-    }
 }
 
 /// Queries. An id must come from this same state of the index.
@@ -285,6 +281,11 @@ impl Pods {
             let shape = &self.group(*id).shape;
             shape.namespace == namespace && shape.owner.as_ref() == owner
         })
+    }
+
+    pub fn of_workload(&self, workload: &Key) -> Vec<&Group> {
+        let owner = Owner { kind: workload.kind, name: workload.name.clone() };
+        self.owned_by(&workload.namespace, Some(&owner)).map(|id| self.group(id)).collect()
     }
 
     pub fn using_claim(&self, namespace: &str, claim: &str) -> Vec<GroupId> {

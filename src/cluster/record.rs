@@ -10,7 +10,7 @@ use crate::kinds::digest::Digest;
 use crate::kinds::object::Object;
 use crate::kinds::persistent_volume::SlimVolume;
 use crate::kinds::workload::Workload;
-use crate::kinds::{Kept, Kind};
+use crate::kinds::{Body, Kind};
 use crate::model::Text;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -63,29 +63,9 @@ pub(super) enum Slim {
     Unreadable,
 }
 
-/// What is kept of an object that is not a node, a pod or a volume.
-#[derive(Clone)]
-pub(super) enum Entry {
-    Workload(Arc<PackedWorkload>),
-    /// Its kind's [`crate::kinds::Stored::Kept`].
-    Other(Arc<dyn Any + Send + Sync>),
-}
-
-impl Entry {
-    pub fn kept<T: Any>(&self) -> Option<&T> {
-        match self {
-            Self::Other(kept) => kept.downcast_ref(),
-            Self::Workload(_) => None,
-        }
-    }
-
-    pub fn workload(&self) -> Option<&PackedWorkload> {
-        match self {
-            Self::Workload(packed) => Some(packed),
-            Self::Other(_) => None,
-        }
-    }
-}
+/// What is kept of an object that is not a node, a pod or a volume: a [`PackedWorkload`], or its
+/// kind's [`crate::kinds::Stored::Kept`].
+pub(super) type Entry = Arc<dyn Any + Send + Sync>;
 
 impl Record {
     /// Stands for an object that exists, and whose content is not known.
@@ -100,15 +80,13 @@ impl From<Object> for Record {
         let metadata = object.metadata_mut();
         let key = Key::new(kind, &metadata.namespace, &metadata.name);
         metadata.namespace = key.namespace.clone();
-        let slim = match object.body.keep() {
+        let slim = match object.body {
             _ if kind.api().only_name.is_some_and(|name| name != key.name) => Slim::Irrelevant,
-            Kept::Node(node) => Slim::Node(SlimNode::of(&node)),
-            Kept::Pod(pod) => Slim::Pod(SlimPod::of(*pod)),
-            Kept::PersistentVolume(volume) => Slim::Volume(SlimVolume::of(&volume).into()),
-            Kept::Workload(workload) => {
-                Slim::Other(Entry::Workload(PackedWorkload::of(kind, *workload).into()))
-            }
-            Kept::Other(kept) => Slim::Other(Entry::Other(kept)),
+            Body::Node(node) => Slim::Node(SlimNode::of(&node)),
+            Body::Pod(pod) => Slim::Pod(SlimPod::of(*pod)),
+            Body::PersistentVolume(volume) => Slim::Volume(SlimVolume::of(&volume).into()),
+            Body::Workload(workload) => Slim::Other(Arc::new(PackedWorkload::of(kind, *workload))),
+            other => other.keep().map_or(Slim::Irrelevant, Slim::Other),
         };
         Self { key, slim }
     }

@@ -37,22 +37,14 @@ impl<T: Clone> Table<T> {
         self.by_namespace.get(namespace)?.get(name)
     }
 
-    pub fn put(&mut self, key: &Key, value: T) {
-        self.replace(key, value);
-    }
-
-    pub fn replace(&mut self, key: &Key, value: T) -> Option<T> {
+    pub fn insert(&mut self, key: &Key, value: T) -> Option<T> {
         let by_name = self.by_namespace.entry(key.namespace.clone()).or_default();
         let old = by_name.insert(key.name.as_str().into(), value);
         self.len += usize::from(old.is_none());
         old
     }
 
-    pub fn delete(&mut self, key: &Key) {
-        self.take(key);
-    }
-
-    pub fn take(&mut self, key: &Key) -> Option<T> {
+    pub fn remove(&mut self, key: &Key) -> Option<T> {
         self.get(&key.namespace, &key.name)?;
         let by_name = self.by_namespace.get_mut(&key.namespace)?;
         let old = by_name.remove(key.name.as_str())?;

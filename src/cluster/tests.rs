@@ -197,10 +197,10 @@ fn a_view_is_the_changed_cluster_and_leaves_the_index_as_it_was() {
         let rng = &mut fastrand::Rng::with_seed(seed);
         let objects: Vec<Value> = (0..600).map(|_| random_object(rng)).collect();
         let (cluster, mut changed) = (cluster_of(&objects), cluster_of(&objects));
-        let (before, mut view) = (describe(&cluster), View::over(&cluster));
+        let (before, mut view) = (describe(&cluster), cluster.clone());
         for json in (0..50).map(|_| random_object(rng)).collect::<Vec<_>>() {
             let is_deleted = rng.bool();
-            for cluster in [&mut *view, &mut changed] {
+            for cluster in [&mut view, &mut changed] {
                 let record = Record::from(object(&json));
                 if is_deleted { cluster.delete(&record.key) } else { cluster.apply(record) }
             }
@@ -218,12 +218,12 @@ fn a_view_copies_only_what_it_changes() {
     let pod = |name: usize| json!({"kind": "Pod", "metadata": {"name": name.to_string(), "labels": {"n": name.to_string()}}, "spec": {"nodeName": "n"}});
     let node = json!({"kind": "Node", "metadata": {"name": "n", "labels": {"zone": "a"}}});
     let cluster = cluster_of(&(0..1000).map(pod).chain([node]).collect::<Vec<_>>());
-    let mut view = View::over(&cluster);
+    let mut view = cluster.clone();
     view.apply(object(&pod(1000)).into());
     assert!(std::ptr::eq(view.pods().group(0), cluster.pods().group(0)));
     assert!(std::ptr::eq(
         view.nodes().topology("zone").unwrap(),
         cluster.nodes().topology("zone").unwrap()
     ));
-    assert_eq!([&*view, &cluster].map(|it| it.count(Kind::Pod)), [1001, 1000]);
+    assert_eq!([&view, &cluster].map(|it| it.count(Kind::Pod)), [1001, 1000]);
 }

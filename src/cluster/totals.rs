@@ -4,6 +4,7 @@
 
 use foldhash::HashMap;
 
+use super::nodes::SlimNode;
 use super::{Members, NodeId, NodeSet};
 use crate::model::amounts::Amounts;
 use crate::model::taint::Taint;
@@ -25,19 +26,17 @@ impl Usage {
 pub(super) struct Totals(HashMap<Box<[Taint]>, (Members, Usage)>);
 
 impl Totals {
-    /// `amounts` are what the node has, and what is used of that.
-    pub fn add_node(&mut self, id: NodeId, taints: &[Taint], amounts: (&Amounts, &Amounts)) {
-        let (members, usage) = self.0.entry(taints.into()).or_default();
-        members.insert(id);
-        usage.add(amounts, 1);
-    }
-
-    pub fn remove_node(&mut self, id: NodeId, taints: &[Taint], amounts: (&Amounts, &Amounts)) {
-        let Some((members, usage)) = self.0.get_mut(taints) else { return };
-        members.remove(id);
-        usage.add(amounts, -1);
+    /// Counts a node in, or with a negative `sign` out.
+    pub fn count_node(&mut self, id: NodeId, node: &SlimNode, used: &Amounts, sign: i64) {
+        let (members, usage) = self.0.entry(node.taints.clone()).or_default();
+        usage.add((&node.size.allocatable, used), sign);
+        if sign > 0 {
+            members.insert(id)
+        } else {
+            members.remove(id)
+        }
         if members.is_empty() {
-            self.0.remove(taints);
+            self.0.remove(&node.taints);
         }
     }
 

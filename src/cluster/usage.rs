@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use super::record::Entry;
 use super::{Cluster, Key};
 use crate::kinds::Kind;
 use crate::kinds::persistent_volume_claim::PersistentVolumeClaim;
@@ -13,25 +12,20 @@ use crate::model::quantity::Quantity;
 impl Cluster {
     /// Gives each quota the parts of its status that it lacks, as the quota controller would.
     pub fn count_missing_quota_usage(&mut self) {
-        let mut counted = Vec::new();
-        for namespace in self.keyed(Kind::ResourceQuota).namespaces() {
-            for quota in self.all::<ResourceQuota>(namespace) {
-                let mut quota = quota.clone();
+        for namespace in self.namespaces_holding(Kind::ResourceQuota) {
+            for mut quota in self.all::<ResourceQuota>(&namespace).cloned().collect::<Vec<_>>() {
                 if !quota.has_status() {
                     quota.status.hard = quota.spec.hard.clone();
                 }
                 for name in quota.status.hard.clone().keys() {
                     if !quota.status.used.contains(name) {
-                        let used = self.usage(namespace, &quota, name);
+                        let used = self.usage(&namespace, &quota, name);
                         quota.status.used.insert(name.clone(), used);
                     }
                 }
-                counted
-                    .push((Key::new(Kind::ResourceQuota, namespace, &quota.metadata.name), quota));
+                let key = Key::new(Kind::ResourceQuota, &namespace, &quota.metadata.name);
+                self.put_quota(&key, quota);
             }
-        }
-        for (key, quota) in counted {
-            self.put_quota(&key, quota);
         }
     }
 
@@ -48,7 +42,7 @@ impl Cluster {
     }
 
     fn put_quota(&mut self, key: &Key, quota: ResourceQuota) {
-        self.objects[key.kind as usize].put(key, Entry::Other(Arc::new(quota)));
+        self.objects[key.kind as usize].insert(key, Arc::new(quota));
     }
 
     fn usage(&self, namespace: &str, quota: &ResourceQuota, name: &str) -> Quantity {

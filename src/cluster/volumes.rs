@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::Key;
 use super::interner::Interner;
 use super::shared::Shared;
-use super::table::{Keyed, Table};
-use crate::kinds::persistent_volume::{Phase, SlimVolume};
+use super::table::Table;
+use crate::kinds::persistent_volume::SlimVolume;
 use crate::model::Text;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,19 +19,17 @@ enum Audience {
 
 #[derive(Clone, Default)]
 pub struct Volumes {
-    by_name: Table<Arc<SlimVolume>>,
+    pub(super) by_name: Table<Arc<SlimVolume>>,
     available: Shared<BTreeMap<(Audience, Text), Arc<SlimVolume>>>,
     alike: Interner<SlimVolume>,
 }
 
 fn audience(volume: &SlimVolume) -> Option<Audience> {
-    match &volume.phase {
-        Phase::Available(offer) => Some(match &offer.reserved_for {
-            Some(claim) => Audience::Claim(claim.namespace.clone(), claim.name.clone()),
-            None => Audience::Class(offer.class.clone()),
-        }),
-        Phase::Bound | Phase::Released => None,
-    }
+    let offer = volume.offer()?;
+    Some(match &offer.reserved_for {
+        Some(claim) => Audience::Claim(claim.namespace.clone(), claim.name.clone()),
+        None => Audience::Class(offer.class.clone()),
+    })
 }
 
 /// Changes.
@@ -42,17 +40,13 @@ impl Volumes {
         if let Some(audience) = audience(&volume) {
             self.available.insert((audience, key.name.clone()), Arc::clone(&volume));
         }
-        self.by_name.put(key, volume);
+        self.by_name.insert(key, volume);
     }
 
     pub(super) fn delete(&mut self, key: &Key) {
-        if let Some(audience) = self.by_name.take(key).and_then(|old| audience(&old)) {
+        if let Some(audience) = self.by_name.remove(key).and_then(|old| audience(&old)) {
             self.available.remove(&(audience, key.name.clone()));
         }
-    }
-
-    pub(super) fn keyed(&self) -> &dyn Keyed {
-        &self.by_name
     }
 }
 

@@ -4,7 +4,6 @@
 //! are checked here as strictly as Kubernetes would check them.
 
 use serde::Deserialize;
-use serde::de::value::{Error, StrDeserializer};
 
 use super::{
     Action, Checks, Config, DefaultsRule, Exception, InjectLimits, Mode, QosTolerations, WhenFull,
@@ -16,6 +15,7 @@ use crate::model::pool::Pool;
 use crate::model::resources::{CPU, EPHEMERAL_STORAGE, MEMORY, Resources};
 use crate::model::selector::{LabelSelector, Operator, Requirement};
 use crate::model::taint::{Effect, Taint, Toleration, TolerationOperator};
+use crate::model::wire::named;
 use crate::model::{quantity::Quantity, resources, validation};
 
 /// Declares a table of the file, in which an absent or null key is `None`.
@@ -143,28 +143,27 @@ impl Check for WorkloadKind {
 
 impl From<Settings> for Config {
     fn from(file: Settings) -> Self {
-        let shipped = Self::default();
         let (checks, classes) =
             (file.checks.unwrap_or_default(), file.tolerations.unwrap_or_default());
         Self {
-            mode: file.mode.unwrap_or(shipped.mode),
+            mode: file.mode.unwrap_or(Mode::Enforce),
             workload_kinds: or_else(file.workload_kinds, Vec::new()),
             checks: Checks {
-                limit_range: checks.limit_range.unwrap_or(shipped.checks.limit_range),
-                quota: checks.quota.unwrap_or(shipped.checks.quota),
-                placement: checks.placement.unwrap_or(shipped.checks.placement),
-                replicas: checks.replicas.unwrap_or(shipped.checks.replicas),
-                rollout: checks.rollout.unwrap_or(shipped.checks.rollout),
-                blocked_by_pods: checks.blocked_by_pods.unwrap_or(shipped.checks.blocked_by_pods),
+                limit_range: checks.limit_range.unwrap_or(Action::Deny),
+                quota: checks.quota.unwrap_or(Action::Deny),
+                placement: checks.placement.unwrap_or(Action::Deny),
+                replicas: checks.replicas.unwrap_or(Action::Deny),
+                rollout: checks.rollout.unwrap_or(Action::Deny),
+                blocked_by_pods: checks.blocked_by_pods.unwrap_or(Action::Warn),
             },
-            defaults: file.defaults.unwrap_or(shipped.defaults),
+            defaults: file.defaults.unwrap_or_else(shipped_defaults),
             tolerations: QosTolerations {
                 namespace_selector: or_all(classes.namespace_selector),
-                guaranteed: or_else(classes.guaranteed, shipped.tolerations.guaranteed),
-                burstable: or_else(classes.burstable, shipped.tolerations.burstable),
-                best_effort: or_else(classes.best_effort, shipped.tolerations.best_effort),
+                guaranteed: or_else(classes.guaranteed, shipped_tolerations("guaranteed")),
+                burstable: or_else(classes.burstable, shipped_tolerations("burstable")),
+                best_effort: or_else(classes.best_effort, shipped_tolerations("best-effort")),
             },
-            scheduler_names: file.scheduler_names.unwrap_or(shipped.scheduler_names),
+            scheduler_names: file.scheduler_names.unwrap_or(vec!["default-scheduler".into()]),
             passing_taints: or_else(file.passing_taints, Vec::new()),
             ignored_resources: file.ignored_resources.unwrap_or_default(),
             other_nodes_may_appear: file.other_nodes_may_appear.and_then(|checked| checked.0),
@@ -173,10 +172,24 @@ impl From<Settings> for Config {
             exceptions: file.exceptions.unwrap_or_default(),
             placement_skip_namespaces: file.placement_skip_namespaces,
             passive_webhooks: or_else(file.passive_webhooks, Vec::new()),
-            events: file.events.unwrap_or(shipped.events),
-            reviewed_namespaces: shipped.reviewed_namespaces,
+            events: file.events.unwrap_or(false),
+            reviewed_namespaces: LabelSelector::default(),
         }
     }
+}
+
+fn shipped_defaults() -> Vec<DefaultsRule> {
+    let amounts = |millicores: i64, mebibytes: i64| {
+        let memory = Quantity::from_units(mebibytes << 20);
+        Resources::from_iter([(CPU, Quantity::from_millis(millicores)), (MEMORY, memory)])
+    };
+    let (requests, limits) = (amounts(100, 128), amounts(1000, 1024));
+    vec![DefaultsRule { requests, limits, ..DefaultsRule::default() }]
+}
+
+fn shipped_tolerations(class: &str) -> Vec<Toleration> {
+    let (key, value) = ("podfit.io/qos".into(), class.into());
+    vec![Toleration { key, value, effect: Effect::NoSchedule, ..Toleration::default() }]
 }
 
 /// A setting that is one word. YAML reads a bare `off` as `false`.
@@ -327,11 +340,6 @@ fn check_amount(name: &str, amount: Quantity) -> Result<(), String> {
     require(!is_milli, format!("{name} {amount} is in thousandths; for mebibytes write Mi"))?;
     let is_bytes = name == MEMORY && amount.is_positive() && amount < Quantity::from_units(100_000);
     require(!is_bytes, format!("{name} {amount} is in bytes; for mebibytes write Mi"))
-}
-
-/// Reads one of the model's lenient enums, of which `unknown` is the catch-all.
-fn named<T: for<'de> Deserialize<'de> + PartialEq>(name: &str, unknown: T) -> Option<T> {
-    T::deserialize(StrDeserializer::<Error>::new(name)).ok().filter(|value| *value != unknown)
 }
 
 fn effect(name: Option<Text>) -> Result<Effect, String> {

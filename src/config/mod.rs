@@ -12,10 +12,9 @@ pub use self::workload_kind::{Factor, PodSetPointers, Pointer, WorkloadKind};
 use crate::model::Text;
 use crate::model::footprint::Qos;
 use crate::model::pool::Pool;
-use crate::model::quantity::Quantity;
-use crate::model::resources::{CPU, MEMORY, Resources};
+use crate::model::resources::Resources;
 use crate::model::selector::LabelSelector;
-use crate::model::taint::{Effect, Toleration};
+use crate::model::taint::Toleration;
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(from = "file::Settings")]
@@ -97,7 +96,7 @@ pub struct Checks {
     pub blocked_by_pods: Action,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "file::Rule")]
 pub struct DefaultsRule {
     pub namespace_selector: LabelSelector,
@@ -152,53 +151,6 @@ impl QosTolerations {
 
 impl Default for Config {
     fn default() -> Self {
-        let amounts = |millicores: i64, mebibytes: i64| {
-            let memory = Quantity::from_units(mebibytes << 20);
-            Resources::from_iter([(CPU, Quantity::from_millis(millicores)), (MEMORY, memory)])
-        };
-        let reserved_for = |class: &str| Toleration {
-            key: "podfit.io/qos".into(),
-            value: class.into(),
-            effect: Effect::NoSchedule,
-            ..Toleration::default()
-        };
-        Self {
-            mode: Mode::Enforce,
-            checks: Checks {
-                limit_range: Action::Deny,
-                quota: Action::Deny,
-                placement: Action::Deny,
-                replicas: Action::Deny,
-                rollout: Action::Deny,
-                blocked_by_pods: Action::Warn,
-            },
-            defaults: vec![DefaultsRule {
-                namespace_selector: LabelSelector::default(),
-                pod_selector: LabelSelector::default(),
-                container_names: Vec::new(),
-                requests: amounts(100, 128),
-                limits: amounts(1000, 1024),
-                inject_limits: InjectLimits::WhenRequired,
-                when_full: WhenFull::LeaveOut,
-            }],
-            tolerations: QosTolerations {
-                namespace_selector: LabelSelector::default(),
-                guaranteed: vec![reserved_for("guaranteed")],
-                burstable: vec![reserved_for("burstable")],
-                best_effort: vec![reserved_for("best-effort")],
-            },
-            scheduler_names: vec!["default-scheduler".into()],
-            passing_taints: Vec::new(),
-            ignored_resources: Vec::new(),
-            other_nodes_may_appear: None,
-            node_pools: Vec::new(),
-            workload_kinds: Vec::new(),
-            autoscaler_namespaces: Vec::new(),
-            exceptions: Vec::new(),
-            placement_skip_namespaces: None,
-            passive_webhooks: Vec::new(),
-            events: false,
-            reviewed_namespaces: LabelSelector::default(),
-        }
+        file::Settings::default().into()
     }
 }

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::{Change, Decision, Engine, Request};
-use crate::cluster::View;
+use crate::cluster::Cluster;
 use crate::kinds::Kind;
 use crate::kinds::custom::Custom;
 use crate::kinds::workload::Workload;
@@ -18,9 +18,9 @@ impl Engine<'_> {
             return Decision::not_judged(why);
         }
         let parts = parts(request);
-        let (mut all, mut view) = (Decision::default(), None::<View>);
+        let (mut all, mut view) = (Decision::default(), None::<Cluster>);
         for (at, (part, starts_later)) in parts.iter().enumerate() {
-            let cluster = view.as_deref().filter(|_| !starts_later).unwrap_or(self.cluster);
+            let cluster = view.as_ref().filter(|_| !starts_later).unwrap_or(self.cluster);
             let engine = Engine { cluster, ..*self };
             let mut decision = if is_untraceable(part) {
                 Decision::not_judged("this update leaves its pods as they are")
@@ -29,10 +29,7 @@ impl Engine<'_> {
             };
             if at + 1 < parts.len() && !starts_later {
                 let effects = engine.effects_of_part(part);
-                effects.apply(
-                    &request.namespace,
-                    view.get_or_insert_with(|| View::over(self.cluster)),
-                );
+                effects.apply(&request.namespace, view.get_or_insert_with(|| self.cluster.clone()));
             }
             if let Change::Workload { new, .. } = &part.change
                 && sets.len() > 1

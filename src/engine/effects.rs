@@ -6,7 +6,7 @@ use super::part::Part;
 use super::{Change, Engine, Request, custom};
 use crate::checks::plan::Plan;
 use crate::checks::{Candidate, Scope, Subject, Update, workload_quota};
-use crate::cluster::{Key, Move, View};
+use crate::cluster::{Cluster, Key, Move};
 use crate::kinds::Kind;
 use crate::kinds::resource_quota::Charge;
 use crate::schedule::{Budgeted, OwnPods};
@@ -25,7 +25,7 @@ impl Engine<'_> {
         let Change::Workload { kind: Kind::Custom, .. } = request.change else {
             return self.effects_of_part(request);
         };
-        let (mut view, mut all) = (View::over(self.cluster), Effects::default());
+        let (mut view, mut all) = (self.cluster.clone(), Effects::default());
         for (part, _) in custom::parts(request).iter().filter(|(_, starts_later)| !starts_later) {
             let effects = Engine { cluster: &view, ..*self }.effects_of_part(part);
             effects.apply(&request.namespace, &mut view);
@@ -86,7 +86,7 @@ fn effects(scope: &Scope, candidate: &Candidate) -> Budgeted<Effects> {
 }
 
 impl Effects {
-    pub(super) fn apply(&self, namespace: &str, view: &mut View) {
+    pub(super) fn apply(&self, namespace: &str, view: &mut Cluster) {
         view.apply_moves(&self.moves);
         for line in &self.charges {
             let used = line.used + line.asked.min(line.left());

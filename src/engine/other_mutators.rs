@@ -35,11 +35,14 @@ pub fn find(Scope { cx, namespace, .. }: &Scope, labels: &Labels) -> Option<Stri
     let policy = || {
         cluster
             .all::<MutatingAdmissionPolicyBinding>("")
+            .map(|binding| &binding.spec)
             .filter(|binding| !config.is_passive_webhook(&binding.policy_name))
             .filter(|binding| binding.match_resources.may_match_new_pod(&namespace.labels, labels))
             .find(|binding| {
                 let policy = cluster.get::<MutatingAdmissionPolicy>("", &binding.policy_name);
-                policy.is_some_and(|policy| policy.may_match_new_pod(&namespace.labels, labels))
+                policy.is_some_and(|it| {
+                    it.spec.match_constraints.may_match_new_pod(&namespace.labels, labels)
+                })
             })
             .map(|binding| format!("the MutatingAdmissionPolicy {}", binding.policy_name))
     };

@@ -106,7 +106,7 @@ fn manifests(input: &[u8]) -> Option<()> {
     let mut cluster = Cluster::default();
     let read = manifest::read_stream("input", input, &mut |document| {
         document.parse::<Config>().err().inspect(assert_one_line);
-        if let Some(kind) = Kind::of_manifest(document.api_version(), document.kind()) {
+        if let Some(kind) = Kind::of_manifest(&document.api_version, &document.kind) {
             let object = Object::read(kind, &document)?;
             let slim = serde_json::to_string(&object).expect("the slim form");
             Object::read(kind, slim.as_str()).expect("the slim form can be read");

@@ -2,7 +2,7 @@
 
 use macro_rules_attribute::apply;
 
-use super::{Api, Stored, Watch};
+use super::{Api, Watch};
 use crate::model::meta::ObjectMeta;
 use crate::model::wire::api_object;
 
@@ -20,11 +20,8 @@ pub struct DriverSpec {
     pub attach_required: Option<bool>,
 }
 
-impl Stored for CSIDriver {
-    /// Whether it attaches.
-    type Kept = bool;
-
-    fn keep(self) -> bool {
+impl CSIDriver {
+    pub fn attaches(&self) -> bool {
         self.spec.attach_required.unwrap_or(true)
     }
 }

@@ -1,10 +1,6 @@
 //! Workloads of custom kinds, read through the pointers of their descriptions.
 
-use std::collections::BTreeMap;
-
-use json_patch::jsonptr::Token;
 use serde::de::DeserializeOwned;
-use serde_json::value::RawValue;
 
 use super::object::read;
 use super::workload::{Controller, PodSet, Runs, Workload};
@@ -13,6 +9,7 @@ use crate::config::{Config, Factor, PodSetPointers, Pointer, WorkloadKind};
 use crate::model::Text;
 use crate::model::meta::ObjectMeta;
 use crate::model::selector::LabelSelector;
+use crate::model::wire::raw_children;
 
 pub const API: Api = Api {
     watch: Watch::Abstract,
@@ -228,7 +225,7 @@ fn matches<'a>(json: &'a str, pointer: &str) -> Vec<Match<'a>> {
     let mut found = vec![Match { path: String::new(), items: Vec::new(), json }];
     for wanted in pointer.split('/').skip(1) {
         let step = |parent: Match<'a>| {
-            let children = children(parent.json)
+            let children = raw_children(parent.json)
                 .filter(|(key, json)| (wanted == "*" || key == wanted) && *json != "null");
             children.map(move |(key, json)| Match {
                 path: format!("{}/{key}", parent.path),
@@ -239,15 +236,6 @@ fn matches<'a>(json: &'a str, pointer: &str) -> Vec<Match<'a>> {
         found = found.into_iter().flat_map(step).take(MAX_SETS + 1).collect();
     }
     found
-}
-
-/// The fields of an object or the items of a list, each under its token in a pointer.
-fn children(json: &str) -> impl Iterator<Item = (String, &str)> {
-    let fields: BTreeMap<String, &RawValue> = serde_json::from_str(json).unwrap_or_default();
-    let items: Vec<&RawValue> = serde_json::from_str(json).unwrap_or_default();
-    let fields =
-        fields.into_iter().map(|(key, value)| (Token::new(key).encoded().to_owned(), value.get()));
-    fields.chain(items.into_iter().enumerate().map(|(at, item)| (at.to_string(), item.get())))
 }
 
 fn value<T: DeserializeOwned>(json: &str, pointer: &str) -> Result<Option<T>, String> {

@@ -2,7 +2,7 @@
 
 use macro_rules_attribute::apply;
 
-use super::{Api, Stored};
+use super::Api;
 use crate::model::Text;
 use crate::model::meta::ObjectMeta;
 use crate::model::wire::api_object;
@@ -18,12 +18,4 @@ pub struct DeviceClass {
 #[apply(api_object)]
 pub struct DeviceClassSpec {
     pub extended_resource_name: Text,
-}
-
-impl Stored for DeviceClass {
-    type Kept = Text;
-
-    fn keep(self) -> Text {
-        self.spec.extended_resource_name
-    }
 }

@@ -2,7 +2,7 @@
 
 use macro_rules_attribute::apply;
 
-use super::{Api, Stored, Watch};
+use super::{Api, Watch};
 use crate::model::meta::ObjectMeta;
 use crate::model::wire::api_object;
 
@@ -19,13 +19,4 @@ pub const API: Api = Api {
 #[apply(api_object)]
 pub struct Lease {
     pub metadata: ObjectMeta,
-}
-
-impl Stored for Lease {
-    type Kept = Self;
-
-    fn keep(mut self) -> Self {
-        self.metadata = self.metadata.name_only();
-        self
-    }
 }

@@ -10,7 +10,7 @@ use crate::model::quantity::Quantity;
 use crate::model::resources::{CPU, MEMORY};
 use crate::model::selector::Requirement;
 use crate::model::taint::{Effect, Taint};
-use crate::model::wire::api_object;
+use crate::model::wire::{api_object, named};
 use crate::model::{map::Labels, validation};
 
 pub const KINDS: Kinds =
@@ -132,11 +132,6 @@ fn taint(text: &str) -> Option<Taint> {
     let (label, effect) = text.split_once(':')?;
     let (key, value) = label.split_once('=').unwrap_or((label, ""));
     validation::key(key).ok()?;
-    let effect = match effect {
-        "NoSchedule" => Effect::NoSchedule,
-        "PreferNoSchedule" => Effect::PreferNoSchedule,
-        "NoExecute" => Effect::NoExecute,
-        _ => return None,
-    };
+    let effect = named(effect, Effect::Unknown).filter(|effect| *effect != Effect::Any)?;
     Some(Taint { key: key.into(), value: value.into(), effect })
 }

@@ -126,17 +126,36 @@ pub trait Stored {
     fn keep(self) -> Self::Kept;
 }
 
-pub trait Typed {
-    const KIND: Kind;
+/// Stores these kinds as they are read, with nothing of their metadata but the name.
+macro_rules! stored_whole {
+    ($($kind:ty,)*) => {$(
+        impl Stored for $kind {
+            type Kept = Self;
+
+            fn keep(mut self) -> Self {
+                self.metadata = self.metadata.name_only();
+                self
+            }
+        }
+    )*};
 }
 
-/// An object on its way into the index.
-pub enum Kept {
-    Node(Box<node::Node>),
-    Pod(Box<pod::Pod>),
-    PersistentVolume(Box<persistent_volume::PersistentVolume>),
-    Workload(Box<Workload>),
-    Other(Arc<dyn Any + Send + Sync>),
+stored_whole! {
+    csi_driver::CSIDriver,
+    device_class::DeviceClass,
+    lease::Lease,
+    mutating_admission_policy::MutatingAdmissionPolicy,
+    mutating_admission_policy_binding::MutatingAdmissionPolicyBinding,
+    mutating_webhook_configuration::MutatingWebhookConfiguration,
+    pod_disruption_budget::PodDisruptionBudget,
+    priority_class::PriorityClass,
+    resource_quota::ResourceQuota,
+    runtime_class::RuntimeClass,
+    service::Service,
+}
+
+pub trait Typed {
+    const KIND: Kind;
 }
 
 macro_rules! kinds {
@@ -149,11 +168,11 @@ macro_rules! kinds {
         kinds!(@bodies [$($indexed $indexed_file)* $($stored $stored_file)*] [$($workload)*]);
 
         impl Body {
-            pub fn keep(self) -> Kept {
+            /// `None` for the kinds that have an index of their own, and for workloads.
+            pub fn keep(self) -> Option<Arc<dyn Any + Send + Sync>> {
                 match self {
-                    $(Self::$indexed(object) => Kept::$indexed(object),)*
-                    $(Self::$stored(object) => Kept::Other(Arc::new(object.keep())),)*
-                    Self::Workload(workload) => Kept::Workload(workload),
+                    $(Self::$stored(object) => Some(Arc::new(object.keep())),)*
+                    $(Self::$indexed(_))|* | Self::Workload(_) => None,
                 }
             }
         }

@@ -3,7 +3,7 @@
 use macro_rules_attribute::apply;
 
 use super::match_resources::MatchResources;
-use super::{Api, Stored, Watch};
+use super::{Api, Watch};
 use crate::model::meta::ObjectMeta;
 use crate::model::wire::api_object;
 
@@ -22,12 +22,4 @@ pub struct MutatingAdmissionPolicy {
 #[apply(api_object)]
 pub struct PolicySpec {
     pub match_constraints: MatchResources,
-}
-
-impl Stored for MutatingAdmissionPolicy {
-    type Kept = MatchResources;
-
-    fn keep(self) -> MatchResources {
-        self.spec.match_constraints
-    }
 }

@@ -3,7 +3,7 @@
 use macro_rules_attribute::apply;
 
 use super::match_resources::MatchResources;
-use super::{Api, Stored, mutating_admission_policy};
+use super::{Api, mutating_admission_policy};
 use crate::model::Text;
 use crate::model::meta::ObjectMeta;
 use crate::model::wire::api_object;
@@ -21,12 +21,4 @@ pub struct MutatingAdmissionPolicyBinding {
 pub struct BindingSpec {
     pub policy_name: Text,
     pub match_resources: MatchResources,
-}
-
-impl Stored for MutatingAdmissionPolicyBinding {
-    type Kept = BindingSpec;
-
-    fn keep(self) -> BindingSpec {
-        self.spec
-    }
 }

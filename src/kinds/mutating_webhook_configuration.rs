@@ -3,7 +3,7 @@
 use macro_rules_attribute::apply;
 
 use super::match_resources::Rule;
-use super::{Api, Stored, Watch};
+use super::{Api, Watch};
 use crate::model::Text;
 use crate::model::map::Labels;
 use crate::model::meta::ObjectMeta;
@@ -35,13 +35,5 @@ impl Webhook {
         self.rules.iter().any(Rule::covers_pod_creation)
             && self.namespace_selector.matches(namespace)
             && self.object_selector.matches(pod)
-    }
-}
-
-impl Stored for MutatingWebhookConfiguration {
-    type Kept = Self;
-
-    fn keep(self) -> Self {
-        Self { metadata: self.metadata.name_only(), ..self }
     }
 }

@@ -2,8 +2,8 @@
 
 use macro_rules_attribute::apply;
 
+use super::Api;
 use super::workload::IntOrPercent;
-use super::{Api, Stored};
 use crate::model::Text;
 use crate::model::map::Labelled;
 use crate::model::meta::ObjectMeta;
@@ -55,14 +55,5 @@ impl PodDisruptionBudget {
             (None, Some(available)) => Some(pods.saturating_sub(available.rounded_up(pods)?)),
             (None, None) => None,
         }
-    }
-}
-
-impl Stored for PodDisruptionBudget {
-    type Kept = Self;
-
-    fn keep(mut self) -> Self {
-        self.metadata = self.metadata.name_only();
-        self
     }
 }

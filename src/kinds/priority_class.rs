@@ -2,7 +2,7 @@
 
 use macro_rules_attribute::apply;
 
-use super::{Api, Stored};
+use super::Api;
 use crate::model::Text;
 use crate::model::meta::ObjectMeta;
 use crate::model::wire::api_object;
@@ -20,13 +20,5 @@ pub struct PriorityClass {
 impl PriorityClass {
     pub fn preempts(&self) -> bool {
         self.preemption_policy != "Never"
-    }
-}
-
-impl Stored for PriorityClass {
-    type Kept = Self;
-
-    fn keep(self) -> Self {
-        self
     }
 }

@@ -4,7 +4,7 @@ use macro_rules_attribute::apply;
 
 use super::persistent_volume_claim::Charged;
 use super::service::Service;
-use super::{Api, Kind, Stored};
+use super::{Api, Kind};
 use crate::model::Text;
 use crate::model::footprint::{Footprint, Qos};
 use crate::model::meta::ObjectMeta;
@@ -218,13 +218,4 @@ pub fn charges(quotas: &[&ResourceQuota], new: Consumer, old: Option<Consumer>) 
         }
     }
     charges
-}
-
-impl Stored for ResourceQuota {
-    type Kept = Self;
-
-    fn keep(mut self) -> Self {
-        self.metadata = self.metadata.name_only();
-        self
-    }
 }

@@ -2,7 +2,7 @@
 
 use macro_rules_attribute::apply;
 
-use super::{Api, Stored};
+use super::Api;
 use crate::model::map::Labels;
 use crate::model::meta::ObjectMeta;
 use crate::model::resources::Resources;
@@ -27,12 +27,4 @@ pub struct Overhead {
 pub struct Scheduling {
     pub node_selector: Labels,
     pub tolerations: List<Toleration>,
-}
-
-impl Stored for RuntimeClass {
-    type Kept = Self;
-
-    fn keep(self) -> Self {
-        self
-    }
 }

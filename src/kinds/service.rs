@@ -2,7 +2,7 @@
 
 use macro_rules_attribute::apply;
 
-use super::{Api, Stored, WRITES, Watch};
+use super::{Api, WRITES, Watch};
 use crate::model::Text;
 use crate::model::meta::ObjectMeta;
 use crate::model::wire::{List, api_object};
@@ -41,14 +41,5 @@ impl Service {
             ("LoadBalancer" | "NodePort", _) => ports.len(),
             _ => 0,
         }
-    }
-}
-
-impl Stored for Service {
-    type Kept = Self;
-
-    fn keep(mut self) -> Self {
-        self.metadata = self.metadata.name_only();
-        self
     }
 }

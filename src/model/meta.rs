@@ -18,6 +18,12 @@ pub struct ObjectMeta {
     pub deletion_timestamp: Option<Text>,
 }
 
+/// Reads only the `metadata` of an object, as a `T`.
+#[derive(serde::Deserialize)]
+pub struct PartialObject<T> {
+    pub metadata: T,
+}
+
 /// Only these are kept: the rest can be large, and private.
 #[apply(api_object)]
 pub struct Annotations {

@@ -16,8 +16,8 @@ pub mod pool;
 pub mod prose;
 pub mod quantity;
 
+pub mod message;
 pub mod resources;
-pub mod said;
 pub mod security;
 pub mod selector;
 

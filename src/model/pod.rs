@@ -6,9 +6,9 @@ use super::Text;
 use super::affinity::{Affinity, NodePolicy, PodAffinityTerm, Spread, WhenUnsatisfiable};
 use super::label_keys::HOSTNAME;
 use super::map::Labels;
+use super::message::Message;
 use super::meta::ObjectMeta;
 use super::resources::{self, Requirements, Resources, Side};
-use super::said::Said;
 use super::security::{Handler, Lifecycle, SecurityContext};
 use super::selector::{NodeSelector, Operator, Requirement};
 use super::taint::Toleration;
@@ -102,7 +102,7 @@ pub struct Condition {
     pub name: Text,
     pub status: Text,
     pub reason: Text,
-    pub message: Said,
+    pub message: Message,
 }
 
 #[apply(api_object)]

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use itertools::Itertools;
+
 /// The first few items of a list: `a, b, c, d and 7 more`.
 #[derive(Clone, Debug)]
 pub struct Few<T> {
@@ -40,9 +42,7 @@ impl<T> Few<T> {
 
 impl<T: fmt::Display> fmt::Display for Few<T> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        for (at, item) in self.shown.iter().enumerate() {
-            write!(f, "{}{item}", if at == 0 { "" } else { self.separator })?;
-        }
+        write!(f, "{}", self.shown.iter().format(self.separator))?;
         if self.more > 0 {
             write!(f, " and {} more", self.more)?;
         }

@@ -1,11 +1,14 @@
 //! Reading API JSON the way Go does, within a bound on memory.
 
 use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
+use json_patch::jsonptr::Token;
 use serde::de::{self, Deserialize, Deserializer, SeqAccess, Visitor};
+use serde_json::value::RawValue;
 
 /// Makes a struct an API object: camelCase fields, each of which may be absent or null.
 macro_rules! api_object {
@@ -47,8 +50,23 @@ pub fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
+/// Reads an API enum from a name. `None` if that gives `unknown`, its catch-all.
+pub fn named<T: de::DeserializeOwned + PartialEq>(name: &str, unknown: T) -> Option<T> {
+    let name = de::value::StrDeserializer::<de::value::Error>::new(name);
+    T::deserialize(name).ok().filter(|value| *value != unknown)
+}
+
 pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
+}
+
+/// The fields of an object or the items of a list, each under its token in a pointer.
+pub fn raw_children(json: &str) -> impl Iterator<Item = (String, &str)> {
+    let fields: BTreeMap<String, &RawValue> = serde_json::from_str(json).unwrap_or_default();
+    let items: Vec<&RawValue> = serde_json::from_str(json).unwrap_or_default();
+    let fields =
+        fields.into_iter().map(|(key, value)| (Token::new(key).encoded().to_owned(), value.get()));
+    fields.chain(items.into_iter().enumerate().map(|(at, item)| (at.to_string(), item.get())))
 }
 
 /// Three bytes of JSON (`{},`) become a struct of hundreds, so a limit on bytes is not enough.

@@ -10,7 +10,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::timeout;
 
 /// An update carries two objects of up to 3 MiB, and JSON escaping can make each six times larger.
-const LARGEST: usize = 40 << 20;
+const MAX_BYTES: usize = 40 << 20;
 /// Each size class has its own limit on bytes in flight, so large bodies cannot starve small ones.
 const SMALL: usize = 32 << 10;
 const ORDINARY: usize = 256 << 10;
@@ -19,7 +19,7 @@ const LARGE: usize = 4 << 20;
 const SMALL_IN_FLIGHT: usize = 32 << 20;
 const ORDINARY_IN_FLIGHT: usize = 16 << 20;
 const LARGE_IN_FLIGHT: usize = 16 << 20;
-const HUGE_IN_FLIGHT: usize = LARGEST;
+const HUGE_IN_FLIGHT: usize = MAX_BYTES;
 const TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -84,7 +84,7 @@ impl BodyReader {
     async fn read_within_bounds(&self, body: &mut Body) -> Result<Buffered<'_>, Error> {
         let declared =
             body.size_hint().exact().map(|length| usize::try_from(length).unwrap_or(usize::MAX));
-        if declared > Some(LARGEST) {
+        if declared > Some(MAX_BYTES) {
             return Err(Error::TooLarge);
         }
         let mut start = Buffered { bytes: Bytes::new(), _permit: None };
@@ -97,7 +97,7 @@ impl BodyReader {
         }
 
         // The whole size is reserved at once, or two half-read bodies could wait for each other.
-        let size = declared.unwrap_or(LARGEST);
+        let size = declared.unwrap_or(MAX_BYTES);
         let limit = if size <= LARGE { &self.large } else { &self.huge };
         let permit = timeout(TIMEOUT, limit.acquire_many(size as u32)).await;
         let permit = permit.ok().and_then(Result::ok).ok_or(Error::Busy)?;

@@ -51,7 +51,7 @@ impl Activity {
     /// requests cannot keep new connections out.
     async fn during<T>(&self, request: impl Future<Output = T>) -> T {
         self.has_had_request.store(true, Ordering::Relaxed);
-        *self.idle_since.lock() = Instant::now() + routes::LONGEST_CONFIRMATION;
+        *self.idle_since.lock() = Instant::now() + routes::MAX_CONFIRMATION;
         let response = request.await;
         *self.idle_since.lock() = Instant::now();
         response

@@ -4,11 +4,11 @@
 //! that podfit reads is long in a valid object.
 
 /// In bytes of JSON. A label's key, the longest name in Kubernetes, has 317.
-pub const LONGEST: usize = 8 << 10;
+pub const MAX_STRING_BYTES: usize = 8 << 10;
 
 /// `json` with `stand_in` between the quotes of each overlong string. `None` if it has none.
 pub fn replaced(json: &str, stand_in: &str) -> Option<String> {
-    if json.len() <= LONGEST {
+    if json.len() <= MAX_STRING_BYTES {
         return None;
     }
     let (mut shortened, mut copied) = (String::new(), 0);
@@ -21,7 +21,7 @@ pub fn replaced(json: &str, stand_in: &str) -> Option<String> {
             (Some(b'\\'), _) => escaped = Some(at + 1),
             (_, None) => opened = Some(at + 1),
             (_, Some(start)) => {
-                if at - start > LONGEST {
+                if at - start > MAX_STRING_BYTES {
                     shortened.extend([json.get(copied..start)?, stand_in]);
                     copied = at;
                 }
@@ -41,7 +41,7 @@ mod tests {
 
     #[test]
     fn only_overlong_strings_are_replaced() {
-        let (longest, quotes) = ("a".repeat(LONGEST), "\"\\".repeat(LONGEST));
+        let (longest, quotes) = ("a".repeat(MAX_STRING_BYTES), "\"\\".repeat(MAX_STRING_BYTES));
         assert_eq!(replaced(&json!([longest, "\\", longest]).to_string(), "-"), None);
         let json = json!(["\\", {&quotes: "é\""}, longest + "a", 1]).to_string();
         assert_eq!(replaced(&json, "-").unwrap(), r#"["\\",{"-":"é\""},"-",1]"#);
@@ -49,7 +49,7 @@ mod tests {
 
     #[test]
     fn a_string_that_is_never_closed_stays_open() {
-        let json = format!("[\"{}\\", "a".repeat(LONGEST));
+        let json = format!("[\"{}\\", "a".repeat(MAX_STRING_BYTES));
         assert_eq!(replaced(&json, "-").unwrap(), "[\"-");
     }
 }

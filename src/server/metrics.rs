@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use prometheus_client::metrics::counter::{ConstCounter, Counter};
 use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 use tracing_appender::non_blocking::ErrorCounter;
@@ -21,21 +21,6 @@ use crate::mutate::LeftOut;
 pub static DROPPED_LOG_LINES: OnceLock<ErrorCounter> = OnceLock::new();
 
 type Labels<const N: usize> = [(&'static str, &'static str); N];
-
-#[derive(Clone, Copy)]
-pub enum Outcome {
-    Allowed,
-    Denied,
-    Patched,
-}
-
-#[derive(Clone, Copy)]
-pub enum Confirmation {
-    Confirmed,
-    /// Fresh state showed that the denial would have been false.
-    Overturned,
-    Failed,
-}
 
 pub struct Metrics {
     reviews: Family<Labels<4>, Counter>,
@@ -86,13 +71,8 @@ impl Metrics {
         webhook: Webhook,
         kind: Option<Kind>,
         decision: &Decision,
-        outcome: Outcome,
+        result: &'static str,
     ) {
-        let result = match outcome {
-            Outcome::Allowed => "allowed",
-            Outcome::Denied => "denied",
-            Outcome::Patched => "patched",
-        };
         let (kind, verdict) = (kind.map_or("other", Kind::name), decision.verdict.name());
         self.reviews
             .get_or_create(&[
@@ -137,12 +117,8 @@ impl Metrics {
         self.bad_requests.get_or_create(&[("code", status.as_u16())]).inc();
     }
 
-    pub fn count_confirmation(&self, confirmation: Confirmation) {
-        let result = match confirmation {
-            Confirmation::Confirmed => "confirmed",
-            Confirmation::Overturned => "overturned",
-            Confirmation::Failed => "failed",
-        };
+    /// `overturned` means that fresh state showed that the denial would have been false.
+    pub fn count_confirmation(&self, result: &'static str) {
         self.confirmations.get_or_create(&[("result", result)]).inc();
     }
 }
@@ -227,29 +203,18 @@ impl Server {
             self.tls.expiries(),
         );
 
-        let outdated = Gauge::<i64>::default();
-        outdated.set(self.outdated_pools().len() as i64);
-        registry.register(
-            "outdated_node_pools",
-            "Configured node pools that their nodes contradict",
-            outdated,
-        );
-
-        let mut flag = |name, help, is_set: bool| {
-            let gauge = Gauge::<i64>::default();
-            gauge.set(is_set.into());
-            registry.register(name, help, gauge);
-        };
-        flag(
+        let mut gauge =
+            |name, help, value: i64| registry.register(name, help, ConstGauge::new(value));
+        let outdated = self.outdated_pools().len() as i64;
+        gauge("outdated_node_pools", "Configured node pools that their nodes contradict", outdated);
+        let may_grow = self.hidden_growth().is_some().into();
+        gauge(
             "other_nodes_may_appear",
             "Whether unseen nodes turn denials into warnings",
-            self.hidden_growth().is_some(),
+            may_grow,
         );
-        flag(
-            "config_valid",
-            "Whether the configuration file is the one in force",
-            self.settings.is_valid(),
-        );
+        let is_valid = self.settings.is_valid().into();
+        gauge("config_valid", "Whether the configuration file is the one in force", is_valid);
 
         let mut text = String::new();
         // Writing to a string cannot fail.

@@ -35,7 +35,7 @@ use crate::source::SharedCluster;
 use crate::source::live::Live;
 use crate::source::settings::Settings;
 
-const LONGEST_DRAIN: Duration = Duration::from_secs(10);
+const MAX_DRAIN: Duration = Duration::from_secs(10);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -95,24 +95,17 @@ impl Server {
         let mut interrupt = signal(SignalKind::interrupt()).map_err(Error::Signals)?;
         // Every listener and connection holds a receiver, so the last to end closes the channel.
         let (stop, stopped) = tokio::sync::watch::channel(());
+        let accept = |listener, port, stopped| {
+            tokio::spawn(connection::accept(Arc::clone(&self), listener, port, stopped))
+        };
         if let Some(address) = options.metrics_listen {
             let (listener, address) = bind(address).await?;
             tracing::info!(%address, "serving metrics");
-            tokio::spawn(connection::accept(
-                Arc::clone(&self),
-                listener,
-                connection::Port::Metrics,
-                stopped.clone(),
-            ));
+            accept(listener, connection::Port::Metrics, stopped.clone());
         }
         let (listener, address) = bind(options.listen).await?;
         tracing::info!(%address, version = env!("CARGO_PKG_VERSION"), "serving reviews");
-        tokio::spawn(connection::accept(
-            Arc::clone(&self),
-            listener,
-            connection::Port::Webhook,
-            stopped,
-        ));
+        accept(listener, connection::Port::Webhook, stopped);
         tokio::spawn(Arc::clone(&self).report_state());
         tokio::spawn(exceptions::log_expiries(Arc::clone(&self.settings)));
 
@@ -125,7 +118,7 @@ impl Server {
             _ = interrupt.recv() => {}
         }
         stop.send_replace(());
-        let drained = tokio::time::timeout(LONGEST_DRAIN, stop.closed()).await.is_ok();
+        let drained = tokio::time::timeout(MAX_DRAIN, stop.closed()).await.is_ok();
         tracing::info!(drained, "stopped");
         Ok(())
     }

@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 use super::events::Regarding;
-use super::long_strings::{self, LONGEST};
+use super::long_strings::{self, MAX_STRING_BYTES};
 use crate::cluster::Owner;
 use crate::config::Config;
 use crate::engine::{Change, Request, Sender};
@@ -14,14 +14,14 @@ use crate::kinds::scaled_object::ScaledObject;
 use crate::kinds::workload::{Scale, Workload};
 use crate::kinds::{Kind, Stored};
 use crate::model::Text;
-use crate::model::meta::ObjectMeta;
+use crate::model::meta::{ObjectMeta, PartialObject};
 use crate::model::pod::Pod;
 use crate::model::prose::one_line;
 use crate::model::wire::{self, or_default};
 use crate::mutate::MAX_ANNOTATION_BYTES;
 use crate::report::admission::API_VERSION;
 
-const LONGEST_UID: usize = 256;
+const MAX_UID_BYTES: usize = 256;
 /// Stands for an overlong string in the envelope, such as a name that Kubernetes has yet to refuse.
 const TOO_LONG: &str = "(too long)";
 /// Stands for one in an object. Half a surrogate pair can be skipped, and cannot be read.
@@ -35,7 +35,7 @@ pub enum NotAReview {
     OtherKind,
     #[error("the AdmissionReview has no request")]
     NoRequest,
-    #[error("the AdmissionReview has no request.uid, or one of more than {LONGEST_UID} bytes")]
+    #[error("the AdmissionReview has no request.uid, or one of more than {MAX_UID_BYTES} bytes")]
     NoUid,
 }
 
@@ -176,7 +176,7 @@ impl<'a> Review<'a> {
             return Err(NotAReview::OtherKind);
         }
         let review = envelope.request.ok_or(NotAReview::NoRequest)?;
-        if (1..=LONGEST_UID).contains(&review.uid.len()) && review.uid != TOO_LONG {
+        if (1..=MAX_UID_BYTES).contains(&review.uid.len()) && review.uid != TOO_LONG {
             Ok(review)
         } else {
             Err(NotAReview::NoUid)
@@ -191,24 +191,16 @@ impl<'a> Review<'a> {
 
     pub fn namespace(&self) -> Text {
         #[derive(Deserialize)]
-        struct Object {
-            metadata: Metadata,
-        }
-        #[derive(Deserialize)]
         struct Metadata {
             namespace: Text,
         }
-        let of_object = || Some(self.object::<Object>().ok()?.metadata.namespace);
+        let of_object = || Some(self.object::<PartialObject<Metadata>>().ok()?.metadata.namespace);
         let named = Some(self.namespace.clone()).filter(|name| !name.is_empty()).or_else(of_object);
         named.filter(|name| !name.is_empty()).unwrap_or(Text::new_static("default"))
     }
 
     /// Where an Event about this review belongs: on the object, or for a pod on its workload.
     pub fn regarding(&self) -> Option<Regarding> {
-        #[derive(Deserialize)]
-        struct Object<T> {
-            metadata: T,
-        }
         #[derive(Default, Deserialize)]
         #[serde(default, rename_all = "camelCase")]
         struct Uids {
@@ -216,8 +208,8 @@ impl<'a> Review<'a> {
             controller: Option<bool>,
             owner_references: Option<wire::List<Uids>>,
         }
-        let metadata = self.object::<Object<ObjectMeta>>().ok()?.metadata;
-        let uids = self.object::<Object<Uids>>().ok()?.metadata;
+        let metadata = self.object::<PartialObject<ObjectMeta>>().ok()?.metadata;
+        let uids = self.object::<PartialObject<Uids>>().ok()?.metadata;
         let known = |kind: Kind| (kind.api().version.into(), kind.name().into());
         let controller = metadata.controller().filter(|_| self.kind() == Some(Kind::Pod));
         let ((api_version, kind), name, uid) = match (controller, Owner::of(&metadata)) {
@@ -266,10 +258,6 @@ impl<'a> Review<'a> {
     /// The size of the object's annotations as the API server counts it, or an upper bound if they are few.
     pub fn annotation_bytes(&self) -> usize {
         #[derive(Deserialize)]
-        struct Object {
-            metadata: Metadata,
-        }
-        #[derive(Deserialize)]
         struct Metadata {
             annotations: std::collections::BTreeMap<String, String>,
         }
@@ -277,8 +265,8 @@ impl<'a> Review<'a> {
         if json.len() < MAX_ANNOTATION_BYTES / 2 {
             return json.len();
         }
-        let annotations =
-            serde_json::from_str::<Object>(json).map(|object| object.metadata.annotations);
+        let annotations = serde_json::from_str::<PartialObject<Metadata>>(json)
+            .map(|object| object.metadata.annotations);
         annotations.unwrap_or_default().iter().map(|(key, value)| key.len() + value.len()).sum()
     }
 
@@ -337,17 +325,9 @@ impl<'a> Review<'a> {
                 Some(Change::Service { new: self.object()?, old: self.old()? })
             }
             (_, "CREATE" | "UPDATE", "") if kind.is_workload() => {
-                let (mut new, mut old): (Box<Workload>, Option<Box<Workload>>) =
-                    (self.object()?, self.old()?);
-                for (workload, raw) in
-                    [(Some(&mut new), self.object), (old.as_mut(), self.old_object)]
-                {
-                    workload
-                        .into_iter()
-                        .zip(raw)
-                        .for_each(|(workload, raw)| workload.record_digest(raw.get()));
-                }
-                Some(Change::Workload { kind, new, old })
+                let new = read_workload(self.object)?;
+                let old = (self.operation == "UPDATE").then(|| read_workload(self.old_object));
+                Some(Change::Workload { kind, new, old: old.transpose()? })
             }
             (_, "UPDATE", "scale") if kind.is_workload() => {
                 let [from, to] = [self.old_object, self.object]
@@ -383,6 +363,12 @@ fn malformed(error: impl ToString) -> NotAReview {
     NotAReview::Malformed(one_line(&error.to_string(), 256))
 }
 
+fn read_workload(raw: Option<&RawValue>) -> Result<Box<Workload>, Unreadable> {
+    let mut workload: Box<Workload> = read(raw)?;
+    workload.record_digest(raw.map_or("", RawValue::get));
+    Ok(workload)
+}
+
 fn read<T: DeserializeOwned>(raw: Option<&RawValue>) -> Result<T, Unreadable> {
     let json = raw.ok_or_else(|| Unreadable("the review does not hold it".into()))?.get();
     if !json.starts_with('{') {
@@ -397,7 +383,7 @@ fn read<T: DeserializeOwned>(raw: Option<&RawValue>) -> Result<T, Unreadable> {
         });
         again.map_err(|error| {
             let why = if shortened.is_some() && error.inner().is_syntax() {
-                format!("{}: a string is longer than {} KiB", error.path(), LONGEST >> 10)
+                format!("{}: a string is longer than {} KiB", error.path(), MAX_STRING_BYTES >> 10)
             } else {
                 error.to_string()
             };

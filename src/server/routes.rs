@@ -18,7 +18,7 @@ use super::webhook::Webhook;
 use crate::engine::Decision;
 use crate::report::admission;
 
-pub const LONGEST_CONFIRMATION: Duration = Duration::from_millis(1500);
+pub const MAX_CONFIRMATION: Duration = Duration::from_millis(1500);
 
 pub fn webhook(server: &Arc<Server>) -> Router {
     let mut router = probes();
@@ -108,12 +108,10 @@ fn refusal(server: &Server, status: StatusCode, why: &dyn std::fmt::Display) -> 
 
 /// Half of the time that the API server says it will wait, as in `?timeout=3s`.
 fn time_to_confirm(query: Option<&str>) -> Duration {
-    let timeout = query
-        .into_iter()
-        .flat_map(|query| query.split('&'))
-        .find_map(|pair| pair.strip_prefix("timeout="));
+    let timeout =
+        query.unwrap_or_default().split('&').find_map(|pair| pair.strip_prefix("timeout="));
     let seconds = timeout.and_then(|timeout| timeout.strip_suffix('s')?.parse().ok());
-    seconds.map_or(LONGEST_CONFIRMATION, |seconds| {
-        (Duration::from_secs(seconds) / 2).min(LONGEST_CONFIRMATION)
+    seconds.map_or(MAX_CONFIRMATION, |seconds| {
+        (Duration::from_secs(seconds) / 2).min(MAX_CONFIRMATION)
     })
 }

@@ -6,7 +6,6 @@ use tokio::time::Instant;
 use tracing::Instrument;
 
 use super::Server;
-use super::metrics::{Confirmation, Outcome};
 use super::review::{NotAReview, Review, Unreadable};
 use crate::cluster::Key;
 use crate::config::Mode;
@@ -98,11 +97,11 @@ impl Call<'_> {
             Decision::unknown(&unreadable.to_string())
         });
         let outcome = if !mutation.patch.is_empty() {
-            Outcome::Patched
+            "patched"
         } else if decision.is_denied() {
-            Outcome::Denied
+            "denied"
         } else {
-            Outcome::Allowed
+            "allowed"
         };
         metrics.count_review(webhook, review.kind(), &decision, outcome);
         self.log(&decision);
@@ -219,9 +218,9 @@ impl Call<'_> {
         }
         if was_denied {
             self.server.metrics.count_confirmation(match decision.is_denied() {
-                true => Confirmation::Confirmed,
-                false if doubted.is_empty() => Confirmation::Overturned,
-                false => Confirmation::Failed,
+                true => "confirmed",
+                false if doubted.is_empty() => "overturned",
+                false => "failed",
             });
         }
         Ok(decision)

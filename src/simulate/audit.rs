@@ -87,9 +87,7 @@ impl Simulation<'_> {
             }
             // A Job that has no pod left is done.
             Body::Workload(_) if key.kind == Kind::Job => {
-                let job = Owner { kind: key.kind, name: key.name.clone() };
-                let has_pods = self.view.pods().owned_by(&key.namespace, Some(&job)).count() > 0;
-                has_pods && is_audited(&self.view, object)
+                !self.view.pods().of_workload(key).is_empty() && is_audited(&self.view, object)
             }
             _ => is_audited(&self.view, object),
         }

@@ -18,7 +18,7 @@ use self::drain::Displaced;
 pub use self::nodes::{NodeAction, NodeChange};
 pub use self::release::{Manifest, Role, Turns, role};
 pub use self::what_if::{Shift, Short, WhatIf};
-use crate::cluster::{Cluster, Key, Record, View};
+use crate::cluster::{Cluster, Key};
 use crate::config::Config;
 use crate::engine::{Change, Decision, Engine, Request};
 use crate::kinds::node::Node;
@@ -42,7 +42,7 @@ pub struct Question {
 #[derive(Default)]
 pub struct Observed {
     question: Question,
-    cluster: Cluster,
+    pub cluster: Cluster,
     /// The objects that the question needs more of than the index keeps.
     whole: BTreeMap<Key, Object>,
     selected_nodes: BTreeMap<Text, Node>,
@@ -54,7 +54,7 @@ pub struct Simulation<'a> {
     config: &'a Config,
     observed: &'a Observed,
     /// The cluster after the changes so far.
-    view: View,
+    view: Cluster,
     removed: BTreeSet<Text>,
     /// The pods that needed a node after the nodes were changed.
     displaced: BTreeMap<Key, Displaced>,
@@ -114,14 +114,6 @@ impl Observed {
         }
         self.cluster.apply(object.into());
     }
-
-    pub fn observe_unreadable(&mut self, key: Key) {
-        self.cluster.apply(Record::unreadable(key));
-    }
-
-    pub fn observe_unlisted(&mut self, kind: Kind) {
-        self.cluster.set_unlisted(kind, true);
-    }
 }
 
 impl<'a> Simulation<'a> {
@@ -129,7 +121,7 @@ impl<'a> Simulation<'a> {
         Self {
             config,
             observed,
-            view: View::over(&observed.cluster),
+            view: observed.cluster.clone(),
             lists_nodes: true,
             removed: BTreeSet::new(),
             displaced: BTreeMap::new(),
@@ -141,7 +133,7 @@ impl<'a> Simulation<'a> {
     fn fork(&self) -> Self {
         let (removed, displaced, gone) =
             (self.removed.clone(), self.displaced.clone(), self.gone.clone());
-        Self { view: View::over(&self.view), removed, displaced, gone, ..*self }
+        Self { view: self.view.clone(), removed, displaced, gone, ..*self }
     }
 
     pub fn cluster(&self) -> &Cluster {

@@ -162,7 +162,7 @@ impl Simulation<'_> {
                 }
                 Body::Workload(set) if key.kind == Kind::DaemonSet && !origins.is_empty() => {
                     let pod = daemon_pod(set);
-                    let suited = [&observed.cluster, &*self.view].map(|it| self.suited(it, &pod));
+                    let suited = [&observed.cluster, &self.view].map(|it| self.suited(it, &pod));
                     sets.insert(key.clone(), (pod, suited));
                 }
                 _ => {}

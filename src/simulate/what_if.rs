@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::drain::Displacement;
 use super::{Manifest, NodeAction, Outcome, Simulation, audit};
-use crate::cluster::{Cluster, Key, Owner, View};
+use crate::cluster::{Cluster, Key, Owner};
 use crate::diagnostic::Verdict;
 use crate::kinds::{Body, Kind};
 use crate::model::Text;
@@ -66,7 +66,7 @@ impl Simulation<'_> {
         if self.observed.question.node_changes.is_empty() {
             return WhatIf::default();
         }
-        let (today, before) = (View::over(&self.view), self.verdicts(release, namespace, judged));
+        let (today, before) = (self.view.clone(), self.verdicts(release, namespace, judged));
         let mut what_if = WhatIf { steps: self.change_nodes(), ..WhatIf::default() };
         self.displace_pods();
         self.drain_and_remove(&mut what_if);

@@ -21,7 +21,7 @@ impl Latest {
         if path.is_file() || path.is_dir() {
             // Its mistakes were reported when it was read for its objects.
             let _ = manifest::read_path(path, &mut |document| {
-                let event = (document.kind() == "Event").then(|| document.parse().ok());
+                let event = (document.kind == "Event").then(|| document.parse().ok());
                 event.flatten().into_iter().for_each(|event| latest.add(event));
                 Ok(())
             });

@@ -6,7 +6,7 @@ use super::selector;
 use crate::cluster::Cluster;
 use crate::model::prose::Few;
 use crate::model::taint::{Effect, Taint, Toleration};
-use crate::model::validation;
+use crate::model::{validation, wire};
 use crate::simulate::{NodeAction, NodeChange, Observed};
 
 /// As many as Kubernetes supports.
@@ -61,17 +61,11 @@ fn copies(text: &str) -> Result<NodeAction, String> {
 fn taint(text: &str) -> Result<NodeAction, String> {
     let (written, removes) = text.strip_suffix('-').map_or((text, false), |rest| (rest, true));
     let (pair, effect) = written.split_once(':').unwrap_or((written, ""));
-    let effect = match effect {
-        "NoSchedule" => Effect::NoSchedule,
-        "PreferNoSchedule" => Effect::PreferNoSchedule,
-        "NoExecute" => Effect::NoExecute,
-        "" if removes => Effect::Any,
-        _ => {
-            return Err(format!(
-                "{text:?} must end in an effect: :NoSchedule, :PreferNoSchedule or :NoExecute"
-            ));
-        }
-    };
+    let effect =
+        wire::named(effect, Effect::Unknown).filter(|effect| removes || *effect != Effect::Any);
+    let effect = effect.ok_or_else(|| {
+        format!("{text:?} must end in an effect: :NoSchedule, :PreferNoSchedule or :NoExecute")
+    })?;
     let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
     check(key, value)?;
     Ok(match removes {

@@ -57,24 +57,23 @@ impl Release {
         if !mistakes.errors.is_empty() {
             return mistakes.errors.into_iter().for_each(|error| self.report(error));
         }
-        let kind = Kind::of_manifest(document.api_version(), document.kind());
+        let kind = Kind::of_manifest(&*document.api_version, &*document.kind);
         let read = kind
             .filter(|kind| role(*kind) != Role::PassedOver)
             .map(|kind| Object::read(kind, document));
-        let custom = || {
-            Object::read_custom(config, document.api_version(), document.kind(), document.json())
-        };
+        let custom =
+            || Object::read_custom(config, &document.api_version, &document.kind, &document.json);
         let Some(read) = read.or_else(|| custom().map(Ok)) else {
-            *self.passed_over.entry(document.kind().to_owned()).or_default() += 1;
+            *self.passed_over.entry(document.kind.to_owned()).or_default() += 1;
             return;
         };
         match read {
             Ok(object) if object.metadata().shown_name().is_empty() => {
-                let message = format_args!("the {} has no metadata.name", document.kind());
+                let message = format_args!("the {} has no metadata.name", document.kind);
                 self.report(Error::at(document.location_of("metadata"), message));
             }
             Ok(object) => {
-                self.manifests.push(Manifest { object, json: document.json().to_owned() });
+                self.manifests.push(Manifest { object, json: document.json.to_owned() });
                 self.locations.push(document.location());
             }
             Err(error) => self.report(error),

@@ -1,5 +1,6 @@
 //! A fix's patch, as a small diff.
 
+use itertools::Itertools;
 use json_patch::PatchOperation;
 use serde_json::Value;
 
@@ -41,12 +42,10 @@ fn flow(value: &Value) -> String {
     };
     match value {
         Value::String(text) if is_plain(text) => text.clone(),
-        Value::Array(items) => {
-            format!("[{}]", items.iter().map(flow).collect::<Vec<_>>().join(", "))
-        }
+        Value::Array(items) => format!("[{}]", items.iter().map(flow).join(", ")),
         Value::Object(fields) => {
             let fields = fields.iter().map(|(key, value)| format!("{key}: {}", flow(value)));
-            format!("{{{}}}", fields.collect::<Vec<_>>().join(", "))
+            format!("{{{}}}", fields.format(", "))
         }
         other => other.to_string(),
     }

@@ -1,7 +1,7 @@
 //! The figures behind a verdict, drawn as lines of text.
 
 use super::chart::{Bar, Chart};
-use super::{CYAN, DIM, GREEN, Line, PLAIN, RED, WIDTH, YELLOW, wrapped};
+use super::{CYAN, DIM, GREEN, Line, PLAIN, RED, YELLOW, prose};
 use crate::diagnostic::Verdict;
 use crate::engine::Decision;
 use crate::engine::explain::{Placement, SpreadFigures};
@@ -112,7 +112,7 @@ fn injected(added: &[Injected]) -> Vec<Line> {
         }
     }
     lines.extend(containers.iter().map(|(name, amounts)| format!("{name} {}", amounts.join(", "))));
-    lines.iter().flat_map(|line| wrapped(PLAIN, line, WIDTH)).collect()
+    lines.iter().flat_map(|line| prose(line)).collect()
 }
 
 fn nodes(decision: &Decision) -> Vec<Line> {
@@ -122,5 +122,5 @@ fn nodes(decision: &Decision) -> Vec<Line> {
     if nodes.len() > shown.len() {
         text = format!("{text} and {} more", nodes.len() - shown.len());
     }
-    wrapped(PLAIN, &text, WIDTH)
+    prose(&text)
 }

@@ -75,6 +75,11 @@ fn section(heading: Line, lines: Vec<Line>) -> impl Iterator<Item = Line> {
     lines.into_iter().map(move |line| heading.take().unwrap_or_default().padded(MARGIN).then(&line))
 }
 
+/// Plain text, wrapped to stand beside the margin.
+fn prose(text: &str) -> Vec<Line> {
+    wrapped(PLAIN, text, WIDTH)
+}
+
 fn subheading(style: Style, text: &str) -> Line {
     Line::new().plain("  ").with(style, text)
 }
@@ -93,10 +98,7 @@ fn object(Entry { outcome, source, .. }: &Entry, is_quiet: bool) -> Vec<Line> {
 
     lines.extend(decision.diagnostics.iter().flat_map(diagnostic));
     if outcome.is_clean() && decision.verdict == Verdict::Unknown {
-        lines.extend(section(
-            Line::new(),
-            wrapped(PLAIN, "podfit is off in this namespace.", WIDTH),
-        ));
+        lines.extend(section(Line::new(), prose("podfit is off in this namespace.")));
     }
     for (heading, figure) in figures::of(decision).into_iter().filter(|_| !is_quiet) {
         lines.extend(section(subheading(DIM, heading), figure));
@@ -115,7 +117,7 @@ fn diagnostic(diagnostic: &Diagnostic) -> Vec<Line> {
         diagnostic.would_deny.then(|| "(Admitted because podfit is set to warn.)".to_owned());
     let reason =
         format!("{} {}", diagnostic.reason, by_mode.or(diagnostic.caveat()).unwrap_or_default());
-    section(heading, wrapped(PLAIN, &reason, WIDTH))
+    section(heading, prose(&reason))
         .chain(section(subheading(GREEN, "fix"), fix(diagnostic)))
         .collect()
 }

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use super::{
-    BOLD, DIM, GREEN, Line, MARGIN, PLAIN, WIDTH, YELLOW, colour, figures, fix, section,
+    BOLD, DIM, GREEN, Line, MARGIN, WIDTH, YELLOW, colour, figures, fix, prose, section,
     subheading, wrapped,
 };
 use crate::diagnostic::Rule;
@@ -112,11 +112,8 @@ fn paragraph(case: &Case, alike: &[&Case], has_figures: bool) -> Vec<Line> {
     let mut title =
         vec![Line::new().with(BOLD, &case.key).plain(format_args!(": {}", state(case)))];
     if !alike.is_empty() {
-        title.extend(wrapped(
-            PLAIN,
-            &format!("and so are {}", Few::of(alike.iter().map(|it| &it.key.name))),
-            WIDTH,
-        ));
+        title
+            .extend(prose(&format!("and so are {}", Few::of(alike.iter().map(|it| &it.key.name)))));
     }
     let mut lines: Vec<Line> = section(verdict, title).collect();
     let mut add = |style, heading, body| lines.extend(section(subheading(style, heading), body));
@@ -127,24 +124,20 @@ fn paragraph(case: &Case, alike: &[&Case], has_figures: bool) -> Vec<Line> {
     });
     add(DIM, "via", links.collect());
     for finding in &decision.diagnostics {
-        add(YELLOW, "cause", wrapped(PLAIN, &finding.reason, WIDTH));
+        add(YELLOW, "cause", prose(&finding.reason));
         add(GREEN, "fix", fix(finding));
     }
     let has_answer = case.quotes.iter().any(|quote| quote.from.starts_with("podfit"));
     if case.lacks_cause() && !has_answer {
-        add(
-            YELLOW,
-            "cause",
-            wrapped(PLAIN, "podfit found none among the rules that it checks.", WIDTH),
-        );
+        add(YELLOW, "cause", prose("podfit found none among the rules that it checks."));
     }
     // A refused create may have a cause that podfit does not know, beside those that it does.
     for Quote { from, text } in
         case.quotes.iter().filter(|_| case.lacks_cause() || case.counts.missing > 0)
     {
-        add(DIM, "says", wrapped(PLAIN, &format!("{from}: {text}"), WIDTH));
+        add(DIM, "says", prose(&format!("{from}: {text}")));
     }
-    add(DIM, "note", wrapped(PLAIN, &case.notes.join(" "), WIDTH));
+    add(DIM, "note", prose(&case.notes.join(" ")));
     if has_figures {
         let telling = figures::of(decision)
             .into_iter()
@@ -168,5 +161,5 @@ fn near_node(node: &NearNode) -> Vec<Line> {
         node.takers.iter().map(|(key, amount)| format!("{key} ({amount})")).collect();
     let taken =
         if takers.is_empty() { String::new() } else { format!(", taken by {}", takers.join(", ")) };
-    wrapped(PLAIN, &format!("{} lacks {}{taken}", node.name, node.lacking()), WIDTH)
+    prose(&format!("{} lacks {}{taken}", node.name, node.lacking()))
 }

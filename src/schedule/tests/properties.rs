@@ -3,7 +3,6 @@
 use fastrand::Rng;
 
 use super::*;
-use crate::cluster::View;
 use crate::schedule::control_plane::Workload;
 use crate::schedule::controllers::{Controller, Deployment, Replicas};
 use crate::schedule::filters::CycleState;
@@ -86,7 +85,7 @@ fn the_state_after_moves_is_that_of_a_cluster_built_afresh_and_reverting_undoes_
             }
         }
 
-        let mut view = View::over(&world.cluster);
+        let mut view = world.cluster.clone();
         view.apply_moves(simulator.snapshot().log());
         let fresh_cx = Context::new(&view, &world.config, 0);
         let mut fresh = Simulator::new(&fresh_cx);

@@ -19,7 +19,7 @@ const POLL: Duration = Duration::from_secs(1);
 /// Loads the pair, and keeps the slot in step with the files.
 pub fn serve(cert: PathBuf, key: PathBuf) -> Result<Arc<Slot>, Error> {
     let (mut files, identity) = Followed::open([cert, key], load_pair)?;
-    let slot = Slot::ready(identity);
+    let slot = Slot::new(identity);
     let target = slot.clone();
     tokio::spawn(async move {
         loop {

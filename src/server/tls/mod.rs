@@ -73,12 +73,14 @@ impl Tls {
     /// Loads or makes the first certificate, and spawns the tasks that keep it fresh.
     pub async fn start(options: Options, client: Option<kube::Client>) -> Result<Self, Error> {
         let slot = match options.source {
-            Source::Throwaway => Slot::ready(authority::throwaway()?),
+            Source::Throwaway => Slot::new(authority::throwaway()?),
             Source::Files { cert, key } => files::serve(cert, key)?,
             Source::Managed(settings) => {
                 let client = client.ok_or(Error::NoCluster)?;
                 // Liveness probes need a handshake before the real certificate exists.
-                let slot = Slot::placeholder(authority::throwaway()?);
+                let mut placeholder = authority::throwaway()?;
+                placeholder.is_placeholder = true;
+                let slot = Slot::new(placeholder);
                 tokio::spawn(managed::run(settings, client, slot.clone()));
                 slot
             }

@@ -16,6 +16,8 @@ pub struct Identity {
     key: Arc<CertifiedKey>,
     pub expires: Timestamp,
     pub ca_expires: Option<Timestamp>,
+    /// It completes handshakes, but the API server will not trust it.
+    pub is_placeholder: bool,
 }
 
 impl Identity {
@@ -26,51 +28,40 @@ impl Identity {
         expires: Timestamp,
     ) -> Result<Self, rustls::Error> {
         let key = Arc::new(CertifiedKey::from_der(chain, key, &super::provider())?);
-        Ok(Self { key, expires, ca_expires: None })
+        Ok(Self { key, expires, ca_expires: None, is_placeholder: false })
     }
 }
 
 /// Holds the current identity. Connections that are open when it changes are not disturbed.
 #[derive(Debug)]
-pub struct Slot(RwLock<Current>);
-
-#[derive(Debug)]
-struct Current {
-    identity: Identity,
-    ready: bool,
-}
+pub struct Slot(RwLock<Identity>);
 
 impl Slot {
-    pub fn ready(identity: Identity) -> Arc<Self> {
-        Arc::new(Self(RwLock::new(Current { identity, ready: true })))
-    }
-
-    /// A slot that completes handshakes, but is not ready until the first [`Slot::replace`].
-    pub fn placeholder(identity: Identity) -> Arc<Self> {
-        Arc::new(Self(RwLock::new(Current { identity, ready: false })))
+    pub fn new(identity: Identity) -> Arc<Self> {
+        Arc::new(Self(RwLock::new(identity)))
     }
 
     pub fn replace(&self, identity: Identity) {
-        *self.0.write() = Current { identity, ready: true };
+        *self.0.write() = identity;
     }
 
     pub fn is_ready(&self) -> bool {
-        self.0.read().ready
+        !self.0.read().is_placeholder
     }
 
     pub fn expiries(&self) -> Vec<(&'static str, i64)> {
         let current = self.0.read();
-        if !current.ready {
+        if current.is_placeholder {
             return Vec::new();
         }
-        let serving = Some(("serving", current.identity.expires.as_second()));
-        let ca = current.identity.ca_expires.map(|at| ("ca", at.as_second()));
+        let serving = Some(("serving", current.expires.as_second()));
+        let ca = current.ca_expires.map(|at| ("ca", at.as_second()));
         serving.into_iter().chain(ca).collect()
     }
 }
 
 impl ResolvesServerCert for Slot {
     fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
-        Some(self.0.read().identity.key.clone())
+        Some(self.0.read().key.clone())
     }
 }

@@ -1,9 +1,10 @@
 //! The engine's findings on a stuck object, each with a fix that was tried.
 
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::{Case, room};
-use crate::cluster::{Key, Owner, View};
+use crate::cluster::{Cluster, Key};
 use crate::config::{Config, Mode};
 use crate::diagnostic::{Fix, Verdict};
 use crate::engine::{Change, Decision, Engine, WAYS_TO_SKIP};
@@ -118,8 +119,8 @@ impl Simulation<'_> {
     }
 
     /// In a namespace where podfit is off it adds nothing, as in audit mode.
-    fn view_with_podfit_on(&self, config: &Config, namespace: &Text) -> View {
-        let mut view = View::over(&self.view);
+    fn view_with_podfit_on(&self, config: &Config, namespace: &Text) -> Cluster {
+        let mut view = self.view.clone();
         if Engine::new(&view, config).mode(namespace) == Mode::Off {
             let mut metadata = view.namespace(namespace).into_owned();
             metadata.labels.insert(label_keys::MODE, "audit".into());
@@ -133,8 +134,7 @@ impl Simulation<'_> {
 
     /// The Deployment as it was before a rollout that has not ended, and how many such pods it has.
     fn running_revision(&self, key: &Key, workload: &Workload) -> Option<(Workload, u64)> {
-        let (pods, owner) = (self.view.pods(), Owner { kind: key.kind, name: key.name.clone() });
-        let groups = || pods.owned_by(&key.namespace, Some(&owner)).map(|id| pods.group(id));
+        let groups = self.view.pods().of_workload(key);
         let earlier = self
             .view
             .revisions(&key.namespace, &key.name)
@@ -142,7 +142,7 @@ impl Simulation<'_> {
             .filter(|(_, it)| Some(*it) != workload.revision());
         let placed = |hash: &str| -> u64 {
             let own =
-                groups().filter(|group| group.shape.labels.label(TEMPLATE_HASH) == Some(hash));
+                groups.iter().filter(|group| group.shape.labels.label(TEMPLATE_HASH) == Some(hash));
             own.flat_map(|group| &group.placed).map(|on| u64::from(on.staying())).sum()
         };
         let (count, hash) =
@@ -163,18 +163,15 @@ impl Simulation<'_> {
 
     /// Whether a rollout has begun of which the earlier template is not at hand.
     fn is_rolling_unseen(&self, key: &Key, workload: &Workload) -> bool {
-        let (pods, owner) = (self.view.pods(), Owner { kind: key.kind, name: key.name.clone() });
-        let mut hashes = pods
-            .owned_by(&key.namespace, Some(&owner))
-            .map(|id| pods.group(id).shape.labels.label(REVISION_HASH));
-        let are_mixed = hashes.next().is_some_and(|first| hashes.any(|hash| hash != first));
+        let groups = self.view.pods().of_workload(key);
+        let are_mixed = !groups.iter().map(|it| it.shape.labels.label(REVISION_HASH)).all_equal();
         (key.kind == Kind::DaemonSet && are_mixed) || workload.lacks_replica_set().is_some()
     }
 
     /// `None` if nothing stands in its way.
     fn judge(
         &self,
-        view: &View,
+        view: &Cluster,
         config: &Config,
         key: &Key,
         old: Option<&Workload>,

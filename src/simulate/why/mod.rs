@@ -8,7 +8,7 @@ pub use self::room::NearNode;
 pub use self::state::{Counts, is_kept};
 use super::Simulation;
 use crate::cluster::Key;
-use crate::config::{Action, Config, Mode};
+use crate::config::{Config, Mode};
 use crate::diagnostic::Verdict;
 use crate::engine::Decision;
 use crate::kinds::Kind;
@@ -51,32 +51,20 @@ impl Case {
 
 /// Pods, and the workloads that the cluster is asked for.
 pub fn kinds() -> impl Iterator<Item = Kind> {
-    Kind::ALL
-        .iter()
-        .copied()
-        .filter(|kind| *kind == Kind::Pod || (kind.is_workload() && *kind != Kind::Custom))
+    Kind::in_api().filter(|kind| *kind == Kind::Pod || kind.is_workload())
 }
 
 impl Config {
     /// What is stuck has a cause, whether or not the webhook is meant to speak of it.
     pub fn for_explaining(&self) -> Self {
-        let mut config = self.clone();
-        let checks = &mut config.checks;
-        let all = [
-            &mut checks.limit_range,
-            &mut checks.quota,
-            &mut checks.placement,
-            &mut checks.replicas,
-            &mut checks.rollout,
-        ];
-        all.into_iter().for_each(|action| *action = Action::Deny);
-        checks.blocked_by_pods = Action::Warn;
         Self {
+            // As shipped, every check is on.
+            checks: Self::default().checks,
             mode: if self.mode == Mode::Off { Mode::Audit } else { self.mode },
             exceptions: Vec::new(),
             placement_skip_namespaces: Some(Vec::new()),
             reviewed_namespaces: Default::default(),
-            ..config
+            ..self.clone()
         }
     }
 }

@@ -247,16 +247,11 @@ impl<'a> Families<'a> {
             .metadata
             .controller()
             .filter(|_| key.kind == Kind::ReplicaSet && workload.is_judged_through_owner(key.kind));
-        let (owner, hash) = match deployment {
-            Some(it) => (
-                Owner { kind: Kind::Deployment, name: it.name.clone() },
-                key.name.rsplit('-').next(),
-            ),
-            None => (Owner { kind: key.kind, name: key.name.clone() }, None),
-        };
-        let pods = self.simulation.view.pods();
-        let groups = pods.owned_by(&key.namespace, Some(&owner)).map(|id| pods.group(id));
+        let owner = deployment.map(|it| Key::new(Kind::Deployment, &key.namespace, &it.name));
+        let hash = deployment.and(key.name.rsplit('-').next());
+        let groups = self.simulation.view.pods().of_workload(owner.as_ref().unwrap_or(key));
         groups
+            .iter()
             .filter(|it| hash.is_none() || it.shape.labels.label(TEMPLATE_HASH) == hash)
             .map(|it| it.staying())
             .sum()

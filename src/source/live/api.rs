@@ -11,6 +11,7 @@ use serde_json::value::RawValue;
 
 use crate::kinds::Kind;
 use crate::model::Text;
+use crate::model::meta::PartialObject;
 use crate::model::prose::one_line;
 use crate::model::wire::or_default;
 
@@ -163,11 +164,7 @@ pub struct Identity {
 
 /// Works on an object that is unreadable otherwise. The fields are empty if even this fails.
 pub fn identity(json: &str) -> Identity {
-    #[derive(Deserialize)]
-    struct Object {
-        metadata: Identity,
-    }
-    serde_json::from_str(json).map(|object: Object| object.metadata).unwrap_or_default()
+    serde_json::from_str(json).map(|PartialObject { metadata }| metadata).unwrap_or_default()
 }
 
 /// Resource versions of one kind are increasing integers.

@@ -9,13 +9,16 @@ use serde_value::ValueDeserializer;
 
 use super::error::{Error, Location};
 use crate::model::near_miss::closest;
+use crate::model::wire::raw_children;
 
 /// One object, as JSON text that breaks its lines where the file does.
 #[derive(Clone, Debug)]
 pub struct Document {
-    pub(super) api_version: String,
-    pub(super) kind: String,
-    pub(super) json: String,
+    /// Its own, or that of the typed List that held it.
+    pub api_version: String,
+    /// Its own, or the one that its typed List implies.
+    pub kind: String,
+    pub json: String,
     pub(super) start: Location,
     /// YAML keys that were given twice, each at its second place.
     pub(super) repeated_keys: Vec<(Location, String)>,
@@ -30,21 +33,6 @@ impl Document {
             start,
             repeated_keys: Vec::new(),
         }
-    }
-
-    /// The object's `apiVersion`, or that of the typed List that held it.
-    pub fn api_version(&self) -> &str {
-        &self.api_version
-    }
-
-    /// The object's `kind`, or the one that its typed List implies.
-    pub fn kind(&self) -> &str {
-        &self.kind
-    }
-
-    /// The object as JSON text.
-    pub fn json(&self) -> &str {
-        &self.json
     }
 
     /// Where the object starts.
@@ -115,19 +103,9 @@ impl Location {
     pub fn of_field(&self, json: &str, pointer: &str) -> Self {
         let mut value = json;
         for token in Pointer::parse(pointer).into_iter().flat_map(Pointer::tokens) {
-            let item = || {
-                serde_json::from_str::<Vec<&RawValue>>(value)
-                    .ok()?
-                    .get(token.encoded().parse::<usize>().ok()?)
-                    .copied()
-            };
-            let field = || {
-                serde_json::from_str::<BTreeMap<String, &RawValue>>(value)
-                    .ok()?
-                    .remove(&*token.decoded())
-            };
-            let Some(child) = field().or_else(item) else { break };
-            value = child.get();
+            let child = raw_children(value).find(|(key, _)| key == token.encoded());
+            let Some((_, child)) = child else { break };
+            value = child;
         }
         // In JSON, a value may stand on the line below its key.
         let before = json.strip_suffix(lines_before(value, json).1).unwrap_or_default();

@@ -23,7 +23,7 @@ pub(super) fn only(text: &str) -> Document {
 
 /// Each object as `apiVersion kind location`.
 fn outline(text: &str) -> Vec<String> {
-    let describe = |d: &Document| format!("{} {} {}", d.api_version(), d.kind(), d.location());
+    let describe = |d: &Document| format!("{} {} {}", d.api_version, d.kind, d.location());
     documents(text.as_bytes()).unwrap().iter().map(describe).collect()
 }
 
@@ -135,7 +135,7 @@ fn characters_and_byte_order_marks_survive_any_split_between_reads() {
     }
     let text = format!("\u{feff}{POD}---\n").repeat(2000);
     let found = documents(ByteByByte(text.as_bytes())).unwrap();
-    assert_eq!(found.iter().filter(|pod| pod.json().contains("café")).count(), 2000);
+    assert_eq!(found.iter().filter(|pod| pod.json.contains("café")).count(), 2000);
 }
 
 #[test]

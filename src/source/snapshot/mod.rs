@@ -20,12 +20,13 @@ use crate::cluster::Cluster;
 use crate::kinds::Kind;
 use crate::kinds::object::{Json, Object};
 use crate::model::Text;
+use crate::model::meta::PartialObject;
 
 impl Json for Document {
     type Error = Error;
 
     fn text(&self) -> &str {
-        self.json()
+        &self.json
     }
 
     fn parse<T: DeserializeOwned>(&self) -> Result<T, Error> {
@@ -90,7 +91,7 @@ impl Snapshot {
                 // Only podfit writes digests, and only its first release wrote no header.
                 let first_release = self.header.is_none()
                     && object.kind.is_workload()
-                    && document.json().contains(r#""podfit.io/template-digest""#);
+                    && document.json.contains(r#""podfit.io/template-digest""#);
                 migration.apply(&mut object, first_release);
             }
             each(Listed::Object(object));
@@ -107,7 +108,7 @@ impl Snapshot {
 
 /// `None` for a kind that podfit does not know.
 fn object_of(document: &Document) -> Result<Option<Object>, Error> {
-    let Some(kind) = Kind::of_manifest(document.api_version(), document.kind()) else {
+    let Some(kind) = Kind::of_manifest(&document.api_version, &document.kind) else {
         return expect_foreign(document).map(|()| None);
     };
     let mut object = Object::read(kind, document)?;
@@ -125,14 +126,11 @@ fn object_of(document: &Document) -> Result<Option<Object>, Error> {
 /// Elsewhere a null entry is no entry, but `node-role.kubernetes.io/worker:` means an empty value.
 fn labels_without_value(node: &Document) -> impl Iterator<Item = Text> {
     #[derive(Deserialize)]
-    struct Node {
-        metadata: Metadata,
-    }
-    #[derive(Deserialize)]
     struct Metadata {
         labels: BTreeMap<Text, Option<IgnoredAny>>,
     }
-    let node = node.json().contains("null").then(|| serde_json::from_str::<Node>(node.json()).ok());
+    let read = || serde_json::from_str::<PartialObject<Metadata>>(&node.json).ok();
+    let node = node.json.contains("null").then(read);
     let labels = node.flatten().into_iter().flat_map(|node| node.metadata.labels);
     labels.filter_map(|(key, value)| value.is_none().then_some(key))
 }
@@ -140,11 +138,11 @@ fn labels_without_value(node: &Document) -> impl Iterator<Item = Text> {
 /// Refuses a known kind in the wrong case, such as `kind: node`, which would be skipped.
 fn expect_foreign(document: &Document) -> Result<(), Error> {
     let is_meant = |kind: &&Kind| {
-        kind.api().version == document.api_version()
-            && kind.name().eq_ignore_ascii_case(document.kind())
+        kind.api().version == document.api_version
+            && kind.name().eq_ignore_ascii_case(&document.kind)
     };
     Kind::ALL.iter().find(is_meant).map_or(Ok(()), |kind| {
-        let message = format_args!("kind: {} is written {kind}", document.kind());
+        let message = format_args!("kind: {} is written {kind}", document.kind);
         Err(Error::at(document.location_of("kind"), message))
     })
 }

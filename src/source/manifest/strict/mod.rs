@@ -82,7 +82,7 @@ const SHORT_NAMES: [(&str, &str); 7] = [
 
 /// Checks a manifest against the Kubernetes API. Kinds that podfit has no use for always pass.
 pub fn mistakes(document: &Document) -> Mistakes {
-    let (api_version, name) = (document.api_version(), document.kind());
+    let (api_version, name) = (&*document.api_version, &*document.kind);
     match KINDS.iter().find(|kind| kind.api_version == api_version && kind.name == name) {
         Some(kind) => walk::check(document, &kind.schema),
         None => Mistakes { errors: misnamed(document).into_iter().collect(), warnings: Vec::new() },
@@ -91,7 +91,7 @@ pub fn mistakes(document: &Document) -> Mistakes {
 
 /// Reports a mistyped `kind` or `apiVersion`, which would otherwise be passed over unchecked.
 fn misnamed(document: &Document) -> Option<Error> {
-    let (api_version, name) = (document.api_version(), document.kind());
+    let (api_version, name) = (&*document.api_version, &*document.kind);
     // Custom resources reuse names such as Service, but their groups always have a dot.
     let group = api_version.split_once('/').map_or("", |(group, _)| group);
     let built_in = |kind: &&Kind| !group.contains('.') || kind.api_version.starts_with(group);

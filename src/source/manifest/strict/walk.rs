@@ -116,7 +116,7 @@ impl Walk<'_> {
             && let Some((name, why)) = relations::clash(owner, given)
         {
             // Unlike a template, a pod is validated after a LimitRange has added its limits.
-            let may_pass = owner == "ResourceRequirements" && self.document.kind() == "Pod";
+            let may_pass = owner == "ResourceRequirements" && self.document.kind == "Pod";
             let report = if may_pass { Self::warn } else { Self::error };
             self.inside(format_args!(".{name}"), |walk| report(walk, why));
         }

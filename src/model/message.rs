@@ -6,29 +6,29 @@ use serde::de::{self, Deserialize, Deserializer, Visitor};
 
 use super::Text;
 
-const LONGEST: usize = 1024;
+const MAX_BYTES: usize = 1024;
 
 /// Any string can be read as one, however long or ill-formed, so it never makes its object unreadable.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, serde::Serialize)]
-pub struct Said(pub Text);
+pub struct Message(pub Text);
 
-impl<'de> Deserialize<'de> for Said {
+impl<'de> Deserialize<'de> for Message {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct Start;
 
         impl Visitor<'_> for Start {
-            type Value = Said;
+            type Value = Message;
 
             fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
                 f.write_str("a string")
             }
 
-            fn visit_str<E: de::Error>(self, text: &str) -> Result<Said, E> {
+            fn visit_str<E: de::Error>(self, text: &str) -> Result<Message, E> {
                 self.visit_bytes(text.as_bytes())
             }
 
-            fn visit_bytes<E: de::Error>(self, bytes: &[u8]) -> Result<Said, E> {
-                Ok(Said(String::from_utf8_lossy(bytes.get(..LONGEST).unwrap_or(bytes)).into()))
+            fn visit_bytes<E: de::Error>(self, bytes: &[u8]) -> Result<Message, E> {
+                Ok(Message(String::from_utf8_lossy(bytes.get(..MAX_BYTES).unwrap_or(bytes)).into()))
             }
         }
 
@@ -42,9 +42,9 @@ mod tests {
 
     #[test]
     fn any_string_is_read() {
-        let read = |json: &str| serde_json::from_str::<Said>(json).unwrap().0;
+        let read = |json: &str| serde_json::from_str::<Message>(json).unwrap().0;
         assert_eq!(read(r#""a\n\u00e9""#), "a\né");
         assert!(read(r#""\ud800""#).contains('\u{fffd}'));
-        assert_eq!(read(&format!("\"{}\"", "x".repeat(9000))).len(), LONGEST);
+        assert_eq!(read(&format!("\"{}\"", "x".repeat(9000))).len(), MAX_BYTES);
     }
 }
