@@ -156,7 +156,7 @@ fn anti_affinity_to_every_other_ordinal_holds_between_replicas() {
 
 #[test]
 fn a_large_selector_is_paid_for_at_every_move() {
-    let values = (0..40_000).map(|at| at.to_string()).collect::<Vec<_>>().join(", ");
+    let values = (0..40_000).map(|at| format!("v{at}")).collect::<Vec<_>>().join(", ");
     let term = format!(
         "{{topologyKey: HOST, labelSelector: {{matchExpressions: [{{key: app, operator: NotIn, values: [{values}]}}]}}}}"
     );
