@@ -57,7 +57,7 @@ impl Release {
         if !mistakes.errors.is_empty() {
             return mistakes.errors.into_iter().for_each(|error| self.report(error));
         }
-        let kind = Kind::of_manifest(&*document.api_version, &*document.kind);
+        let kind = Kind::of_manifest(&document.api_version, &document.kind);
         let read = kind
             .filter(|kind| role(*kind) != Role::PassedOver)
             .map(|kind| Object::read(kind, document));
