@@ -257,7 +257,11 @@ fn counting_by_revision_frees_a_rollout_that_two_spreads_stop() {
     eventually("podfit knows that the pods run", || {
         !stage.api.put(&format!("{path}?dryRun=All"), &workload).warnings.is_empty()
     });
-    stage.api.put(&path, &workload).warned(&["may hang", "2 old and 1 new pod", "matchLabelKeys"]);
+    stage.api.put(&path, &workload).warned(&[
+        "would hang",
+        "2 old and 1 new pod",
+        "matchLabelKeys",
+    ]);
     eventually("the second new pod finds no node", || {
         let pods = stage.api.list("/api/v1/namespaces/default/pods");
         let on_nodes = |image| {
