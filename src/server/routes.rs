@@ -19,6 +19,8 @@ use crate::engine::Decision;
 use crate::report::admission;
 
 pub const MAX_CONFIRMATION: Duration = Duration::from_millis(1500);
+/// How long the API server waits for a webhook that sets no `timeoutSeconds`.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub fn webhook(server: &Arc<Server>) -> Router {
     let mut router = probes();
@@ -111,7 +113,5 @@ fn time_to_confirm(query: Option<&str>) -> Duration {
     let timeout =
         query.unwrap_or_default().split('&').find_map(|pair| pair.strip_prefix("timeout="));
     let seconds = timeout.and_then(|timeout| timeout.strip_suffix('s')?.parse().ok());
-    seconds.map_or(MAX_CONFIRMATION, |seconds| {
-        (Duration::from_secs(seconds) / 2).min(MAX_CONFIRMATION)
-    })
+    seconds.map_or(DEFAULT_TIMEOUT, Duration::from_secs).min(DEFAULT_TIMEOUT) / 2
 }

@@ -1,12 +1,14 @@
 //! Answering one review: decide, confirm what a denial rests on, log and count.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::OnceLock;
 
 use tokio::time::Instant;
 use tracing::Instrument;
 
 use super::Server;
 use super::review::{NotAReview, Review, Unreadable};
+use super::routes::MAX_CONFIRMATION;
 use crate::cluster::Key;
 use crate::config::Mode;
 use crate::engine::{Decision, Diagnostic, Engine};
@@ -44,6 +46,8 @@ struct Call<'a> {
     namespace: Text,
     bytes: usize,
     deadline: Instant,
+    /// Confirmations are timed from here, so that a slow decision does not use up their time.
+    first_confirmation: OnceLock<Instant>,
 }
 
 fn parse<T>(bytes: usize, parse: impl FnOnce() -> T) -> T {
@@ -68,6 +72,7 @@ impl Server {
             namespace: parse(body.len(), || review.namespace()),
             bytes: body.len(),
             deadline,
+            first_confirmation: OnceLock::new(),
         };
         let span = tracing::debug_span!(
             "review",
@@ -129,10 +134,10 @@ impl Call<'_> {
 
     /// Those of `kinds` that could not be shown to be fresh. A snapshot is always fresh.
     async fn unconfirmed(&self, kinds: Kinds) -> Kinds {
-        match &self.server.live {
-            Some(live) => kinds - live.confirm(kinds, &self.namespace, self.deadline).await,
-            None => Kinds::empty(),
-        }
+        let Some(live) = &self.server.live else { return Kinds::empty() };
+        let began = *self.first_confirmation.get_or_init(Instant::now);
+        let deadline = self.deadline.min(began + MAX_CONFIRMATION);
+        kinds - live.confirm(kinds, &self.namespace, deadline).await
     }
 
     async fn mode(&self) -> Mode {
