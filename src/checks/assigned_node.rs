@@ -15,33 +15,25 @@ const TOO_MANY: Rule = Setting::Replicas
 pub struct AssignedNode;
 
 impl Check for AssignedNode {
-    fn rules(&self) -> &'static [&'static Rule] {
-        &[&REFUSES, &NOT_YET, &TOO_MANY]
-    }
+    const RULES: &[&Rule] = &[&REFUSES, &NOT_YET, &TOO_MANY];
+    const READS: Kinds = enum_set!(Kind::Node | Kind::NodePool);
 
-    fn reads(&self) -> Kinds {
-        Kind::Node | Kind::NodePool
-    }
-
-    fn run<'a>(
-        &self,
-        scope: &'a Scope,
-        subject: &'a Subject,
-        found: &mut Findings<'a>,
-    ) -> Budgeted<()> {
+    fn run<'a>(scope: &'a Scope, subject: &'a Subject, found: &mut Findings<'a>) -> Budgeted<()> {
         let (Subject::Pod(candidate) | Subject::Binding(candidate)) = subject else {
             return Ok(());
         };
         let &Candidate { pod, route: Route::Assigned(name), .. } = candidate else { return Ok(()) };
         let (cx, replicas) = (scope.cx, candidate.replicas());
-        let (problem, shortfall) = match cx.cluster.nodes().find(name) {
-            None => (Problem::Unregistered, 0),
+        let (rule, problem, shortfall) = match cx.cluster.nodes().find(name) {
+            None => (&NOT_YET, Problem::Unregistered, 0),
             Some(node) => {
                 match (kubelet::rejections(cx, pod, node)?, kubelet::max_pods(cx, pod, node)) {
-                    (all, _) if !all.is_empty() => (Problem::Rejections(all), replicas),
-                    (_, most) if replicas > most => (Problem::Holds(most), replicas - most),
+                    (all, _) if !all.is_empty() => (&REFUSES, Problem::Rejections(all), replicas),
+                    (_, most) if replicas > most => {
+                        (&TOO_MANY, Problem::Holds(most), replicas - most)
+                    }
                     _ if kubelet::evicting_taints(cx, pod, node).next().is_some() => {
-                        (Problem::PassingTaint, 0)
+                        (&NOT_YET, Problem::PassingTaint, 0)
                     }
                     _ => return Ok(()),
                 }
@@ -49,7 +41,7 @@ impl Check for AssignedNode {
         };
         let is_proof = shortfall > 0 && !candidate.is_daemon();
         let verdict = if is_proof { Verdict::Never } else { Verdict::Waits };
-        let finding = Finding::new(verdict, Unfit { candidate, node: name, problem });
+        let finding = Finding::new(verdict, rule, Unfit { candidate, node: name, problem });
         found.push(if shortfall > 0 {
             finding.about(SHORTFALL, shortfall as f64)
         } else {
@@ -98,14 +90,6 @@ impl Unfit<'_> {
 }
 
 impl Violation for Unfit<'_> {
-    fn rule(&self) -> &'static Rule {
-        match self.problem {
-            Problem::Rejections(..) => &REFUSES,
-            Problem::Holds(_) => &TOO_MANY,
-            Problem::Unregistered | Problem::PassingTaint => &NOT_YET,
-        }
-    }
-
     fn path(&self) -> Path {
         match (self.candidate.update, &self.problem) {
             (Some(update), Problem::Holds(_)) => update.count_path(),

@@ -10,20 +10,11 @@ use crate::schedule::terms;
 pub struct BlockedByPods;
 
 impl Check for BlockedByPods {
-    fn rules(&self) -> &'static [&'static Rule] {
-        &[&BY_PODS]
-    }
+    const RULES: &[&Rule] = &[&BY_PODS];
+    const READS: Kinds = enum_set!(NODE_KINDS | Kind::Pod | Kind::Namespace);
 
-    fn reads(&self) -> Kinds {
-        NODE_KINDS | Kind::Pod | Kind::Namespace
-    }
-
-    fn run<'a>(
-        &self,
-        Scope { cx, .. }: &'a Scope,
-        subject: &'a Subject,
-        found: &mut Findings<'a>,
-    ) -> Budgeted<()> {
+    fn run<'a>(scope: &'a Scope, subject: &'a Subject, found: &mut Findings<'a>) -> Budgeted<()> {
+        let cx = scope.cx;
         if cx.config.checks.blocked_by_pods == Action::Deny
             && let Some(candidate @ Candidate { pod, update: None, .. }) = subject.candidate()
             && let Some(eligible) = candidate.route.eligible()
@@ -35,7 +26,8 @@ impl Check for BlockedByPods {
             let rejections = state.rejections(&Snapshot::new(cx.cluster), &eligible.nodes);
             let pending = Pending::new(cx, candidate, eligible, rejections);
             found.extend(
-                (*pending.rule() == BY_PODS).then(|| Finding::waits(pending).on_known_nodes()),
+                (*pending.rule() == BY_PODS)
+                    .then(|| Finding::waits(&BY_PODS, pending).on_known_nodes()),
             );
         }
         Ok(())

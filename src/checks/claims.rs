@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::prelude::*;
-use super::volume_words::{self as words, VOLUME_KINDS};
+use super::volume_words as words;
 use crate::kinds::storage_class::StorageClass;
 use crate::model::near_miss;
 use crate::model::selector::Requirement;
@@ -31,20 +31,12 @@ const MAX_REPLICAS: usize = 1_000;
 pub struct Claims;
 
 impl Check for Claims {
-    fn rules(&self) -> &'static [&'static Rule] {
-        &[&MISSING, &NO_CLASS, &UNBOUND, &BLIND]
-    }
+    const RULES: &[&Rule] = &[&MISSING, &NO_CLASS, &UNBOUND, &BLIND];
+    const READS: Kinds =
+        enum_set!(Kind::PersistentVolumeClaim | Kind::PersistentVolume | Kind::StorageClass);
 
-    fn reads(&self) -> Kinds {
-        VOLUME_KINDS - Kind::CSIDriver - Kind::CSINode
-    }
-
-    fn run<'a>(
-        &self,
-        Scope { cx, is_running, .. }: &'a Scope,
-        subject: &'a Subject,
-        found: &mut Findings<'a>,
-    ) -> Budgeted<()> {
+    fn run<'a>(scope: &'a Scope, subject: &'a Subject, found: &mut Findings<'a>) -> Budgeted<()> {
+        let Scope { cx, is_running, .. } = scope;
         let Some(candidate) = subject.candidate().filter(|it| it.needs_a_node()) else {
             return Ok(());
         };
@@ -89,21 +81,25 @@ fn find<'a>(
     candidate: &'a Candidate,
     &PodClaim { name, exists, ref volume, .. }: &PodClaim<'a>,
 ) -> Budgeted<Option<Finding<'a>>> {
-    let unusable = |problem| Finding::waits(Unusable { candidate, name, exists, problem });
+    let unusable =
+        |rule, problem| Finding::waits(rule, Unusable { candidate, name, exists, problem });
     // A release makes these a moment before its workload, and the watch may not have shown them.
     let is_applied = candidate.update.is_some();
+    let confirming =
+        |finding: Finding<'a>, kind| if is_applied { finding.confirming(kind) } else { finding };
     Ok(match (volume, &candidate.route) {
         (&ClaimVolume::None(problem), _) => Some(match problem {
-            ClaimProblem::Missing if is_applied => {
-                unusable(problem).confirming(Kind::PersistentVolumeClaim)
+            ClaimProblem::Missing => {
+                confirming(unusable(&MISSING, problem), Kind::PersistentVolumeClaim)
             }
-            ClaimProblem::ClassMissing(_) | ClaimProblem::NoDefaultClass if is_applied => {
-                unusable(problem).confirming(Kind::StorageClass)
+            ClaimProblem::BeingDeleted | ClaimProblem::NameTaken => unusable(&MISSING, problem),
+            ClaimProblem::ClassMissing(_) | ClaimProblem::NoDefaultClass => {
+                confirming(unusable(&NO_CLASS, problem), Kind::StorageClass)
             }
-            _ => unusable(problem),
+            _ => unusable(&UNBOUND, problem),
         }),
         (ClaimVolume::ToBind(candidates), Route::Assigned(_)) if !candidates.binds_at_once() => {
-            Some(unusable(ClaimProblem::NotScheduled))
+            Some(unusable(&UNBOUND, ClaimProblem::NotScheduled))
         }
         (ClaimVolume::ToBind(candidates), Route::Scheduled(eligible))
             if candidates.binds_at_once()
@@ -111,7 +107,7 @@ fn find<'a>(
                 && !eligible.may_grow(cx) =>
         {
             out_of_reach(cx, candidates, eligible)?
-                .map(|place| Finding::waits(Blind { candidate, name, place }))
+                .map(|place| Finding::waits(&BLIND, Blind { candidate, name, place }))
         }
         _ => None,
     })
@@ -195,20 +191,15 @@ impl Unusable<'_> {
 }
 
 impl Violation for Unusable<'_> {
-    fn rule(&self) -> &'static Rule {
-        match self.problem {
-            ClaimProblem::Missing | ClaimProblem::BeingDeleted | ClaimProblem::NameTaken => {
-                &MISSING
-            }
-            ClaimProblem::NoDefaultClass | ClaimProblem::ClassMissing(_) => &NO_CLASS,
-            _ => &UNBOUND,
-        }
-    }
-
     fn path(&self) -> Path {
         let path = words::path(self.candidate, self.name);
-        let is_class = *self.rule() == NO_CLASS && !matches!(self.name, ClaimName::Named(_));
-        if is_class { path.join("storageClassName") } else { path }
+        match (self.problem, self.name) {
+            (_, ClaimName::Named(_)) => path,
+            (ClaimProblem::NoDefaultClass | ClaimProblem::ClassMissing(_), _) => {
+                path.join("storageClassName")
+            }
+            _ => path,
+        }
     }
 
     fn reason(&self, cx: &Context) -> String {
@@ -302,10 +293,6 @@ struct Blind<'a> {
 }
 
 impl Violation for Blind<'_> {
-    fn rule(&self) -> &'static Rule {
-        &BLIND
-    }
-
     fn path(&self) -> Path {
         words::path(self.candidate, self.name)
     }

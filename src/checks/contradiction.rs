@@ -17,24 +17,20 @@ const POD_RULES: Rule = Setting::Placement.rule(
 pub struct Contradictions;
 
 impl Check for Contradictions {
-    fn rules(&self) -> &'static [&'static Rule] {
-        &[&NODE_RULES, &POD_RULES]
-    }
+    const RULES: &[&Rule] = &[&NODE_RULES, &POD_RULES];
+    const READS: Kinds = Kinds::empty();
 
-    fn reads(&self) -> Kinds {
-        Kinds::empty()
-    }
-
-    fn run<'a>(
-        &self,
-        _: &'a Scope,
-        subject: &'a Subject,
-        found: &mut Findings<'a>,
-    ) -> Budgeted<()> {
+    fn run<'a>(_: &'a Scope, subject: &'a Subject, found: &mut Findings<'a>) -> Budgeted<()> {
         if let Some(candidate @ Candidate { pod, route: Route::Contradiction(what), .. }) =
             subject.candidate()
         {
-            let mut finding = candidate.unplaceable(Impossible { pod, what });
+            let (rule, field) = match what {
+                Contradiction::EmptyTerms | Contradiction::NodeLabels(_) => {
+                    (&NODE_RULES, REQUIRED_NODES)
+                }
+                _ => (&POD_RULES, REQUIRED_AFFINITY),
+            };
+            let mut finding = candidate.unplaceable(rule, Impossible { pod, field, what });
             // That one topology lies within the other is a fact about the nodes.
             if matches!(what, Contradiction::Terms(a, b) if a.topology_key != b.topology_key) {
                 finding.rests_on = Kind::Node.into();
@@ -47,6 +43,7 @@ impl Check for Contradictions {
 
 struct Impossible<'a> {
     pod: &'a PodInfo,
+    field: &'static str,
     what: &'a Contradiction<'a>,
 }
 
@@ -59,19 +56,8 @@ impl Impossible<'_> {
 }
 
 impl Violation for Impossible<'_> {
-    fn rule(&self) -> &'static Rule {
-        if matches!(self.what, Contradiction::EmptyTerms | Contradiction::NodeLabels(_)) {
-            &NODE_RULES
-        } else {
-            &POD_RULES
-        }
-    }
-
     fn path(&self) -> Path {
-        Path::in_spec(
-            self.pod,
-            if *self.rule() == NODE_RULES { REQUIRED_NODES } else { REQUIRED_AFFINITY },
-        )
+        Path::in_spec(self.pod, self.field)
     }
 
     fn reason(&self, _: &Context) -> String {

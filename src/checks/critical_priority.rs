@@ -11,20 +11,10 @@ const NEEDS_QUOTA: Rule = Setting::Quota.rule(
 pub struct CriticalPriority;
 
 impl Check for CriticalPriority {
-    fn rules(&self) -> &'static [&'static Rule] {
-        &[&NEEDS_QUOTA]
-    }
+    const RULES: &[&Rule] = &[&NEEDS_QUOTA];
+    const READS: Kinds = enum_set!(Kind::ResourceQuota);
 
-    fn reads(&self) -> Kinds {
-        Kind::ResourceQuota.into()
-    }
-
-    fn run<'a>(
-        &self,
-        scope: &'a Scope,
-        subject: &'a Subject,
-        found: &mut Findings<'a>,
-    ) -> Budgeted<()> {
+    fn run<'a>(scope: &'a Scope, subject: &'a Subject, found: &mut Findings<'a>) -> Budgeted<()> {
         let Some(&Candidate { pod, is_admitted: false, .. }) = subject.candidate() else {
             return Ok(());
         };
@@ -43,7 +33,8 @@ impl Check for CriticalPriority {
         ) && scope.cx.cluster.get::<ResourceQuota>("kube-system", GKE_CRITICAL_PODS).is_some()
             && !scope.quotas.iter().any(has_its_scope)
         {
-            found.push(Finding::waits(Uncovered(pod)).confirming(Kind::ResourceQuota));
+            found
+                .push(Finding::waits(&NEEDS_QUOTA, Uncovered(pod)).confirming(Kind::ResourceQuota));
         }
         Ok(())
     }
@@ -52,10 +43,6 @@ impl Check for CriticalPriority {
 struct Uncovered<'a>(&'a PodInfo);
 
 impl Violation for Uncovered<'_> {
-    fn rule(&self) -> &'static Rule {
-        &NEEDS_QUOTA
-    }
-
     fn path(&self) -> Path {
         Path::in_spec(self.0, "/priorityClassName")
     }

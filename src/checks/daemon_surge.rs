@@ -9,20 +9,11 @@ pub const SURGE: Rule = Setting::Rollout
 pub struct DaemonSurge;
 
 impl Check for DaemonSurge {
-    fn rules(&self) -> &'static [&'static Rule] {
-        &[&SURGE]
-    }
+    const RULES: &[&Rule] = &[&SURGE];
+    const READS: Kinds = enum_set!(Kind::Pod);
 
-    fn reads(&self) -> Kinds {
-        Kind::Pod.into()
-    }
-
-    fn run<'a>(
-        &self,
-        Scope { cx, .. }: &'a Scope,
-        subject: &'a Subject,
-        found: &mut Findings<'a>,
-    ) -> Budgeted<()> {
+    fn run<'a>(scope: &'a Scope, subject: &'a Subject, found: &mut Findings<'a>) -> Budgeted<()> {
+        let cx = scope.cx;
         if let Some(Candidate { pod, update: Some(update), route, .. }) = subject.candidate()
             && update.kind == Kind::DaemonSet
             && route.eligible().is_some()
@@ -34,7 +25,7 @@ impl Check for DaemonSurge {
             let hangs = update.replaces_pods()
                 && taken.any(|taken| pod.spec().host_ports().any(|port| port.clashes_with(taken)));
             let verdict = if hangs { Verdict::Waits } else { Verdict::Fits };
-            found.push(Finding::new(verdict, Surge { pod, hangs }));
+            found.push(Finding::new(verdict, &SURGE, Surge { pod, hangs }));
         }
         Ok(())
     }
@@ -46,10 +37,6 @@ struct Surge<'a> {
 }
 
 impl Violation for Surge<'_> {
-    fn rule(&self) -> &'static Rule {
-        &SURGE
-    }
-
     fn path(&self) -> Path {
         Path::new("/spec/updateStrategy/rollingUpdate/maxSurge")
     }

@@ -14,20 +14,10 @@ const NO_EVICTION: Rule = Setting::Replicas.rule(
 pub struct Disruption;
 
 impl Check for Disruption {
-    fn rules(&self) -> &'static [&'static Rule] {
-        &[&NO_EVICTION]
-    }
+    const RULES: &[&Rule] = &[&NO_EVICTION];
+    const READS: Kinds = enum_set!(Kind::PodDisruptionBudget | Kind::Pod);
 
-    fn reads(&self) -> Kinds {
-        Kind::PodDisruptionBudget | Kind::Pod
-    }
-
-    fn run<'a>(
-        &self,
-        scope: &'a Scope,
-        subject: &'a Subject,
-        found: &mut Findings<'a>,
-    ) -> Budgeted<()> {
+    fn run<'a>(scope: &'a Scope, subject: &'a Subject, found: &mut Findings<'a>) -> Budgeted<()> {
         let Some(Candidate { pod, update: Some(update), .. }) = subject.candidate() else {
             return Ok(());
         };
@@ -50,7 +40,7 @@ impl Check for Disruption {
                 others += u64::from(placed.staying())
             })?;
             if budget.evictions_allowed(replicas + others) == Some(0) {
-                found.push(Finding::advice(Undrainable { budget, update, replicas }));
+                found.push(Finding::advice(&NO_EVICTION, Undrainable { budget, update, replicas }));
             }
         }
         Ok(())
@@ -64,10 +54,6 @@ struct Undrainable<'a> {
 }
 
 impl Violation for Undrainable<'_> {
-    fn rule(&self) -> &'static Rule {
-        &NO_EVICTION
-    }
-
     fn path(&self) -> Path {
         self.update.count_path()
     }

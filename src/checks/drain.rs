@@ -12,30 +12,20 @@ const NO_CONTROLLER: Rule =
 pub struct Drains;
 
 impl Check for Drains {
-    fn rules(&self) -> &'static [&'static Rule] {
-        &[&BLOCKS, &NO_CONTROLLER]
-    }
+    const RULES: &[&Rule] = &[&BLOCKS, &NO_CONTROLLER];
+    const READS: Kinds = enum_set!(Kind::PodDisruptionBudget | Kind::Pod);
 
-    fn reads(&self) -> Kinds {
-        Kind::PodDisruptionBudget | Kind::Pod
-    }
-
-    fn run<'a>(
-        &self,
-        _: &'a Scope,
-        subject: &'a Subject,
-        found: &mut Findings<'a>,
-    ) -> Budgeted<()> {
+    fn run<'a>(_: &'a Scope, subject: &'a Subject, found: &mut Findings<'a>) -> Budgeted<()> {
         if let Subject::Eviction(pod) = subject
             && pod.metadata.controller().is_none()
         {
-            found.push(Finding::advice(NoController));
+            found.push(Finding::advice(&NO_CONTROLLER, NoController));
         }
         if let Subject::Drain(drain @ BudgetInDrain { status, rival, .. }) = subject {
             // These follow from the budgets alone, wherever the pods would go.
             let is_for_good = rival.is_some() || status.expected == status.desired_healthy;
             let verdict = if is_for_good { Verdict::Never } else { Verdict::Waits };
-            found.push(Finding::new(verdict, Blocked(drain)));
+            found.push(Finding::new(verdict, &BLOCKS, Blocked(drain)));
         }
         Ok(())
     }
@@ -88,10 +78,6 @@ impl Blocked<'_> {
 }
 
 impl Violation for Blocked<'_> {
-    fn rule(&self) -> &'static Rule {
-        &BLOCKS
-    }
-
     fn path(&self) -> Path {
         Path::new("/spec")
     }
@@ -108,10 +94,6 @@ impl Violation for Blocked<'_> {
 struct NoController;
 
 impl Violation for NoController {
-    fn rule(&self) -> &'static Rule {
-        &NO_CONTROLLER
-    }
-
     fn path(&self) -> Path {
         Path::new("/metadata")
     }

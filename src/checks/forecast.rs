@@ -7,10 +7,9 @@ pub const TOO_LARGE: Rule = Setting::Replicas.rule(
     "Playing the change through needs more work than one decision may take",
 );
 
-pub trait Forecaster: Sync {
+pub trait Forecaster {
     const RULES: &[&Rule];
-
-    fn reads() -> Kinds;
+    const READS: Kinds;
 
     fn forecast<'a>(scope: &'a Scope, subject: &'a Subject) -> Budgeted<Vec<Warning<'a>>>;
 }
@@ -19,12 +18,12 @@ pub trait Forecaster: Sync {
 pub struct Warning<'a>(Finding<'a>);
 
 impl<'a> Warning<'a> {
-    pub fn waits(violation: impl Violation + 'a) -> Self {
-        Self(Finding::waits(violation))
+    pub fn waits(rule: &'static Rule, violation: impl Violation + 'a) -> Self {
+        Self(Finding::waits(rule, violation))
     }
 
-    pub fn advice(violation: impl Violation + 'a) -> Self {
-        Self(Finding::advice(violation))
+    pub fn advice(rule: &'static Rule, violation: impl Violation + 'a) -> Self {
+        Self(Finding::advice(rule, violation))
     }
 
     pub fn on_known_nodes(self) -> Self {
@@ -33,27 +32,14 @@ impl<'a> Warning<'a> {
 }
 
 impl<F: Forecaster> Check for F {
-    fn rules(&self) -> &'static [&'static Rule] {
-        F::RULES
-    }
+    const RULES: &[&Rule] = F::RULES;
+    const READS: Kinds = F::READS;
+    const IS_FORECAST: bool = true;
 
-    fn reads(&self) -> Kinds {
-        F::reads()
-    }
-
-    fn is_forecast(&self) -> bool {
-        true
-    }
-
-    fn run<'a>(
-        &self,
-        scope: &'a Scope,
-        subject: &'a Subject,
-        found: &mut Findings<'a>,
-    ) -> Budgeted<()> {
-        let warnings = scope.cx.forecasting(|| F::forecast(scope, subject));
+    fn run<'a>(scope: &'a Scope, subject: &'a Subject, found: &mut Findings<'a>) -> Budgeted<()> {
+        let too_large = |_| vec![Warning(Finding::new(Verdict::Unknown, &TOO_LARGE, TooLarge))];
         let warnings =
-            warnings.unwrap_or_else(|_| vec![Warning(Finding::new(Verdict::Unknown, TooLarge))]);
+            scope.cx.forecasting(|| F::forecast(scope, subject)).unwrap_or_else(too_large);
         found.extend(warnings.into_iter().map(|it| Finding { is_forecast: true, ..it.0 }));
         Ok(())
     }
@@ -62,10 +48,6 @@ impl<F: Forecaster> Check for F {
 struct TooLarge;
 
 impl Violation for TooLarge {
-    fn rule(&self) -> &'static Rule {
-        &TOO_LARGE
-    }
-
     fn path(&self) -> Path {
         Path::new("/spec")
     }

@@ -8,7 +8,7 @@ use crate::config::Action;
 type Row = (fn(&Context, &Finding) -> bool, &'static [&'static Rule]);
 
 const TABLE: &[Row] = &[
-    (|_, it| *it.rule() == claims::BLIND, &[&scheduling::REPLICA_STOPS]),
+    (|_, it| *it.rule == claims::BLIND, &[&scheduling::REPLICA_STOPS]),
     (
         |cx, it| it.is_refusal(cx) && !it.is_status_quo && it.setting() != Setting::Rollout,
         &[
@@ -20,26 +20,26 @@ const TABLE: &[Row] = &[
             &shared_volume::ROLLOUT,
         ],
     ),
-    (|_, it| *it.rule() == rollout::HANGS, &[&rollout::CRAWLS, &shared_volume::ROLLOUT]),
-    (|_, it| *it.rule() == rollout::WILL_HANG, &[&shared_volume::ROLLOUT]),
+    (|_, it| *it.rule == rollout::HANGS, &[&rollout::CRAWLS, &shared_volume::ROLLOUT]),
+    (|_, it| *it.rule == rollout::WILL_HANG, &[&shared_volume::ROLLOUT]),
     (
-        |_, it| *it.rule() == daemon_surge::SURGE && it.verdict != Verdict::Fits,
+        |_, it| *it.rule == daemon_surge::SURGE && it.verdict != Verdict::Fits,
         &[&scheduling::PARTIAL],
     ),
-    (|_, it| *it.rule() == scheduling::REPLICA_STOPS, &[&shared_volume::ATTACH]),
+    (|_, it| *it.rule == scheduling::REPLICA_STOPS, &[&shared_volume::ATTACH]),
     (
-        |_, it| !it.is_forecast && (it.setting() == Setting::Quota || *it.rule() == rollout::HANGS),
+        |_, it| !it.is_forecast && (it.setting() == Setting::Quota || *it.rule == rollout::HANGS),
         &[&scheduling::QUOTA_STOPS],
     ),
     // If the present number of pods already has a problem, a higher one is no news.
-    (|_, it| it.verdict != Verdict::Fits && !peak::RULES.contains(&it.rule()), peak::RULES),
+    (|_, it| it.verdict != Verdict::Fits && !peak::RULES.contains(&it.rule), peak::RULES),
 ];
 
 /// Where the pods cannot all run anyway, playing them through shows nothing new.
 fn hides_forecast(finding: &Finding, rule: &Rule) -> bool {
-    let stops_pods = finding.problem == SHORTFALL || claims::UNUSABLE.contains(&finding.rule());
+    let stops_pods = finding.problem == SHORTFALL || claims::UNUSABLE.contains(&finding.rule);
     !finding.is_forecast
-        && (finding.rule() == rule || (stops_pods && scheduling::RULES.contains(&rule)))
+        && (finding.rule == rule || (stops_pods && scheduling::RULES.contains(&rule)))
 }
 
 pub fn is_hidden(cx: &Context, rule: &Rule, is_forecast: bool, found: &[Finding]) -> bool {
@@ -51,7 +51,7 @@ pub fn is_hidden(cx: &Context, rule: &Rule, is_forecast: bool, found: &[Finding]
 }
 
 pub fn apply(cx: &Context, found: &mut Findings) {
-    let hidden = found.iter().map(|it| is_hidden(cx, it.rule(), it.is_forecast, found));
+    let hidden = found.iter().map(|it| is_hidden(cx, it.rule, it.is_forecast, found));
     let mut hidden = hidden.collect::<Vec<_>>().into_iter();
     found.retain(|_| hidden.next() != Some(true));
 }

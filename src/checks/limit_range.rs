@@ -18,20 +18,10 @@ const RATIO: Rule =
 pub struct LimitRanges;
 
 impl Check for LimitRanges {
-    fn rules(&self) -> &'static [&'static Rule] {
-        &[&MIN, &MAX, &RATIO]
-    }
+    const RULES: &[&Rule] = &[&MIN, &MAX, &RATIO];
+    const READS: Kinds = enum_set!(Kind::LimitRange);
 
-    fn reads(&self) -> Kinds {
-        Kind::LimitRange.into()
-    }
-
-    fn run<'a>(
-        &self,
-        scope: &'a Scope,
-        subject: &'a Subject,
-        found: &mut Findings<'a>,
-    ) -> Budgeted<()> {
+    fn run<'a>(scope: &'a Scope, subject: &'a Subject, found: &mut Findings<'a>) -> Budgeted<()> {
         for (range, pod) in scope.ranges.iter().filter_map(|range| Some((range, subject.pod()?))) {
             for item in range.items(LimitType::Container) {
                 for (at, container) in pod.spec().all_containers().enumerate() {
@@ -113,9 +103,9 @@ fn check<'a>(
     found: &mut Findings<'a>,
 ) {
     let is_claim = matches!(holder, Holder::Claim(..));
-    let bounds = [(Bound::Min, &item.min), (Bound::Max, &item.max)];
-    let ratio = (!is_claim).then_some((Bound::Ratio, &item.max_limit_request_ratio));
-    for (bound, amounts) in bounds.into_iter().chain(ratio) {
+    let bounds = [(&MIN, Bound::Min, &item.min), (&MAX, Bound::Max, &item.max)];
+    let ratio = (!is_claim).then_some((&RATIO, Bound::Ratio, &item.max_limit_request_ratio));
+    for (rule, bound, amounts) in bounds.into_iter().chain(ratio) {
         for (resource, &allowed) in amounts.iter() {
             let (request, limit) = (requests.get(resource).copied(), limits.get(resource).copied());
             let fault = match bound {
@@ -133,7 +123,7 @@ fn check<'a>(
             };
             let problem = format_smolstr!("{range} {} {resource} {bound:?}", holder.names().1);
             found.push(
-                Finding::never(OutOfRange { range, holder, resource, bound, allowed, fault })
+                Finding::never(rule, OutOfRange { range, holder, resource, bound, allowed, fault })
                     .about(problem, excess),
             );
         }
@@ -204,14 +194,6 @@ impl Holder<'_> {
 }
 
 impl Violation for OutOfRange<'_> {
-    fn rule(&self) -> &'static Rule {
-        match self.bound {
-            Bound::Min => &MIN,
-            Bound::Max => &MAX,
-            Bound::Ratio => &RATIO,
-        }
-    }
-
     fn path(&self) -> Path {
         let side = match self.fault {
             Fault::Missing(side) | Fault::Beyond(side, _) => side,

@@ -12,20 +12,10 @@ const ACCOUNT: Rule =
 pub struct MissingObject;
 
 impl Check for MissingObject {
-    fn rules(&self) -> &'static [&'static Rule] {
-        &[&CLASS, &ACCOUNT]
-    }
+    const RULES: &[&Rule] = &[&CLASS, &ACCOUNT];
+    const READS: Kinds = enum_set!(Kind::PriorityClass | Kind::RuntimeClass | Kind::ServiceAccount);
 
-    fn reads(&self) -> Kinds {
-        Kind::PriorityClass | Kind::RuntimeClass | Kind::ServiceAccount
-    }
-
-    fn run<'a>(
-        &self,
-        scope: &'a Scope,
-        subject: &'a Subject,
-        found: &mut Findings<'a>,
-    ) -> Budgeted<()> {
+    fn run<'a>(scope: &'a Scope, subject: &'a Subject, found: &mut Findings<'a>) -> Budgeted<()> {
         let Some(candidate @ &Candidate { pod, missing_class, is_admitted: false, .. }) =
             subject.candidate()
         else {
@@ -33,7 +23,7 @@ impl Check for MissingObject {
         };
         if let Some((kind, name)) = missing_class {
             // Without its class, the template can place no replica at all.
-            let finding = Finding::waits(Missing { pod, kind, name }).confirming(kind);
+            let finding = Finding::waits(&CLASS, Missing { pod, kind, name }).confirming(kind);
             found.push(finding.about(SHORTFALL, candidate.replicas() as f64));
         }
         let (cluster, kind) = (scope.cx.cluster, Kind::ServiceAccount);
@@ -41,7 +31,7 @@ impl Check for MissingObject {
             && !cluster.unlisted().contains(kind)
             && !cluster.holds(&Key::new(kind, pod.namespace(), name))
         {
-            found.push(Finding::waits(Missing { pod, kind, name }).confirming(kind));
+            found.push(Finding::waits(&ACCOUNT, Missing { pod, kind, name }).confirming(kind));
         }
         Ok(())
     }
@@ -54,10 +44,6 @@ struct Missing<'a> {
 }
 
 impl Violation for Missing<'_> {
-    fn rule(&self) -> &'static Rule {
-        if self.kind == Kind::ServiceAccount { &ACCOUNT } else { &CLASS }
-    }
-
     fn path(&self) -> Path {
         let field = match self.kind {
             Kind::RuntimeClass => "/runtimeClassName",

@@ -17,6 +17,8 @@ pub use self::update::Update;
 
 /// What nearly every check needs.
 mod prelude {
+    pub use enumset::enum_set;
+
     pub use super::edits::{REQUIRED_AFFINITY, REQUIRED_ANTI_AFFINITY, REQUIRED_NODES, SPREADS};
     pub use super::{Candidate, Check, Findings, SHORTFALL, Scope, Subject, Update};
     pub use crate::diagnostic::{
@@ -34,7 +36,7 @@ macro_rules! checks {
     ($($file:ident::$check:ident,)*) => {
         $(pub mod $file;)*
 
-        pub const ALL: &[&dyn Check] = &[$(&$file::$check),*];
+        pub const ALL: &[Entry] = &[$(Entry::of::<$file::$check>()),*];
     };
 }
 
@@ -70,53 +72,57 @@ checks! {
 }
 
 /// What the API server would refuse in a pod, however empty the quotas were.
-pub const POD_POLICY: &[&dyn Check] =
-    &[&pod_resources::PodResources, &limit_range::LimitRanges, &must_specify::MustSpecify];
+pub const POD_POLICY: &[Entry] = &[
+    Entry::of::<pod_resources::PodResources>(),
+    Entry::of::<limit_range::LimitRanges>(),
+    Entry::of::<must_specify::MustSpecify>(),
+];
 
 /// The problem shared by every finding that says that the nodes cannot hold all the pods.
 pub const SHORTFALL: &str = "shortfall";
 
 pub type Findings<'a> = Vec<Finding<'a>>;
 
-pub trait Check: Sync {
-    fn rules(&self) -> &'static [&'static Rule];
-
+pub trait Check {
+    const RULES: &[&Rule];
     /// Its denials wait until these kinds are shown to be fresh.
-    fn reads(&self) -> Kinds;
-
-    fn is_forecast(&self) -> bool {
-        false
-    }
+    const READS: Kinds;
+    const IS_FORECAST: bool = false;
 
     /// `found` is empty at first.
-    fn run<'a>(
-        &self,
-        scope: &'a Scope,
-        subject: &'a Subject,
-        found: &mut Findings<'a>,
-    ) -> Budgeted<()>;
+    fn run<'a>(scope: &'a Scope, subject: &'a Subject, found: &mut Findings<'a>) -> Budgeted<()>;
 }
 
-pub fn run<'a>(
-    checks: &[&dyn Check],
-    scope: &'a Scope,
-    subject: &'a Subject,
-) -> Budgeted<Findings<'a>> {
+/// A [`Check`] as a value, so that it can be listed.
+pub struct Entry {
+    pub rules: &'static [&'static Rule],
+    pub reads: Kinds,
+    is_forecast: bool,
+    run: for<'a> fn(&'a Scope, &'a Subject, &mut Findings<'a>) -> Budgeted<()>,
+}
+
+impl Entry {
+    const fn of<C: Check>() -> Self {
+        Self { rules: C::RULES, reads: C::READS, is_forecast: C::IS_FORECAST, run: C::run }
+    }
+}
+
+pub fn run<'a>(checks: &[Entry], scope: &'a Scope, subject: &'a Subject) -> Budgeted<Findings<'a>> {
     let mut found = Findings::new();
     for check in checks {
         if check
-            .rules()
+            .rules
             .iter()
-            .all(|rule| hiding::is_hidden(scope.cx, rule, check.is_forecast(), &found))
+            .all(|rule| hiding::is_hidden(scope.cx, rule, check.is_forecast, &found))
         {
             continue;
         }
         let mut own = Findings::new();
-        check.run(scope, subject, &mut own)?;
+        (check.run)(scope, subject, &mut own)?;
         for mut finding in own {
-            debug_assert!(finding.is_forecast || check.rules().contains(&finding.rule()));
+            debug_assert!(finding.is_forecast || check.rules.contains(&finding.rule));
             finding.rests_on =
-                subject.narrow(finding.rests_on | check.reads() | subject.predicted_from());
+                subject.narrow(finding.rests_on | check.reads | subject.predicted_from());
             finding.unseen = unseen::find(scope.cx, subject, &finding)?;
             found.push(finding);
         }

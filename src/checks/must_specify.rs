@@ -14,20 +14,10 @@ const MUST_SPECIFY: Rule =
 pub struct MustSpecify;
 
 impl Check for MustSpecify {
-    fn rules(&self) -> &'static [&'static Rule] {
-        &[&MUST_SPECIFY]
-    }
+    const RULES: &[&Rule] = &[&MUST_SPECIFY];
+    const READS: Kinds = enum_set!(Kind::ResourceQuota | Kind::LimitRange);
 
-    fn reads(&self) -> Kinds {
-        Kind::ResourceQuota | Kind::LimitRange
-    }
-
-    fn run<'a>(
-        &self,
-        scope: &'a Scope,
-        subject: &'a Subject,
-        found: &mut Findings<'a>,
-    ) -> Budgeted<()> {
+    fn run<'a>(scope: &'a Scope, subject: &'a Subject, found: &mut Findings<'a>) -> Budgeted<()> {
         let Some(pod) = subject.pod().filter(|pod| !pod.spec().has_pod_level_amounts()) else {
             return Ok(());
         };
@@ -48,7 +38,8 @@ impl Check for MustSpecify {
                 };
                 if let count @ 1.. = unstated.containers().count() {
                     let problem = format_smolstr!("{} {name} stated", unstated.quota);
-                    found.push(Finding::never(unstated).about(problem, count as f64));
+                    found
+                        .push(Finding::never(&MUST_SPECIFY, unstated).about(problem, count as f64));
                 }
             }
         }
@@ -76,10 +67,6 @@ impl Unstated<'_> {
 }
 
 impl Violation for Unstated<'_> {
-    fn rule(&self) -> &'static Rule {
-        &MUST_SPECIFY
-    }
-
     fn path(&self) -> Path {
         Path::of_resources(self.pod, self.containers().next().map_or(0, |(at, _)| at))
             .amount(self.side, self.resource)

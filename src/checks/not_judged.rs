@@ -14,36 +14,24 @@ pub const LEFT_ALONE: Rule = Setting::Placement.rule(
 pub struct NotJudged;
 
 impl Check for NotJudged {
-    fn rules(&self) -> &'static [&'static Rule] {
-        &[&UNKNOWN_FIELD, &NO_NODES, &LEFT_ALONE]
-    }
+    const RULES: &[&Rule] = &[&UNKNOWN_FIELD, &NO_NODES, &LEFT_ALONE];
+    const READS: Kinds = enum_set!(Kind::Node);
 
-    fn reads(&self) -> Kinds {
-        Kind::Node.into()
-    }
-
-    fn run<'a>(
-        &self,
-        scope: &'a Scope,
-        subject: &'a Subject,
-        found: &mut Findings<'a>,
-    ) -> Budgeted<()> {
+    fn run<'a>(scope: &'a Scope, subject: &'a Subject, found: &mut Findings<'a>) -> Budgeted<()> {
         let Some(Candidate { pod, route, update, .. }) = subject.candidate() else { return Ok(()) };
-        let field = match route {
-            Route::NotJudged => {
-                let why = why_left_alone(scope.cx, pod, *update);
-                found.extend(why.map(|why| Finding::new(Verdict::Unknown, LeftAlone { pod, why })));
-                return Ok(());
+        let (rule, reason) = match route {
+            Route::NotJudged if let Some(why) = why_left_alone(scope.cx, pod, *update) => {
+                (&LEFT_ALONE, Why::LeftAlone(why))
             }
-            Route::UnknownField(field) => Some(*field),
+            Route::UnknownField(field) => (&UNKNOWN_FIELD, Why::UnknownField(field)),
             Route::Scheduled(eligible)
                 if eligible.is_empty() && scope.cx.cluster.nodes().all().is_empty() =>
             {
-                None
+                (&NO_NODES, Why::NoNodes)
             }
             _ => return Ok(()),
         };
-        found.push(Finding::new(Verdict::Unknown, Unjudged { pod, field }));
+        found.push(Finding::new(Verdict::Unknown, rule, Unjudged(pod, reason)));
         Ok(())
     }
 }
@@ -65,45 +53,26 @@ fn why_left_alone(cx: &Context, pod: &PodInfo, update: Option<&Update>) -> Optio
     reasons.into_iter().find_map(|(holds, why)| holds.then_some(why))
 }
 
-struct LeftAlone<'a> {
-    pod: &'a PodInfo,
-    why: &'static str,
+enum Why {
+    LeftAlone(&'static str),
+    UnknownField(&'static str),
+    NoNodes,
 }
 
-impl Violation for LeftAlone<'_> {
-    fn rule(&self) -> &'static Rule {
-        &LEFT_ALONE
-    }
-
-    fn path(&self) -> Path {
-        Path::in_spec(self.pod, "")
-    }
-
-    fn reason(&self, _: &Context) -> String {
-        format!("placement was not judged: {}.", self.why)
-    }
-}
-
-struct Unjudged<'a> {
-    pod: &'a PodInfo,
-    field: Option<&'static str>,
-}
+struct Unjudged<'a>(&'a PodInfo, Why);
 
 impl Violation for Unjudged<'_> {
-    fn rule(&self) -> &'static Rule {
-        if self.field.is_some() { &UNKNOWN_FIELD } else { &NO_NODES }
-    }
-
     fn path(&self) -> Path {
-        Path::in_spec(self.pod, "")
+        Path::in_spec(self.0, "")
     }
 
     fn reason(&self, _: &Context) -> String {
-        match self.field {
-            Some(field) => {
+        match self.1 {
+            Why::LeftAlone(why) => format!("placement was not judged: {why}."),
+            Why::UnknownField(field) => {
                 format!("placement was not checked: the pod has {field} that podfit does not know.")
             }
-            None => "placement was not checked: the cluster has no nodes.".into(),
+            Why::NoNodes => "placement was not checked: the cluster has no nodes.".into(),
         }
     }
 }

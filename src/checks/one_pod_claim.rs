@@ -13,20 +13,11 @@ const SHARED: Rule =
 pub struct OnePodClaim;
 
 impl Check for OnePodClaim {
-    fn rules(&self) -> &'static [&'static Rule] {
-        &[&SHARED]
-    }
+    const RULES: &[&Rule] = &[&SHARED];
+    const READS: Kinds = enum_set!(Kind::PersistentVolumeClaim);
 
-    fn reads(&self) -> Kinds {
-        Kind::PersistentVolumeClaim.into()
-    }
-
-    fn run<'a>(
-        &self,
-        Scope { cx, .. }: &'a Scope,
-        subject: &'a Subject,
-        found: &mut Findings<'a>,
-    ) -> Budgeted<()> {
+    fn run<'a>(scope: &'a Scope, subject: &'a Subject, found: &mut Findings<'a>) -> Budgeted<()> {
+        let cx = scope.cx;
         let Some(
             candidate @ Candidate {
                 update: Some(update), route: Route::Scheduled(eligible), ..
@@ -45,7 +36,7 @@ impl Check for OnePodClaim {
             let may_pass =
                 candidate.is_daemon() || matches!(update.kind, Kind::Job | Kind::CronJob);
             let verdict = if may_pass { Verdict::Waits } else { Verdict::Never };
-            let finding = Finding::new(verdict, Shared { candidate, update, claim, pods });
+            let finding = Finding::new(verdict, &SHARED, Shared { candidate, update, claim, pods });
             found.push(update.adjust(finding.about(SHORTFALL, (pods - 1) as f64)));
         }
         Ok(())
@@ -68,10 +59,6 @@ struct Shared<'a> {
 }
 
 impl Violation for Shared<'_> {
-    fn rule(&self) -> &'static Rule {
-        &SHARED
-    }
-
     fn path(&self) -> Path {
         words::path(self.candidate, ClaimName::Named(self.claim))
     }

@@ -24,10 +24,9 @@ pub struct Peak;
 
 impl Forecaster for Peak {
     const RULES: &[&Rule] = RULES;
-
-    fn reads() -> Kinds {
+    const READS: Kinds = enum_set!(
         NODE_KINDS | Kind::ResourceQuota | Kind::HorizontalPodAutoscaler | Kind::ScaledObject
-    }
+    );
 
     fn forecast<'a>(scope: &'a Scope, subject: &'a Subject) -> Budgeted<Vec<Warning<'a>>> {
         let (candidate, applied) = match subject {
@@ -61,8 +60,11 @@ impl Forecaster for Peak {
             most,
             ceiling,
         };
-        let warning =
-            if autoscaler.is_some() { Warning::advice(beyond) } else { Warning::waits(beyond) };
+        let warning = if autoscaler.is_some() {
+            Warning::advice(&MAXIMUM, beyond)
+        } else {
+            Warning::waits(&INDEXED, beyond)
+        };
         Ok(vec![if assumes_known_nodes { warning.on_known_nodes() } else { warning }])
     }
 }
@@ -123,10 +125,6 @@ struct Beyond<'a> {
 }
 
 impl Violation for Beyond<'_> {
-    fn rule(&self) -> &'static Rule {
-        if self.autoscaler.is_some() { &MAXIMUM } else { &INDEXED }
-    }
-
     fn path(&self) -> Path {
         match self.autoscaler.filter(|_| self.is_applied) {
             Some(autoscaler) => Path::new("/spec").join(autoscaler.max_field),

@@ -14,20 +14,10 @@ const ABOVE_POD: Rule = Setting::LimitRange
 pub struct PodResources;
 
 impl Check for PodResources {
-    fn rules(&self) -> &'static [&'static Rule] {
-        &[&ABOVE_LIMIT, &ABOVE_POD]
-    }
+    const RULES: &[&Rule] = &[&ABOVE_LIMIT, &ABOVE_POD];
+    const READS: Kinds = enum_set!(Kind::LimitRange);
 
-    fn reads(&self) -> Kinds {
-        Kind::LimitRange.into()
-    }
-
-    fn run<'a>(
-        &self,
-        scope: &'a Scope,
-        subject: &'a Subject,
-        found: &mut Findings<'a>,
-    ) -> Budgeted<()> {
+    fn run<'a>(scope: &'a Scope, subject: &'a Subject, found: &mut Findings<'a>) -> Budgeted<()> {
         let Some(pod) = subject.pod() else { return Ok(()) };
         let (spec, own) = (pod.spec(), pod.spec().resources.as_ref());
         let mut compare = |what, resource: &'a Text, amount: Quantity, most: Option<&Quantity>| {
@@ -38,7 +28,9 @@ impl Check for PodResources {
                     std::mem::discriminant(&what),
                     excess.container()
                 );
-                found.push(Finding::never(excess).about(problem, (amount - most).to_f64()));
+                let is_of_pod = matches!(what, What::Limit(_) | What::Total);
+                let rule = if is_of_pod { &ABOVE_POD } else { &ABOVE_LIMIT };
+                found.push(Finding::never(rule, excess).about(problem, (amount - most).to_f64()));
             }
         };
         for (at, container) in spec.all_containers().enumerate() {
@@ -92,10 +84,6 @@ impl Excess<'_> {
 }
 
 impl Violation for Excess<'_> {
-    fn rule(&self) -> &'static Rule {
-        if matches!(self.what, What::Limit(_) | What::Total) { &ABOVE_POD } else { &ABOVE_LIMIT }
-    }
-
     fn path(&self) -> Path {
         match self.what {
             What::Request(at) => {

@@ -28,20 +28,10 @@ const IPV4_SYSCTLS: &str = "ip_local_port_range ip_local_reserved_ports \
 pub struct PodSecurity;
 
 impl Check for PodSecurity {
-    fn rules(&self) -> &'static [&'static Rule] {
-        &[&REFUSED]
-    }
+    const RULES: &[&Rule] = &[&REFUSED];
+    const READS: Kinds = enum_set!(Kind::Namespace);
 
-    fn reads(&self) -> Kinds {
-        Kind::Namespace.into()
-    }
-
-    fn run<'a>(
-        &self,
-        scope: &'a Scope,
-        subject: &'a Subject,
-        found: &mut Findings<'a>,
-    ) -> Budgeted<()> {
+    fn run<'a>(scope: &'a Scope, subject: &'a Subject, found: &mut Findings<'a>) -> Budgeted<()> {
         let (cluster, labels) = (scope.cx.cluster, &scope.namespace.labels);
         let level =
             LEVELS.iter().position(|level| labels.get(ENFORCE).is_some_and(|it| it == level));
@@ -55,7 +45,10 @@ impl Check for PodSecurity {
         let mut broken = breaches(pod.spec(), minor);
         broken.retain(|breach| breach.level <= level);
         if !broken.is_empty() {
-            found.push(Finding::waits(Refused { pod, level, broken }).confirming(Kind::Namespace));
+            found.push(
+                Finding::waits(&REFUSED, Refused { pod, level, broken })
+                    .confirming(Kind::Namespace),
+            );
         }
         Ok(())
     }
@@ -188,10 +181,6 @@ struct Refused<'a> {
 }
 
 impl Violation for Refused<'_> {
-    fn rule(&self) -> &'static Rule {
-        &REFUSED
-    }
-
     fn path(&self) -> Path {
         Path::in_spec(self.pod, self.broken.first().map_or("", |breach| &breach.place))
     }

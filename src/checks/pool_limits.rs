@@ -15,20 +15,11 @@ const ABOVE_LIMITS: Rule = Setting::Replicas
 pub struct PoolLimits;
 
 impl Check for PoolLimits {
-    fn rules(&self) -> &'static [&'static Rule] {
-        &[&ABOVE_LIMITS]
-    }
+    const RULES: &[&Rule] = &[&ABOVE_LIMITS];
+    const READS: Kinds = NODE_KINDS;
 
-    fn reads(&self) -> Kinds {
-        NODE_KINDS
-    }
-
-    fn run<'a>(
-        &self,
-        Scope { cx, .. }: &'a Scope,
-        subject: &'a Subject,
-        found: &mut Findings<'a>,
-    ) -> Budgeted<()> {
+    fn run<'a>(scope: &'a Scope, subject: &'a Subject, found: &mut Findings<'a>) -> Budgeted<()> {
+        let cx = scope.cx;
         let Some(candidate @ Candidate { pod, update: Some(update), route, .. }) =
             subject.candidate()
         else {
@@ -55,7 +46,9 @@ impl Check for PoolLimits {
         }
         room = room.saturating_add(room_on(cx, pod, &others));
         if room < wanted {
-            found.push(update.adjust(Finding::waits(AboveLimits { update, shares, room })));
+            found.push(
+                update.adjust(Finding::waits(&ABOVE_LIMITS, AboveLimits { update, shares, room })),
+            );
         }
         Ok(())
     }
@@ -93,10 +86,6 @@ struct AboveLimits<'a> {
 }
 
 impl Violation for AboveLimits<'_> {
-    fn rule(&self) -> &'static Rule {
-        &ABOVE_LIMITS
-    }
-
     fn path(&self) -> Path {
         self.update.count_path()
     }

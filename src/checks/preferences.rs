@@ -24,24 +24,16 @@ const SPREADS_NOTHING: Rule = Setting::Placement
 pub struct Preferences;
 
 impl Check for Preferences {
-    fn rules(&self) -> &'static [&'static Rule] {
-        &[&NO_INTEGER, &UNMET, &UNKNOWN_KEY, &SPREADS_NOTHING]
-    }
+    const RULES: &[&Rule] = &[&NO_INTEGER, &UNMET, &UNKNOWN_KEY, &SPREADS_NOTHING];
+    const READS: Kinds = enum_set!(NODE_KINDS | Kind::Pod);
 
-    fn reads(&self) -> Kinds {
-        NODE_KINDS | Kind::Pod
-    }
-
-    fn run<'a>(
-        &self,
-        scope: &'a Scope,
-        subject: &'a Subject,
-        found: &mut Findings<'a>,
-    ) -> Budgeted<()> {
+    fn run<'a>(scope: &'a Scope, subject: &'a Subject, found: &mut Findings<'a>) -> Budgeted<()> {
         let Some(Candidate { pod, route, .. }) = subject.candidate() else { return Ok(()) };
         let Some(eligible) = route.eligible() else { return Ok(()) };
         let (cx, spec) = (scope.cx, pod.spec());
-        let mut add = |verdict, what| found.push(Finding::new(verdict, Ineffective { pod, what }));
+        let mut add = |verdict, rule, what| {
+            found.push(Finding::new(verdict, rule, Ineffective { pod, what }))
+        };
         // Where nodes come and go, a preference that none meets today is no mistake.
         let is_fixed = !eligible.may_grow(cx);
         for (at, term) in
@@ -49,11 +41,11 @@ impl Check for Preferences {
         {
             let broken = term.requirements().find(|r| r.is_comparison() && r.range().is_none());
             if let Some(broken) = broken.filter(|_| eligible.nodes.len() > 1) {
-                add(Verdict::Waits, What::NoInteger(at, broken));
+                add(Verdict::Waits, &NO_INTEGER, What::NoInteger(at, broken));
             } else if is_fixed
                 && !matching::any_of(cx, std::slice::from_ref(term))?.overlaps(&eligible.nodes)
             {
-                add(Verdict::Fits, What::Unmet(at, term));
+                add(Verdict::Fits, &UNMET, What::Unmet(at, term));
             }
         }
         let preferred = spec
@@ -71,7 +63,7 @@ impl Check for Preferences {
         let soft = spec.topology_spread_constraints.iter().filter(|spread| !spread.is_hard());
         for (field, key) in keys.chain(soft.map(|s| (&SPREADS[1..], &s.topology_key))) {
             if is_fixed && cx.cluster.nodes().topology(key).is_none() {
-                add(Verdict::Fits, What::UnknownKey(field, key));
+                add(Verdict::Fits, &UNKNOWN_KEY, What::UnknownKey(field, key));
             }
         }
         for (at, spread) in spec.topology_spread_constraints.iter().enumerate() {
@@ -80,7 +72,7 @@ impl Check for Preferences {
                     || !SpreadScope::of(cx, pod, eligible, spread)?.selected.is_empty())
             };
             if spread.counted().map(counts).transpose()? != Some(true) {
-                add(Verdict::Fits, What::SpreadsNothing(at, spread));
+                add(Verdict::Fits, &SPREADS_NOTHING, What::SpreadsNothing(at, spread));
             }
         }
         Ok(())
@@ -102,15 +94,6 @@ struct Ineffective<'a> {
 }
 
 impl Violation for Ineffective<'_> {
-    fn rule(&self) -> &'static Rule {
-        match self.what {
-            What::NoInteger(..) => &NO_INTEGER,
-            What::Unmet(..) => &UNMET,
-            What::UnknownKey(..) => &UNKNOWN_KEY,
-            What::SpreadsNothing(..) => &SPREADS_NOTHING,
-        }
-    }
-
     fn path(&self) -> Path {
         let in_spec = |pointer: &str| Path::in_spec(self.pod, pointer);
         match self.what {

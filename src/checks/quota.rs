@@ -9,20 +9,10 @@ const EXCEEDED: Rule =
 pub struct Quotas;
 
 impl Check for Quotas {
-    fn rules(&self) -> &'static [&'static Rule] {
-        &[&EXCEEDED]
-    }
+    const RULES: &[&Rule] = &[&EXCEEDED];
+    const READS: Kinds = enum_set!(Kind::ResourceQuota);
 
-    fn reads(&self) -> Kinds {
-        Kind::ResourceQuota.into()
-    }
-
-    fn run<'a>(
-        &self,
-        scope: &'a Scope,
-        subject: &'a Subject,
-        found: &mut Findings<'a>,
-    ) -> Budgeted<()> {
+    fn run<'a>(scope: &'a Scope, subject: &'a Subject, found: &mut Findings<'a>) -> Budgeted<()> {
         let mut compare = |new, old, child: Option<Kind>| {
             for charge in charges(scope.quotas, new, old).into_iter().filter(Charge::is_too_much) {
                 // The controller tries again, once an old child has been cleaned up.
@@ -33,7 +23,7 @@ impl Check for Quotas {
                 };
                 let (problem, excess) = (charge.problem(), (charge.asked - charge.left()).to_f64());
                 found.push(
-                    Finding::new(verdict, Exceeded { charge, subject, child })
+                    Finding::new(verdict, &EXCEEDED, Exceeded { charge, subject, child })
                         .about(problem, excess),
                 );
             }
@@ -84,10 +74,6 @@ struct Exceeded<'a> {
 }
 
 impl Violation for Exceeded<'_> {
-    fn rule(&self) -> &'static Rule {
-        &EXCEEDED
-    }
-
     fn path(&self) -> Path {
         match (self.subject.pod(), resource_quota::pod_resource(&self.charge.resource)) {
             (Some(pod), Some((side, resource))) => Path::of_largest(pod, side, resource),

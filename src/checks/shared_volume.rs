@@ -24,20 +24,19 @@ pub struct SharedVolume;
 
 impl Forecaster for SharedVolume {
     const RULES: &[&Rule] = &[&ATTACH, &ROLLOUT];
-
-    fn reads() -> Kinds {
-        words::VOLUME_KINDS
-    }
+    const READS: Kinds = words::VOLUME_KINDS;
 
     fn forecast<'a>(scope: &'a Scope, subject: &'a Subject) -> Budgeted<Vec<Warning<'a>>> {
         let has_claims =
             |it: &&Candidate| it.pod.spec().claim_names().next().is_some() && it.needs_a_node();
         let Some(candidate) = subject.candidate().filter(has_claims) else { return Ok(Vec::new()) };
-        let warning = |(name, clash)| match clash {
-            Clash::OldPodsClaim { starts: false } => {
-                Warning::advice(Shared { candidate, name, clash })
+        let warning = |(name, clash)| {
+            let shared = Shared { candidate, name, clash };
+            match clash {
+                Clash::OldPodsClaim { starts: false } => Warning::advice(&ROLLOUT, shared),
+                Clash::OldPodsClaim { .. } | Clash::OldPodsNode => Warning::waits(&ROLLOUT, shared),
+                _ => Warning::waits(&ATTACH, shared),
             }
-            _ => Warning::waits(Shared { candidate, name, clash }),
         };
         Ok(find(scope.cx, candidate)?.map(warning).into_iter().collect())
     }
@@ -131,19 +130,10 @@ struct Shared<'a> {
 }
 
 impl Violation for Shared<'_> {
-    fn rule(&self) -> &'static Rule {
-        if matches!(self.clash, Clash::OtherPod | Clash::OtherNode | Clash::Replicas) {
-            &ATTACH
-        } else {
-            &ROLLOUT
-        }
-    }
-
     fn path(&self) -> Path {
-        if *self.rule() == ROLLOUT {
-            Path::new("/spec/strategy")
-        } else {
-            words::path(self.candidate, self.name)
+        match self.clash {
+            Clash::OldPodsClaim { .. } | Clash::OldPodsNode => Path::new("/spec/strategy"),
+            _ => words::path(self.candidate, self.name),
         }
     }
 

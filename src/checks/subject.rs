@@ -6,7 +6,7 @@ use super::drain::BudgetInDrain;
 use super::volume_words::VOLUME_KINDS;
 use super::{SHORTFALL, Update, plan};
 use crate::cluster::Mount;
-use crate::diagnostic::{Finding, Verdict, Violation};
+use crate::diagnostic::{Finding, Rule, Verdict, Violation};
 use crate::kinds::horizontal_pod_autoscaler::Autoscaler;
 use crate::kinds::limit_range::LimitRange;
 use crate::kinds::persistent_volume_claim::PersistentVolumeClaim;
@@ -116,9 +116,13 @@ impl<'a> Candidate<'a> {
     }
 
     /// A finding that the nodes can hold none of the pods. That is normal for a daemon.
-    pub fn unplaceable<'v>(&self, violation: impl Violation + 'v) -> Finding<'v> {
+    pub fn unplaceable<'v>(
+        &self,
+        rule: &'static Rule,
+        violation: impl Violation + 'v,
+    ) -> Finding<'v> {
         let verdict = if self.is_daemon() { Verdict::Waits } else { Verdict::Never };
-        Finding::new(verdict, violation).about(SHORTFALL, self.replicas() as f64)
+        Finding::new(verdict, rule, violation).about(SHORTFALL, self.replicas() as f64)
     }
 }
 

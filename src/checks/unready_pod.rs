@@ -11,20 +11,10 @@ const HELD_UP: Rule = Setting::Rollout.rule(
 pub struct UnreadyPod;
 
 impl Check for UnreadyPod {
-    fn rules(&self) -> &'static [&'static Rule] {
-        &[&HELD_UP]
-    }
+    const RULES: &[&Rule] = &[&HELD_UP];
+    const READS: Kinds = enum_set!(Kind::Pod);
 
-    fn reads(&self) -> Kinds {
-        Kind::Pod.into()
-    }
-
-    fn run<'a>(
-        &self,
-        scope: &'a Scope,
-        subject: &'a Subject,
-        found: &mut Findings<'a>,
-    ) -> Budgeted<()> {
+    fn run<'a>(scope: &'a Scope, subject: &'a Subject, found: &mut Findings<'a>) -> Budgeted<()> {
         let Some(update @ Update { kind: Kind::StatefulSet, old: Some(old), new, .. }) =
             subject.update()
         else {
@@ -45,7 +35,7 @@ impl Check for UnreadyPod {
                 })
             };
             let pods = update.existing_pods(scope.cx, &scope.namespace.name)?;
-            found.extend(pods.into_iter().find_map(held_up).map(Finding::waits));
+            found.extend(pods.into_iter().find_map(held_up).map(|it| Finding::waits(&HELD_UP, it)));
         }
         Ok(())
     }
@@ -59,10 +49,6 @@ struct HeldUp<'a> {
 }
 
 impl Violation for HeldUp<'_> {
-    fn rule(&self) -> &'static Rule {
-        &HELD_UP
-    }
-
     fn path(&self) -> Path {
         Path::new("/spec/podManagementPolicy")
     }

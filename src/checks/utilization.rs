@@ -13,20 +13,10 @@ const NO_REQUEST: Rule = Setting::Replicas.rule(
 pub struct UtilizationTargets;
 
 impl Check for UtilizationTargets {
-    fn rules(&self) -> &'static [&'static Rule] {
-        &[&NO_REQUEST]
-    }
+    const RULES: &[&Rule] = &[&NO_REQUEST];
+    const READS: Kinds = enum_set!(Kind::HorizontalPodAutoscaler | Kind::ScaledObject);
 
-    fn reads(&self) -> Kinds {
-        Kind::HorizontalPodAutoscaler | Kind::ScaledObject
-    }
-
-    fn run<'a>(
-        &self,
-        scope: &'a Scope,
-        subject: &'a Subject,
-        found: &mut Findings<'a>,
-    ) -> Budgeted<()> {
+    fn run<'a>(scope: &'a Scope, subject: &'a Subject, found: &mut Findings<'a>) -> Budgeted<()> {
         let (candidate, applied) = match subject {
             Subject::Autoscaler { target, autoscaler } => (target, Some(*autoscaler)),
             Subject::Pod(candidate) => (candidate, None),
@@ -43,7 +33,7 @@ impl Check for UtilizationTargets {
             if !containers.is_empty() && !is_demanded(scope, candidate, target, &containers)? {
                 let (pod, is_applied) = (candidate.pod, applied.is_some());
                 let asleep = Asleep { pod, autoscaler, is_applied, target, containers };
-                found.push(Finding::advice(asleep));
+                found.push(Finding::advice(&NO_REQUEST, asleep));
             }
         }
         Ok(())
@@ -86,10 +76,6 @@ struct Asleep<'a> {
 }
 
 impl Violation for Asleep<'_> {
-    fn rule(&self) -> &'static Rule {
-        &NO_REQUEST
-    }
-
     fn path(&self) -> Path {
         if self.is_applied {
             return Path::new("/spec/scaleTargetRef");

@@ -14,24 +14,16 @@ const NO_ROOM: Rule =
 pub struct WorkloadQuota;
 
 impl Check for WorkloadQuota {
-    fn rules(&self) -> &'static [&'static Rule] {
-        &[&TOO_SMALL, &NO_ROOM]
-    }
-
-    fn reads(&self) -> Kinds {
+    const RULES: &[&Rule] = &[&TOO_SMALL, &NO_ROOM];
+    const READS: Kinds = enum_set!(
         Kind::ResourceQuota
             | Kind::LimitRange
             | Kind::PriorityClass
             | Kind::PersistentVolumeClaim
             | Kind::StorageClass
-    }
+    );
 
-    fn run<'a>(
-        &self,
-        scope: &'a Scope,
-        subject: &'a Subject,
-        found: &mut Findings<'a>,
-    ) -> Budgeted<()> {
+    fn run<'a>(scope: &'a Scope, subject: &'a Subject, found: &mut Findings<'a>) -> Budgeted<()> {
         let Some(candidate @ Candidate { pod, update: Some(update), route, .. }) =
             subject.candidate()
         else {
@@ -50,7 +42,7 @@ impl Check for WorkloadQuota {
         };
         for total in needed.iter().filter(|t| t.grows && t.charge.asked > t.charge.hard) {
             let excess = (total.charge.asked - total.charge.hard).to_f64();
-            let finding = Finding::never(beyond(total, update.replicas()))
+            let finding = Finding::never(&TOO_SMALL, beyond(total, update.replicas()))
                 .about(total.charge.problem(), excess);
             found.push(
                 update
@@ -69,7 +61,7 @@ impl Check for WorkloadQuota {
                 needed
             };
             let waiting = wanted.iter().filter(|total| total.grows && total.charge.is_too_much());
-            found.extend(waiting.map(|total| Finding::waits(beyond(total, expected))));
+            found.extend(waiting.map(|total| Finding::waits(&NO_ROOM, beyond(total, expected))));
         }
         Ok(())
     }
@@ -207,10 +199,6 @@ impl Beyond<'_> {
 }
 
 impl Violation for Beyond<'_> {
-    fn rule(&self) -> &'static Rule {
-        if self.is_for_good() { &TOO_SMALL } else { &NO_ROOM }
-    }
-
     fn path(&self) -> Path {
         self.update.count_path()
     }

@@ -21,6 +21,7 @@ pub const NODE_KINDS: Kinds = enumset::enum_set!(
 );
 
 pub struct Finding<'a> {
+    pub rule: &'static Rule,
     pub violation: Box<dyn Violation + 'a>,
     /// `Fits` makes it advice.
     pub verdict: Verdict,
@@ -57,8 +58,9 @@ pub enum Remark {
 }
 
 impl<'a> Finding<'a> {
-    pub fn new(verdict: Verdict, violation: impl Violation + 'a) -> Self {
+    pub fn new(verdict: Verdict, rule: &'static Rule, violation: impl Violation + 'a) -> Self {
         Self {
+            rule,
             violation: Box::new(violation),
             verdict,
             rests_on: Kinds::empty(),
@@ -74,16 +76,16 @@ impl<'a> Finding<'a> {
         }
     }
 
-    pub fn never(violation: impl Violation + 'a) -> Self {
-        Self::new(Verdict::Never, violation)
+    pub fn never(rule: &'static Rule, violation: impl Violation + 'a) -> Self {
+        Self::new(Verdict::Never, rule, violation)
     }
 
-    pub fn waits(violation: impl Violation + 'a) -> Self {
-        Self::new(Verdict::Waits, violation)
+    pub fn waits(rule: &'static Rule, violation: impl Violation + 'a) -> Self {
+        Self::new(Verdict::Waits, rule, violation)
     }
 
-    pub fn advice(violation: impl Violation + 'a) -> Self {
-        Self::new(Verdict::Fits, violation)
+    pub fn advice(rule: &'static Rule, violation: impl Violation + 'a) -> Self {
+        Self::new(Verdict::Fits, rule, violation)
     }
 
     pub fn on_known_nodes(self) -> Self {
@@ -107,12 +109,8 @@ impl<'a> Finding<'a> {
         self.verdict == Verdict::Never
     }
 
-    pub fn rule(&self) -> &'static Rule {
-        self.violation.rule()
-    }
-
     pub fn setting(&self) -> Setting {
-        self.rule().setting
+        self.rule.setting
     }
 
     /// Whether it counts against the object, before waivers, the mode and freshness have their say.

@@ -13,8 +13,6 @@ use crate::schedule::Context;
 /// Looking for hints and trying fixes costs more than finding the violation, so the words are made
 /// only if they are shown.
 pub trait Violation {
-    fn rule(&self) -> &'static Rule;
-
     fn path(&self) -> Path;
 
     /// One sentence.

@@ -57,7 +57,7 @@ impl<'a> Conclusion<'a> {
     pub fn add(&mut self, subject: &Subject, mut findings: Findings) {
         let cx = self.scope.cx;
         if !self.stale.is_empty() {
-            let all = checks::ALL.iter().flat_map(|check| check.reads()).collect();
+            let all = checks::ALL.iter().flat_map(|check| check.reads).collect();
             self.read |= subject.narrow(all) - ONLY_SOFTEN;
         }
         // With no replicas nothing has to run, and what would stop the first one is advice.
@@ -78,7 +78,7 @@ impl<'a> Conclusion<'a> {
                 };
                 self.decision.needs_fresh.extend(kind);
             }
-            let is_other = |other: &Finding| other.refuses(cx) && other.rule() != finding.rule();
+            let is_other = |other: &Finding| other.refuses(cx) && other.rule != finding.rule;
             let diagnostic = self.weigh(finding, findings.iter().any(is_other));
             self.ranked.extend(
                 diagnostic.map(|diagnostic| ((finding.refuses(cx), finding.verdict), diagnostic)),
@@ -189,7 +189,7 @@ fn in_words(cx: &Context, finding: &Finding, has_other_refusals: bool) -> Diagno
         path: violation.path(),
         fixes,
         remarks: after,
-        ..Diagnostic::new(violation.rule(), *verdict, &reason)
+        ..Diagnostic::new(finding.rule, *verdict, &reason)
     }
 }
 

@@ -27,7 +27,7 @@ pub fn check_each<'a>(
     if let Some(mut failure) =
         failed.into_iter().flat_map(|(_, found)| found).find(|finding| finding.is_refusal(scope.cx))
     {
-        let doubt = match failure.violation.rule() == &checks::no_node::TAINT {
+        let doubt = match failure.rule == &checks::no_node::TAINT {
             true => "unless an admission plugin that is off by default adds a toleration",
             false => "depending on the defaults that the API server adds",
         };

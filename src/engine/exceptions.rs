@@ -36,7 +36,7 @@ fn check_kind(name: &str) -> Result<(), String> {
 }
 
 fn check_rule(name: &str) -> Result<(), String> {
-    let rules = || checks::ALL.iter().flat_map(|check| check.rules());
+    let rules = || checks::ALL.iter().flat_map(|check| check.rules);
     match rules().find(|rule| rule.name == name) {
         Some(rule) if can_be_waived(rule) => Ok(()),
         Some(_) => Err(format!("{name} cannot be waived: Kubernetes itself refuses that")),

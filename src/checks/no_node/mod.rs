@@ -24,20 +24,10 @@ const SIZE: Rule = Setting::Placement
 pub struct NoNode;
 
 impl Check for NoNode {
-    fn rules(&self) -> &'static [&'static Rule] {
-        &[&SELECTOR, &AFFINITY, &TOPOLOGY_KEY, &TERMS, &TAINT, &SIZE]
-    }
+    const RULES: &[&Rule] = &[&SELECTOR, &AFFINITY, &TOPOLOGY_KEY, &TERMS, &TAINT, &SIZE];
+    const READS: Kinds = NODE_KINDS;
 
-    fn reads(&self) -> Kinds {
-        NODE_KINDS
-    }
-
-    fn run<'a>(
-        &self,
-        scope: &'a Scope,
-        subject: &'a Subject,
-        found: &mut Findings<'a>,
-    ) -> Budgeted<()> {
+    fn run<'a>(scope: &'a Scope, subject: &'a Subject, found: &mut Findings<'a>) -> Budgeted<()> {
         if let Some(candidate @ Candidate { pod, route: Route::Scheduled(eligible), .. }) =
             subject.candidate()
             && eligible.is_empty()
@@ -50,10 +40,23 @@ impl Check for NoNode {
                 left.is_empty()
             });
             found.extend(last.map(|&(last, _)| {
-                candidate.unplaceable(Unschedulable { pod, eligible, last }).on_known_nodes()
+                candidate
+                    .unplaceable(rule(last), Unschedulable { pod, eligible, last })
+                    .on_known_nodes()
             }));
         }
         Ok(())
+    }
+}
+
+fn rule(filter: Filter) -> &'static Rule {
+    match filter {
+        Filter::Label(..) => &SELECTOR,
+        Filter::NodeAffinity(_) => &AFFINITY,
+        Filter::TopologyKey(..) => &TOPOLOGY_KEY,
+        Filter::ConflictingTerms(..) => &TERMS,
+        Filter::Taints => &TAINT,
+        Filter::Size(..) => &SIZE,
     }
 }
 
@@ -65,17 +68,6 @@ struct Unschedulable<'a> {
 }
 
 impl Violation for Unschedulable<'_> {
-    fn rule(&self) -> &'static Rule {
-        match self.last {
-            Filter::Label(..) => &SELECTOR,
-            Filter::NodeAffinity(_) => &AFFINITY,
-            Filter::TopologyKey(..) => &TOPOLOGY_KEY,
-            Filter::ConflictingTerms(..) => &TERMS,
-            Filter::Taints => &TAINT,
-            Filter::Size(..) => &SIZE,
-        }
-    }
-
     fn path(&self) -> Path {
         let in_spec = |pointer| Path::in_spec(self.pod, pointer);
         match self.last {

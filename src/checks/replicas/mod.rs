@@ -12,20 +12,10 @@ const TOO_MANY: Rule =
 pub struct Replicas;
 
 impl Check for Replicas {
-    fn rules(&self) -> &'static [&'static Rule] {
-        &[&TOO_MANY]
-    }
+    const RULES: &[&Rule] = &[&TOO_MANY];
+    const READS: Kinds = enum_set!(NODE_KINDS | Kind::Pod);
 
-    fn reads(&self) -> Kinds {
-        NODE_KINDS | Kind::Pod
-    }
-
-    fn run<'a>(
-        &self,
-        scope: &'a Scope,
-        subject: &'a Subject,
-        found: &mut Findings<'a>,
-    ) -> Budgeted<()> {
+    fn run<'a>(scope: &'a Scope, subject: &'a Subject, found: &mut Findings<'a>) -> Budgeted<()> {
         if let Some(candidate @ Candidate { pod, update: Some(update), route, .. }) =
             subject.candidate()
             && let Some(eligible) = route.eligible().filter(|_| !candidate.is_daemon())
@@ -34,7 +24,8 @@ impl Check for Replicas {
         {
             let bound = update.max_replicas(scope.cx, pod, eligible)?;
             if let excess @ 1.. = update.replicas().saturating_sub(bound.pods) {
-                let finding = Finding::never(TooMany { candidate, update, eligible, bound });
+                let finding =
+                    Finding::never(&TOO_MANY, TooMany { candidate, update, eligible, bound });
                 found.push(update.adjust(finding.on_known_nodes().about(SHORTFALL, excess as f64)));
             }
         }
@@ -50,10 +41,6 @@ struct TooMany<'a> {
 }
 
 impl Violation for TooMany<'_> {
-    fn rule(&self) -> &'static Rule {
-        &TOO_MANY
-    }
-
     fn path(&self) -> Path {
         self.update.count_path()
     }

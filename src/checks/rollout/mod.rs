@@ -26,20 +26,10 @@ pub const STRATEGY: &str = "/spec/strategy";
 pub struct Rollouts;
 
 impl Check for Rollouts {
-    fn rules(&self) -> &'static [&'static Rule] {
-        &[&HANGS, &WILL_HANG, &CRAWLS]
-    }
+    const RULES: &[&Rule] = &[&HANGS, &WILL_HANG, &CRAWLS];
+    const READS: Kinds = enum_set!(Kind::ResourceQuota | Kind::Pod);
 
-    fn reads(&self) -> Kinds {
-        Kind::ResourceQuota | Kind::Pod
-    }
-
-    fn run<'a>(
-        &self,
-        scope: &'a Scope,
-        subject: &'a Subject,
-        found: &mut Findings<'a>,
-    ) -> Budgeted<()> {
+    fn run<'a>(scope: &'a Scope, subject: &'a Subject, found: &mut Findings<'a>) -> Budgeted<()> {
         let Some(candidate @ Candidate { pod, update: Some(update), .. }) = subject.candidate()
         else {
             return Ok(());
@@ -65,11 +55,16 @@ impl Check for Rollouts {
             },
         };
         if let Some((verdict, problem)) = stall {
+            let rule = match problem {
+                Problem::NoNodes(..) | Problem::NoQuota(_) => &HANGS,
+                Problem::ExactQuota(_) | Problem::ExactNodes(..) => &WILL_HANG,
+                Problem::Crawl(_) => &CRAWLS,
+            };
             let is_on_nodes = matches!(problem, Problem::ExactNodes(..) | Problem::NoNodes(..));
             found.push(Finding {
                 rests_on: if is_on_nodes { NODE_KINDS } else { Kinds::empty() },
                 assumes_known_nodes: is_on_nodes,
-                ..Finding::new(verdict, Stall { rollout, verdict, problem })
+                ..Finding::new(verdict, rule, Stall { rollout, verdict, problem })
             });
         }
         Ok(())
@@ -148,14 +143,6 @@ struct Stall<'a> {
 }
 
 impl Violation for Stall<'_> {
-    fn rule(&self) -> &'static Rule {
-        match self.problem {
-            Problem::NoNodes(..) | Problem::NoQuota(_) => &HANGS,
-            Problem::ExactQuota(_) | Problem::ExactNodes(..) => &WILL_HANG,
-            Problem::Crawl(_) => &CRAWLS,
-        }
-    }
-
     fn path(&self) -> Path {
         Path::new(STRATEGY)
     }

@@ -1,6 +1,6 @@
 //! A DaemonSet wants a pod on each of its nodes, so one node that refuses it is enough.
 
-use super::{PARTIAL, reasons};
+use super::reasons;
 use crate::checks::plan;
 use crate::checks::prelude::*;
 use crate::cluster::NodeSet;
@@ -44,10 +44,6 @@ impl Partial<'_> {
 }
 
 impl Violation for Partial<'_> {
-    fn rule(&self) -> &'static Rule {
-        &PARTIAL
-    }
-
     fn path(&self) -> Path {
         Path::in_spec(self.pod, "")
     }

@@ -9,9 +9,11 @@ mod rollout;
 
 pub use self::pending::Pending;
 use self::replicas::Shortfall;
+use super::assigned_node::NOT_YET;
 use super::forecast::{self, Forecaster, Warning};
 use super::plan::{Outcome, Plan};
 use super::prelude::*;
+use super::rollout::HANGS;
 use super::volume_words::VOLUME_KINDS;
 use crate::schedule::filters::Rejections;
 use crate::schedule::forecast::Stall;
@@ -59,8 +61,8 @@ pub const RULES: &[&Rule] = &[
     &ROLLOUT_STOPS,
     &QUOTA_STOPS,
     &PARTIAL,
-    &super::assigned_node::NOT_YET,
-    &super::rollout::HANGS,
+    &NOT_YET,
+    &HANGS,
     &forecast::TOO_LARGE,
 ];
 
@@ -68,10 +70,8 @@ pub struct Scheduling;
 
 impl Forecaster for Scheduling {
     const RULES: &[&Rule] = RULES;
-
-    fn reads() -> Kinds {
-        NODE_KINDS | VOLUME_KINDS | Kind::Pod | Kind::Namespace | Kind::PriorityClass
-    }
+    const READS: Kinds =
+        enum_set!(NODE_KINDS | VOLUME_KINDS | Kind::Pod | Kind::Namespace | Kind::PriorityClass);
 
     fn forecast<'a>(scope: &'a Scope, subject: &'a Subject) -> Budgeted<Vec<Warning<'a>>> {
         let (cx, Subject::Pod(candidate) | Subject::Binding(candidate)) = (scope.cx, subject)
@@ -112,7 +112,7 @@ fn stalled_rollout<'a>(
         }
         Some(Stall::Unschedulable(..)) if gets_a_node => None,
         Some(Stall::Unschedulable(..)) => {
-            rollout::Hangs::of(candidate, outcome).map(Warning::waits)
+            rollout::Hangs::of(candidate, outcome).map(|it| Warning::waits(&HANGS, it))
         }
         _ => stalled(cx, candidate, outcome),
     })
@@ -124,33 +124,40 @@ fn stalled<'a>(
     mut outcome: Outcome<'a>,
 ) -> Option<Warning<'a>> {
     let is_enough = !candidate.is_daemon() && outcome.scheduled >= candidate.replicas();
-    let (index, rejections): (u64, Rejections) = match outcome
-        .stall
-        .take()
-        .filter(|_| !is_enough)?
-    {
-        Stall::Unschedulable(index, rejections) => (index, rejections),
-        Stall::Quota(charge) => {
-            return Some(Warning::waits(replicas::Refused { update: candidate.update?, charge }));
-        }
-        Stall::Budgets(_) => return None,
-    };
+    let (index, rejections): (u64, Rejections) =
+        match outcome.stall.take().filter(|_| !is_enough)? {
+            Stall::Unschedulable(index, rejections) => (index, rejections),
+            Stall::Quota(charge) => {
+                return Some(Warning::waits(
+                    &QUOTA_STOPS,
+                    replicas::Refused { update: candidate.update?, charge },
+                ));
+            }
+            Stall::Budgets(_) => return None,
+        };
     let Some(eligible) = candidate.route.eligible() else {
-        return pending::OnOwnNode::of(candidate, &outcome, &rejections).map(Warning::waits);
+        return pending::OnOwnNode::of(candidate, &outcome, &rejections)
+            .map(|it| Warning::waits(&NOT_YET, it));
     };
-    let pending = |rejections| Warning::waits(Pending::new(cx, candidate, eligible, rejections));
+    let pending = |rejections| {
+        let pending = Pending::new(cx, candidate, eligible, rejections);
+        Warning::waits(pending.rule(), pending)
+    };
     let Some(update) = candidate.update.filter(|_| !eligible.nodes.is_empty()) else {
         return Some(pending(rejections));
     };
     let is_replaced = update.kind == Kind::StatefulSet && outcome.was_replacing;
     let is_any_pod = outcome.newly_scheduled == 0 && outcome.is_certain && !is_replaced;
     Some(if candidate.is_daemon() {
-        Warning::waits(daemons::Partial {
-            pod: candidate.pod,
-            eligible,
-            rejections,
-            is_certain: outcome.is_certain,
-        })
+        Warning::waits(
+            &PARTIAL,
+            daemons::Partial {
+                pod: candidate.pod,
+                eligible,
+                rejections,
+                is_certain: outcome.is_certain,
+            },
+        )
     } else if is_any_pod
         && !reasons::volume_conflicts(&rejections)
             .filter_map(|it| it.claim())
@@ -160,9 +167,9 @@ fn stalled<'a>(
     } else {
         let shortfall = Shortfall { update, eligible, index, rejections, outcome, is_replaced };
         if is_replaced && update.new.updates_on_delete() {
-            Warning::advice(shortfall)
+            Warning::advice(shortfall.rule(), shortfall)
         } else {
-            Warning::waits(shortfall)
+            Warning::waits(shortfall.rule(), shortfall)
         }
     })
 }

@@ -1,7 +1,7 @@
 //! A pod that could run, but that gets no node at this moment.
 
 use super::{BESIDE_DAEMONS, BY_PODS, NEW_NODE, NOT_NOW, reasons};
-use crate::checks::assigned_node::{self, NOT_YET};
+use crate::checks::assigned_node;
 use crate::checks::edits;
 use crate::checks::no_node::funnel;
 use crate::checks::plan::Outcome;
@@ -50,6 +50,15 @@ impl<'a> Pending<'a> {
         };
         Self { pod, eligible, rejections, obstacle }
     }
+
+    pub fn rule(&self) -> &'static Rule {
+        match self.obstacle {
+            Obstacle::NoNodeYet => &NEW_NODE,
+            Obstacle::OtherPods => &BY_PODS,
+            Obstacle::Daemons { .. } => &BESIDE_DAEMONS,
+            Obstacle::Other => &NOT_NOW,
+        }
+    }
 }
 
 fn beside_daemons<'a>(cx: &Context, pod: &'a PodInfo, eligible: &Eligible) -> Option<Obstacle<'a>> {
@@ -67,15 +76,6 @@ fn beside_daemons<'a>(cx: &Context, pod: &'a PodInfo, eligible: &Eligible) -> Op
 }
 
 impl Violation for Pending<'_> {
-    fn rule(&self) -> &'static Rule {
-        match self.obstacle {
-            Obstacle::NoNodeYet => &NEW_NODE,
-            Obstacle::OtherPods => &BY_PODS,
-            Obstacle::Daemons { .. } => &BESIDE_DAEMONS,
-            Obstacle::Other => &NOT_NOW,
-        }
-    }
-
     fn path(&self) -> Path {
         match self.obstacle {
             Obstacle::Daemons { resource, .. } => {
@@ -140,10 +140,6 @@ impl<'a> OnOwnNode<'a> {
 }
 
 impl Violation for OnOwnNode<'_> {
-    fn rule(&self) -> &'static Rule {
-        &NOT_YET
-    }
-
     fn path(&self) -> Path {
         assigned_node::path(self.candidate)
     }

@@ -8,7 +8,7 @@ use crate::cluster::BoundPod;
 
 pub fn of<'a>(scope: &'a Scope, candidate: &'a Candidate, end: &Outcome) -> Option<Warning<'a>> {
     let (pod, victims, lost) = (candidate.pod, end.victims.clone(), end.lost_victims);
-    (!victims.is_empty()).then(|| Warning::waits(Preempts { scope, pod, victims, lost }))
+    (!victims.is_empty()).then(|| Warning::waits(&PREEMPTS, Preempts { scope, pod, victims, lost }))
 }
 
 struct Preempts<'a> {
@@ -19,10 +19,6 @@ struct Preempts<'a> {
 }
 
 impl Violation for Preempts<'_> {
-    fn rule(&self) -> &'static Rule {
-        &PREEMPTS
-    }
-
     fn path(&self) -> Path {
         Path::in_spec(self.pod, "/priorityClassName")
     }

@@ -1,6 +1,6 @@
 //! Some replicas would run, and the next would not.
 
-use super::{BY_LUCK, QUOTA_STOPS, REPLICA_STOPS, ROLLOUT_STOPS, SOME_WAIT, reasons};
+use super::{BY_LUCK, REPLICA_STOPS, ROLLOUT_STOPS, SOME_WAIT, reasons};
 use crate::checks::plan::Outcome;
 use crate::checks::prelude::*;
 use crate::kinds::resource_quota::Charge;
@@ -18,8 +18,8 @@ pub struct Shortfall<'a> {
     pub is_replaced: bool,
 }
 
-impl Violation for Shortfall<'_> {
-    fn rule(&self) -> &'static Rule {
+impl Shortfall<'_> {
+    pub fn rule(&self) -> &'static Rule {
         let has_volumes = reasons::volume_conflicts(&self.rejections).next().is_some();
         match self.update.kind {
             _ if self.is_replaced => &ROLLOUT_STOPS,
@@ -29,7 +29,9 @@ impl Violation for Shortfall<'_> {
             _ => &SOME_WAIT,
         }
     }
+}
 
+impl Violation for Shortfall<'_> {
     fn path(&self) -> Path {
         if self.is_replaced {
             Path::new(self.update.set.template_path)
@@ -81,10 +83,6 @@ pub struct Refused<'a> {
 }
 
 impl Violation for Refused<'_> {
-    fn rule(&self) -> &'static Rule {
-        &QUOTA_STOPS
-    }
-
     fn path(&self) -> Path {
         self.update.count_path()
     }

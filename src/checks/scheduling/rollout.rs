@@ -3,7 +3,7 @@
 use super::reasons;
 use crate::checks::plan::Outcome;
 use crate::checks::prelude::*;
-use crate::checks::rollout::{self, HANGS, STRATEGY};
+use crate::checks::rollout::{self, STRATEGY};
 use crate::schedule::filters::UnschedulableReason;
 use crate::schedule::forecast::Stall;
 
@@ -24,10 +24,6 @@ impl<'a> Hangs<'a> {
 }
 
 impl Violation for Hangs<'_> {
-    fn rule(&self) -> &'static Rule {
-        &HANGS
-    }
-
     fn path(&self) -> Path {
         Path::new(STRATEGY)
     }

@@ -10,7 +10,7 @@ use crate::engine::waivers::WAIVERS;
 fn the_manual_lists_every_rule_and_every_waiver() {
     let mut rules: Vec<_> = checks::ALL
         .iter()
-        .flat_map(|check| check.rules())
+        .flat_map(|check| check.rules)
         .copied()
         .chain([&NOT_CHECKED, &NOT_JUDGED, &AUDIT])
         .collect();
