@@ -267,7 +267,7 @@ impl<'a> Candidate<'a> {
             return Ok(false);
         }
         let mut state = CycleState::new(cx, pod, eligible, self.owner().as_ref())?;
-        at_least::all_get_a_node(cx, &mut state, missing.max(1), leaving > 0)
+        Ok(at_least::all_get_a_node(cx, &mut state, missing.max(1), leaving > 0)? == Some(true))
     }
 
     /// The next pod that the controller will create, in a cluster without the `absent` pods.

@@ -30,6 +30,7 @@ use crate::kinds::Kinds;
 use crate::kinds::limit_range::LimitRange;
 use crate::kinds::resource_quota::ResourceQuota;
 use crate::model::{Text, label_keys};
+use crate::mutate::AssumedPods;
 use crate::schedule::{Budgeted, Context, Exhausted};
 
 /// The state that a decision is made in.
@@ -41,6 +42,8 @@ pub struct Engine<'a> {
     pub now: i64,
     /// Kinds that a live read has just failed to confirm.
     pub doubted: Kinds,
+    /// Only in a live server, and not for a pod that will not be created with its patch.
+    pub assumed: Option<&'a AssumedPods>,
     /// Whether to work out the figures behind the verdict, which looks at every node.
     pub explain: bool,
     /// Whether those figures name the feasible nodes.
@@ -59,6 +62,7 @@ impl<'a> Engine<'a> {
             config,
             now,
             doubted: Kinds::empty(),
+            assumed: None,
             explain: false,
             lists_nodes: true,
             is_running: false,

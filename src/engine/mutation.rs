@@ -1,15 +1,15 @@
 //! What `/mutate` answers.
 
-use super::Engine;
 use super::part::within_reason;
+use super::{Change, Engine, Request};
 use crate::checks::Scope;
 use crate::config::Mode;
 use crate::kinds::Kind;
 use crate::kinds::limit_range::LimitRange;
 use crate::model::Text;
 use crate::model::pod::Pod;
-use crate::mutate::{self, Mutation, Siblings};
-use crate::schedule::Budgeted;
+use crate::mutate::{self, AssumedPod, Mutation, Siblings};
+use crate::schedule::{Budgeted, Context};
 
 impl Engine<'_> {
     /// What to add to a pod that is being created.
@@ -26,9 +26,25 @@ impl Engine<'_> {
             } else {
                 scope.ranges
             };
-            let siblings = Siblings::of(scope.cx, namespace, pod);
-            mutate::on_create(&Scope { ranges, ..*scope }, pod, &siblings)
+            let mut siblings = Siblings::of(scope.cx, namespace, pod);
+            siblings
+                .concurrent
+                .extend(self.assumed.iter().flat_map(|it| it.besides(scope.cx, namespace, pod)));
+            let mutation = mutate::on_create(&Scope { ranges, ..*scope }, pod, &siblings)?;
+            self.assume(scope.cx, namespace, pod, &mutation);
+            Ok(mutation)
         })
+    }
+
+    /// A pod that podfit is about to deny will take no room.
+    fn assume(&self, cx: &Context, namespace: &Text, pod: &Pod, mutation: &Mutation) {
+        let request = || Request::new(namespace.clone(), Change::PodManifest(pod.clone().into()));
+        if let Some(assumed) = self.assumed
+            && let Ok(Some(pod)) = AssumedPod::of(cx, namespace, pod, mutation)
+            && !self.decide(&request()).is_denied()
+        {
+            assumed.add(cx, pod);
+        }
     }
 
     /// What to put back into an update of a pod, so that it stays as valid as without podfit.

@@ -131,8 +131,8 @@ impl<'a> Trial<'a> {
         let in_margin = match self.when_full {
             WhenFull::Keep => 0,
             WhenFull::LeaveOut => {
-                let margin = Margin::of(cx, pod, eligible);
-                raised.iter().filter(|name| margin.is_entered(name, &missing)).count()
+                let margin = Margin::of(cx, pod, eligible, &self.siblings.concurrent);
+                raised.iter().filter(|name| margin.is_entered(name, missing.demand(name))).count()
             }
         };
         if in_margin < raised.len() && room::may_cause_a_wait(cx, pod, eligible, &missing)? {

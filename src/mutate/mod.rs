@@ -1,5 +1,6 @@
 //! What podfit adds to a pod that is being created.
 
+mod assumed;
 pub mod defaults;
 mod harm;
 mod injected;
@@ -13,6 +14,7 @@ mod steering;
 mod tests;
 mod tolerations;
 
+pub use self::assumed::{AssumedPod, AssumedPods};
 pub use self::defaults::Aim;
 use self::harm::Trial;
 pub use self::injected::{Injected, LeftOut};

@@ -1,16 +1,13 @@
 //! Whether the nodes have room for a pod's default requests.
-//!
-//! The answer depends only on the pods that have a node and on the pod's own workload, so every
-//! replica of podfit gives the same one. A margin absorbs what else is created at the same moment.
 
+use super::AssumedPod;
 use super::siblings::Missing;
 use crate::cluster::{NodeSet, Usage};
 use crate::kinds::persistent_volume_claim::PersistentVolumeClaim;
 use crate::model::{Text, resources};
-use crate::schedule::control_plane::Workload;
+use crate::schedule::control_plane::{ControlPlane, Workload};
 use crate::schedule::eligibility::{Eligible, Filter};
 use crate::schedule::filters::CycleState;
-use crate::schedule::forecast::Forecast;
 use crate::schedule::simulator::{Simulator, Template};
 use crate::schedule::{Budgeted, Context, PodInfo, at_least};
 
@@ -61,25 +58,23 @@ fn would_all_get_a_node(
 ) -> Budgeted<bool> {
     let template = match cx.cluster.nodes().find(&pod.spec().node_name) {
         Some(node) => Template::for_kubelet(cx, pod, node, None)?,
-        None if at_least::all_get_a_node(
-            cx,
-            &mut CycleState::new(cx, pod, eligible, None)?,
-            count,
-            false,
-        )? =>
-        {
-            return Ok(true);
+        None => {
+            let mut state = CycleState::new(cx, pod, eligible, None)?;
+            if let Some(known) = at_least::all_get_a_node(cx, &mut state, count, false)? {
+                return Ok(known);
+            }
+            Template::new(cx, pod, eligible, None)?.never_preempting()
         }
-        None => Template::new(cx, pod, eligible, None)?.never_preempting(),
     };
     let mut simulator = Simulator::new(cx);
     let template = simulator.add_template(template);
-    let forecast = cx.forecasting(|| {
+    simulator.expect_pods(count);
+    let end = cx.forecasting(|| {
         cx.spend(40 * count as usize)?;
         let pods = Workload::of_pending_pods(&simulator, template, count);
-        Forecast::of(&mut simulator, &[pods], count)
+        ControlPlane::run(&mut simulator, vec![pods])
     });
-    Ok(forecast.is_ok_and(|it| it.run.stalls.iter().all(Option::is_none)))
+    Ok(end.is_ok_and(|end| end.workloads.iter().all(|it| it.pods.unscheduled.is_empty())))
 }
 
 /// The part of the nodes that is kept for pods which state their own requests.
@@ -89,25 +84,30 @@ pub struct Margin {
 }
 
 impl Margin {
-    pub fn of(cx: &Context, pod: &PodInfo, eligible: &Eligible) -> Self {
+    pub fn of(cx: &Context, pod: &PodInfo, eligible: &Eligible, others: &[AssumedPod]) -> Self {
         let fifths = if pod.preempts_below(cx.cluster).is_some() {
             FIFTHS_LEFT_BY_PREEMPTORS
         } else {
             FIFTHS_LEFT
         };
-        Self { usage: cx.cluster.nodes().total_usage(&open_nodes(cx, eligible)), fifths }
+        let nodes = open_nodes(cx, eligible);
+        let mut usage = cx.cluster.nodes().total_usage(&nodes);
+        for other in others.iter().filter(|other| other.nodes.overlaps(&nodes)) {
+            usage.used.add(&other.requests, 1);
+        }
+        Self { usage, fifths }
     }
 
-    /// Whether the `missing` pods would take some of it.
-    pub fn is_entered(&self, resource: &str, missing: &Missing) -> bool {
+    /// Whether a further `demand` would take some of it.
+    pub fn is_entered(&self, resource: &str, demand: i128) -> bool {
         let [allocatable, used] = [&self.usage.allocatable, &self.usage.used]
             .map(|amounts| i128::from(amounts.get(resource).unwrap_or(0)));
-        5 * (allocatable - used - missing.demand(resource)) < self.fifths * allocatable
+        5 * (allocatable - used - demand) < self.fifths * allocatable
     }
 }
 
 /// The eligible nodes that take pods at the moment. If none does, those that will again.
-fn open_nodes(cx: &Context, eligible: &Eligible) -> NodeSet {
+pub fn open_nodes(cx: &Context, eligible: &Eligible) -> NodeSet {
     let open = eligible.nodes.clone() - cx.cluster.nodes().cordoned() - &eligible.briefly_tainted;
     if open.is_empty() { eligible.nodes.clone() } else { open }
 }

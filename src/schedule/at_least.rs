@@ -1,6 +1,6 @@
 //! A lower bound on the pods that get a node, whatever the scheduler's choices.
 //!
-//! It spares most reviews a simulation. It may say no for any reason, and must not say yes wrongly.
+//! It spares most reviews a simulation. It may decline for any reason, and must not say yes wrongly.
 
 use super::filters::CycleState;
 use super::filters::spread::TopologySpread;
@@ -9,13 +9,13 @@ use super::{Budgeted, Context, terms};
 use crate::cluster::{DomainId, NodeId};
 
 /// Whether `count` more pods are sure of a node beside all that run. With `some_leave`, that has
-/// to hold while the workload's old pods go.
+/// to hold while the workload's old pods go. `None` if only a simulation can tell.
 pub fn all_get_a_node<'a>(
     cx: &Context<'a>,
     state: &mut CycleState<'a>,
     count: u64,
     some_leave: bool,
-) -> Budgeted<bool> {
+) -> Budgeted<Option<bool>> {
     let snapshot = &Snapshot::new(cx.cluster);
     state.volumes.prepare(cx, snapshot, 0)?;
     // No `..`, so that a new filter does not compile until its place here is decided.
@@ -34,7 +34,7 @@ pub fn all_get_a_node<'a>(
         |node: NodeId| cx.spend(state.weight()).map(|()| state.check(snapshot, node).is_none());
     if count == 1 && !some_leave {
         let mut answers = nodes.iter().map(is_feasible);
-        return answers.find(|answer| *answer != Ok(false)).unwrap_or(Ok(false));
+        return answers.find(|answer| *answer != Ok(false)).unwrap_or(Ok(false)).map(Some);
     }
 
     let is_per_node = |key| cx.cluster.nodes().topology(key).is_none_or(|it| it.is_per_node());
@@ -47,7 +47,7 @@ pub fn all_get_a_node<'a>(
         || by_zone.len() > 1
         || by_zone.iter().any(|zones| !zones.scope.counts_itself || !zones.has_enough_domains())
     {
-        return Ok(false);
+        return Ok(None);
     }
 
     let mut needs = Needs::of(by_zone.first().copied(), count, some_leave);
@@ -60,11 +60,12 @@ pub fn all_get_a_node<'a>(
             let alone = (!kept_apart.is_empty()).then_some(1);
             let room = by_skew.chain(alone).fold(resources.copies(snapshot, node), u64::min);
             if needs.meet(need, room) {
-                return Ok(true);
+                return Ok(Some(true));
             }
         }
     }
-    Ok(false)
+    // Without a spread, each node takes just what was counted for it.
+    Ok(spreads.is_empty().then_some(false))
 }
 
 /// How much more room each domain has to show. Without a spread, the cluster is one domain.

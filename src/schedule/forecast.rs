@@ -6,7 +6,7 @@ use super::Budgeted;
 use super::control_plane::{ControlPlane, Workload};
 use super::controllers::eviction;
 use super::filters::Rejections;
-use super::simulator::{MAX_SCORED_NODES, PodId, Simulator};
+use super::simulator::{PodId, Simulator};
 use crate::cluster::Move;
 use crate::kinds::pod_disruption_budget::PodDisruptionBudget;
 use crate::kinds::resource_quota::Charge;
@@ -17,9 +17,6 @@ const MAX_RUNS: u64 = 16;
 const RARE: usize = 8;
 /// No further run starts once this much work is done.
 const STEPS_FOR_RERUNS: usize = 500_000;
-/// Nodes scored in one run, over all its pods.
-const MAX_SCORES: usize = 6_000;
-const MIN_SCORED_NODES: usize = 8;
 
 pub struct Forecast<'a> {
     /// A typical one of those that stall, or else of all.
@@ -46,8 +43,7 @@ pub enum Stall<'a> {
 impl<'a> Forecast<'a> {
     /// `pods` is about how many will be scheduled. The simulator is left as it was.
     pub fn of(simulator: &mut Simulator<'a>, workloads: &[Workload], pods: u64) -> Budgeted<Self> {
-        let per_pod = MAX_SCORES / pods.max(1) as usize;
-        simulator.scored_nodes = per_pod.clamp(MIN_SCORED_NODES, MAX_SCORED_NODES);
+        simulator.expect_pods(pods);
         simulator.was_tight = false;
         let steps = simulator.cx.steps_left();
         let mut runs = vec![Run::of(simulator, workloads, 0)?];

@@ -31,6 +31,7 @@ pub use self::metrics::DROPPED_LOG_LINES;
 use self::metrics::Metrics;
 use self::tls::Tls;
 use crate::kinds::Kind;
+use crate::mutate::AssumedPods;
 use crate::source::SharedCluster;
 use crate::source::live::Live;
 use crate::source::settings::Settings;
@@ -64,6 +65,7 @@ pub struct Server {
     bodies: BodyReader,
     /// `None` on a snapshot.
     events: Option<Events>,
+    assumed: AssumedPods,
     is_stopping: AtomicBool,
 }
 
@@ -85,6 +87,7 @@ impl Server {
             gate,
             metrics,
             bodies,
+            assumed: AssumedPods::default(),
             is_stopping: AtomicBool::new(false),
         })
     }

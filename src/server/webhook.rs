@@ -162,7 +162,9 @@ impl Call<'_> {
             } else {
                 Kinds::empty()
             };
-            self.with_engine(doubted, |engine| engine.mutate(namespace, &pod))
+            let is_created = server.live.is_some() && !review.dry_run && mode != Mode::Audit;
+            let assumed = is_created.then_some(&server.assumed);
+            self.with_engine(doubted, |engine| Engine { assumed, ..engine }.mutate(namespace, &pod))
         } else if let Some([new, old]) = parse(self.bytes, || review.updated_pod())? {
             self.with_engine(Kinds::empty(), |engine| {
                 engine.restore(namespace, &new, &old, review.is_resize())

@@ -1,9 +1,10 @@
 use super::*;
 use crate::checks::Scope;
 use crate::diagnostic::Verdict::Unknown;
+use crate::engine::Engine;
 use crate::kinds::Kind;
 use crate::kinds::resource_quota::ResourceQuota;
-use crate::mutate::{Siblings, on_create};
+use crate::mutate::{AssumedPods, Siblings, on_create};
 use crate::schedule::Context;
 
 /// A pod that takes `cpu` on `node`.
@@ -114,6 +115,57 @@ fn other_pods_without_a_node_change_nothing() {
             edited(&pod(&spec), &format!("metadata: {{name: p{size}}}"))
         });
         assert!(has_cpu(&busy(&backlog.collect::<Vec<_>>()), &pod("")), "{spec}");
+    }
+}
+
+/// Whether a live server gives each of `pods` a cpu request, `seconds` after the first.
+fn burst(world: &World, assumed: &AssumedPods, seconds: i64, pods: &[Value]) -> Vec<bool> {
+    let engine = Engine { assumed: Some(assumed), now: seconds, ..world.engine() };
+    let mutate = |pod: &Value| {
+        let made = engine.mutate(&"shop".into(), &serde_json::from_value(pod.clone()).unwrap());
+        made.unwrap().added.iter().any(|it| it.to_string().contains("requests.cpu"))
+    };
+    pods.iter().map(mutate).collect()
+}
+
+#[test]
+fn pods_of_one_moment_share_the_room_with_those_of_the_other_replica() {
+    for naming in ["name: p#", "name: '', generateName: p-"] {
+        let called = |at: usize, spec: &str, naming: &str| {
+            edited(&pod(spec), &format!("metadata: {{{}}}", naming.replace('#', &at.to_string())))
+        };
+        let pods: Vec<Value> = (0..4).map(|at| called(at, "", naming)).collect();
+        let (mut world, assumed) = (busy(&[]), &AssumedPods::default());
+        assert_eq!(burst(&world, assumed, 0, &pods), [true, true, true, false], "{naming}");
+
+        // One that has its node counts once, and one that never gets any stops counting.
+        let bound = format!("nodeName: n, {}", requesting("cpu: 100m"));
+        for at in 0..2 {
+            world.add(&called(at, &bound, if naming.contains('#') { naming } else { "name: p-#" }));
+        }
+        let more = [4, 5].map(|at| called(at, "", "name: q#"));
+        assert_eq!(burst(&world, assumed, 1, &more), [true, false], "{naming}");
+        assert_eq!(burst(&world, assumed, 7, &more), [true, true], "{naming}");
+    }
+}
+
+#[test]
+fn a_burst_of_what_takes_no_more_room_costs_no_default() {
+    let world = busy(&[
+        workload("ReplicaSet", 5, ""),
+        node("m", "", "spec: {taints: [{key: gpu, effect: NoSchedule}]}"),
+    ]);
+    let unnamed = |spec: &str| edited(&pod(spec), "metadata: {name: '', generateName: p-}");
+    assert_eq!(burst(&world, &AssumedPods::default(), 0, &vec![replica(""); 5]), [true; 5]);
+    for other in [
+        pod(""),
+        unnamed("schedulerName: absent"),
+        unnamed("nodeSelector: {disk: none}"),
+        unnamed("nodeSelector: {HOST: m}, tolerations: [{key: gpu, operator: Exists}]"),
+    ] {
+        let assumed = &AssumedPods::default();
+        burst(&world, assumed, 0, &vec![other.clone(); 9]);
+        assert_eq!(burst(&world, assumed, 0, &[unnamed("")]), [true], "{other}");
     }
 }
 

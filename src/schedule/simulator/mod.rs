@@ -24,7 +24,10 @@ use crate::model::pod::PodSpec;
 use crate::model::selector::LabelSelector;
 
 /// In a large cluster the real scheduler too scores only the first nodes that it finds.
-pub const MAX_SCORED_NODES: usize = 100;
+const MAX_SCORED_NODES: usize = 100;
+const MIN_SCORED_NODES: usize = 8;
+/// Nodes scored in one run, over all its pods.
+const MAX_SCORES: usize = 6_000;
 
 pub type TemplateId = usize;
 
@@ -187,7 +190,7 @@ pub struct Simulator<'a> {
     templates: Vec<Template<'a>>,
     /// Stands for all that is chance in a real cluster.
     pub rng: fastrand::Rng,
-    pub scored_nodes: usize,
+    scored_nodes: usize,
     /// Whether some pod has had few nodes or volumes to choose from, so that other choices could matter.
     pub was_tight: bool,
     /// It depends on the nodes' names, and not on the order in which they were read.
@@ -206,6 +209,12 @@ impl<'a> Simulator<'a> {
             was_tight: false,
             search_order: OnceCell::new(),
         }
+    }
+
+    /// The more pods there are to schedule, the fewer nodes are scored for each.
+    pub fn expect_pods(&mut self, pods: u64) {
+        let per_pod = MAX_SCORES / pods.max(1) as usize;
+        self.scored_nodes = per_pod.clamp(MIN_SCORED_NODES, MAX_SCORED_NODES);
     }
 
     pub fn add_template(&mut self, template: Template<'a>) -> TemplateId {

@@ -126,9 +126,15 @@ fn every_forecast_lies_between_the_lower_and_the_upper_bound() {
         let ends = run.stalls[0].is_none();
 
         let mut state = CycleState::new(&cx, pod, &eligible, None).unwrap();
-        if at_least::all_get_a_node(&cx, &mut state, replicas, !old.is_empty()).unwrap() {
-            assert!(ends, "seed {seed}");
-            sure += 1;
+        match at_least::all_get_a_node(&cx, &mut state, replicas, !old.is_empty()).unwrap() {
+            Some(true) => {
+                assert!(ends, "seed {seed}");
+                sure += 1;
+            }
+            Some(false) if old.is_empty() => {
+                assert!(!ends || !run.end.victims.is_empty(), "seed {seed}")
+            }
+            _ => {}
         }
         if old.is_empty()
             && proof::max_replicas(&cx, pod, &eligible, &old, &old).unwrap().pods < replicas

@@ -51,18 +51,16 @@ fn play(lab: &Lab, round: &mut Round) {
         json!({"spec": {"scopes": ["NotBestEffort"]}}),
     );
     let quota = rng.percent(20).then_some(scoped);
-    // Pods without an owner that come in the same instant may use the fifth, but must not wait.
-    let is_stampede = burst.iter().any(|objects| objects.len() > 1) && rng.percent(30);
-    if is_stampede {
+    if burst.iter().any(|objects| objects.len() > 1) && rng.percent(60) {
         burst = burst.into_iter().flatten().map(|object| vec![object]).collect();
         round.count("bare pods came all at once");
     }
-    let later = (quota.is_none() && !is_stampede).then(|| within_a_fifth(&nodes, &burst));
+    let later = within_a_fifth(&nodes, &burst);
 
     lab.replace_nodes(&nodes);
     let [without, with] = ["off", "warn"].map(|mode| {
         let name = format!("{mode}-{seed}");
-        lab.run(&name, mode, &neighbours, quota.as_ref(), &burst, later.as_ref())
+        lab.run(&name, mode, &neighbours, quota.as_ref(), &burst, &later)
     });
     let is_worse = without.placed.iter().any(|(name, count)| with.placed.get(name) < Some(count));
     if is_worse || with.preempted > without.preempted || with.later_placed < without.later_placed {
@@ -79,6 +77,10 @@ fn play(lab: &Lab, round: &mut Round) {
     }
 }
 
+fn namespace_in_mode(name: &str, mode: &str) -> Value {
+    merged(namespace(name), json!({"metadata": {"labels": {"podfit.io/mode": mode}}}))
+}
+
 fn neighbour(rng: &mut Rng, node: &Value) -> Value {
     let name = node["metadata"]["name"].as_str().expect("a name");
     let cpu = rng.pick(&["1", "2", "2", "2500m", "3", "3500m", "3900m", "4"]);
@@ -87,14 +89,14 @@ fn neighbour(rng: &mut Rng, node: &Value) -> Value {
     pod("default", name, merged(size, json!({"nodeName": name})))
 }
 
-/// The most pods of 250m that are sure to fit in a fifth of the nodes that the whole burst may use.
+/// Pods that need a fifth of the nodes that the whole burst may use. They are in a namespace of
+/// their own, so that only room can stop them.
 fn within_a_fifth(nodes: &[Value], burst: &[Vec<Value>]) -> Value {
     let needs_ssd = json!(burst).to_string().contains("ssd");
     let open =
         nodes.iter().filter(|node| !needs_ssd || node["metadata"]["labels"]["disk"] == "ssd");
-    // A fifth of a node is 800m, and up to 249m on each may be too little for a pod.
-    let replicas = (open.count() as u32 * (800 - 249)).div_ceil(250);
-    deployment("", "later", replicas, requesting(json!({"cpu": "250m"})))
+    // A fifth of a node is 800m. All sizes are multiples of 100m, so none of it is lost in scraps.
+    deployment("later", "later", open.count() as u32 * 8, requesting(json!({"cpu": "100m"})))
 }
 
 /// A workload, or a handful of bare pods.
@@ -134,6 +136,7 @@ impl Lab {
         let cluster = ControlPlane::start_with(Options { controllers, ..Options::default() });
         let high = json!({"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "high"}, "value": 1000});
         cluster.api.create(&high).ok();
+        cluster.api.create(&namespace_in_mode("later", "off")).ok();
         Self { replicas: Replicas::register(&cluster, "{mode: warn}"), cluster }
     }
 
@@ -151,17 +154,13 @@ impl Lab {
         neighbours: &[Value],
         quota: Option<&Value>,
         burst: &[Vec<Value>],
-        later: Option<&Value>,
+        later: &Value,
     ) -> Outcome {
         let api = &self.cluster.api;
         let create = |object: &Value| {
             api.create(&merged(object.clone(), json!({"metadata": {"namespace": name}})))
         };
-        api.create(&merged(
-            namespace(name),
-            json!({"metadata": {"labels": {"podfit.io/mode": mode}}}),
-        ))
-        .ok();
+        api.create(&namespace_in_mode(name, mode)).ok();
         if let Some(path) = quota.map(|quota| object_path(&create(quota).ok())) {
             eventually("the quota is in force", || {
                 api.get(&path).ok()["status"]["used"].is_object()
@@ -194,14 +193,10 @@ impl Lab {
         outcome.preempted = neighbours.len()
             - api.list("/api/v1/namespaces/default/pods").iter().filter(is_staying).count();
 
-        if let Some(later) = later {
-            create(later).ok();
-            let is_later = |pod: &&Value| {
-                pod["metadata"]["labels"]["app"] == "later" && pod["spec"]["nodeName"].is_string()
-            };
-            outcome.later_placed =
-                self.settled(name, all + wanted(later)).iter().filter(is_later).count();
-        }
+        api.create(later).ok();
+        let is_placed = |pod: &&Value| pod["spec"]["nodeName"].is_string();
+        outcome.later_placed =
+            self.settled("later", wanted(later)).iter().filter(is_placed).count();
         self.clear(name);
         outcome
     }
@@ -229,10 +224,12 @@ impl Lab {
                 ("apps", "statefulsets"),
                 ("batch", "jobs"),
             ] {
-                let path = format!("/apis/{group}/v1/namespaces/{namespace}/{resource}");
-                api.delete_all(&format!("{path}?propagationPolicy=Background"));
+                for namespace in [namespace, "later"] {
+                    let path = format!("/apis/{group}/v1/namespaces/{namespace}/{resource}");
+                    api.delete_all(&format!("{path}?propagationPolicy=Background"));
+                }
             }
-            [namespace, "default"]
+            [namespace, "later", "default"]
                 .iter()
                 .for_each(|name| api.delete_all(&format!("/api/v1/namespaces/{name}/pods")));
             api.list("/api/v1/pods").is_empty()
