@@ -1,16 +1,10 @@
 //! The cluster and the configuration that `check`, `why` and `pools` work with.
 
-use std::error::Error;
-use std::path::PathBuf;
-
 use super::connection::{Connection, ConnectionArgs};
+use super::prelude::*;
 use super::settings;
-use super::terminal::Progress;
-use crate::config::Config;
-use crate::model::Text;
 use crate::report::{SettingsSource, SettingsUsed, SnapshotAge};
 use crate::simulate::Observed;
-use crate::source::Listed;
 use crate::source::snapshot::{Header, Snapshot};
 
 #[derive(clap::Args)]

@@ -1,15 +1,10 @@
 //! The live cluster that the commands other than `serve` read.
 
-use std::error::Error;
 use std::fmt::Display;
-use std::path::PathBuf;
-use std::time::Duration;
 
 use tokio::runtime::{Builder, Runtime};
 
-use super::terminal::{self, Progress};
-use crate::model::Text;
-use crate::source::Listed;
+use super::prelude::*;
 use crate::source::installed::{Found, Installed};
 use crate::source::live::{self, Api};
 

@@ -18,6 +18,22 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
+/// What most commands need.
+mod prelude {
+    pub use std::collections::BTreeSet;
+    pub use std::error::Error;
+    pub use std::path::{Path, PathBuf};
+    pub use std::process::ExitCode;
+    pub use std::time::Duration;
+
+    pub(super) use super::terminal::{self, Progress};
+    pub use crate::cluster::{Cluster, Key};
+    pub use crate::config::Config;
+    pub use crate::kinds::{Body, Kind, Kinds, object::Object};
+    pub use crate::model::{Text, prose::Few};
+    pub use crate::source::Listed;
+}
+
 /// Can this ever run here? An admission webhook for Kubernetes, and the same answer in a terminal.
 #[derive(Parser)]
 #[command(

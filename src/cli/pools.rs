@@ -1,14 +1,6 @@
-//! `podfit pools`.
-
-use std::error::Error;
-use std::process::ExitCode;
-
 use super::cluster::ClusterArgs;
-use super::terminal;
-use crate::cluster::Cluster;
-use crate::kinds::Kind;
+use super::prelude::*;
 use crate::schedule::Context;
-use crate::source::Listed;
 use crate::{report, simulate};
 
 #[derive(clap::Args)]

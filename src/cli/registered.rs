@@ -3,11 +3,9 @@
 //! Creating that pod shows that the API server reaches podfit, unless the webhook configurations
 //! are missing. This command checks that they exist.
 
-use std::error::Error;
-use std::process::ExitCode;
-
 use kube::api::{Api, DynamicObject};
 
+use super::prelude::*;
 use crate::server::registration;
 use crate::source::live;
 

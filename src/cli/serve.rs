@@ -1,16 +1,11 @@
-//! `podfit serve`.
-
-use std::error::Error;
 use std::net::SocketAddr;
-use std::path::PathBuf;
-use std::process::ExitCode;
 use std::sync::Arc;
-use std::time::Duration;
 
 use parking_lot::RwLock;
 use tokio::runtime::Builder;
 
 use super::logging::LogArgs;
+use super::prelude::*;
 use super::tls::TlsArgs;
 use crate::server::gate::Gate;
 use crate::server::tls::Tls;
@@ -40,8 +35,6 @@ pub struct ServeArgs {
     /// The cluster to watch [default: KUBECONFIG, ~/.kube/config, or the pod's service account]
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
-    #[command(flatten)]
-    tls: TlsArgs,
     /// Where to serve /metrics, over plain HTTP
     #[arg(long, value_name = "ADDR", value_parser = address)]
     metrics_listen: Option<SocketAddr>,
@@ -50,6 +43,8 @@ pub struct ServeArgs {
     shutdown_delay: u16,
     #[command(flatten)]
     log: LogArgs,
+    #[command(flatten)]
+    tls: TlsArgs,
 }
 
 /// Also takes `localhost:8443`, and `:8443` for every IPv4 address.
@@ -78,10 +73,11 @@ pub fn run(args: ServeArgs) -> Result<ExitCode, Box<dyn Error>> {
         Builder::new_multi_thread().worker_threads(1).thread_name("watch").enable_all().build()?;
 
     let gate = args.tls.gate();
-    let (tls, is_live) = (args.tls.into_options(), args.snapshot.is_none());
+    let (source, is_live) = (args.tls.source(), args.snapshot.is_none());
     let connect = || watching.block_on(async { live::connect(args.kubeconfig.as_deref(), None) });
-    let api = (is_live || tls.needs_cluster() || gate.is_some()).then(connect).transpose()?;
-    let tls = watching.block_on(Tls::start(tls, api.as_ref().map(|api| api.client.clone())))?;
+    let api = (is_live || source.needs_cluster() || gate.is_some()).then(connect).transpose()?;
+    let client = api.as_ref().map(|api| api.client.clone());
+    let tls = watching.block_on(Tls::start(source, args.tls.client_ca, client))?;
     let gate = (gate.zip(api.as_ref()))
         .map(|(settings, api)| watching.block_on(async { Gate::start(&settings, &api.client) }));
     let live =

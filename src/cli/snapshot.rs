@@ -1,19 +1,12 @@
-//! `podfit snapshot`.
-
-use std::error::Error;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 
 use jiff::Timestamp;
 
 use super::connection::{Connection, ConnectionArgs};
-use super::{settings, terminal};
-use crate::kinds::object::Object;
-use crate::kinds::{Body, Kind};
+use super::prelude::*;
+use super::settings;
 use crate::report::Escaped;
-use crate::source::Listed;
 use crate::source::snapshot::{FORMAT_VERSION, Header};
 
 #[derive(clap::Args)]

@@ -5,56 +5,52 @@ use std::path::PathBuf;
 use jiff::SignedDuration;
 
 use crate::server::gate;
-use crate::server::tls::{Managed, Options, Source};
-
-const HEADING: &str = "Certificates and callers";
+use crate::server::tls::{Managed, Source};
 
 // With none of these, the server makes a throwaway self-signed certificate.
 #[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Certificates and callers")]
 #[command(group(clap::ArgGroup::new("registers").args(["tls_secret", "secret_paths"]).multiple(true)))]
 pub struct TlsArgs {
     /// Serve this PEM certificate chain, reloaded when it changes
     #[arg(long, value_name = "FILE", requires = "tls_key")]
-    #[arg(help_heading = HEADING)]
     tls_cert: Option<PathBuf>,
 
     /// The PEM private key of --tls-cert
     #[arg(long, value_name = "FILE", requires = "tls_cert")]
-    #[arg(help_heading = HEADING)]
     tls_key: Option<PathBuf>,
 
     /// Keep a CA in this Secret, publish it as caBundle, and renew all certificates
     #[arg(long, value_name = "[NAMESPACE/]NAME", value_parser = secret)]
-    #[arg(conflicts_with_all = ["tls_cert", "tls_key"], help_heading = HEADING)]
+    #[arg(conflicts_with_all = ["tls_cert", "tls_key"])]
     tls_secret: Option<(Option<String>, String)>,
 
     /// The mutating and validating webhook configurations that --tls-secret and --secret-paths write to
     #[arg(long, value_name = "NAME", default_value = "podfit", value_parser = name)]
-    #[arg(requires = "registers", help_heading = HEADING)]
+    #[arg(requires = "registers")]
     webhook_configuration: String,
 
     /// How long a serving certificate of --tls-secret lasts
     #[arg(long, value_name = "DURATION", default_value = "24h", value_parser = lifetime)]
-    #[arg(requires = "tls_secret", help_heading = HEADING)]
+    #[arg(requires = "tls_secret")]
     tls_lifetime: SignedDuration,
 
     /// How long a CA of --tls-secret lasts
     #[arg(long, value_name = "DURATION", default_value = "8760h", value_parser = lifetime)]
-    #[arg(requires = "tls_secret", help_heading = HEADING)]
+    #[arg(requires = "tls_secret")]
     tls_ca_lifetime: SignedDuration,
 
     /// Take reviews only from callers with a certificate signed by a CA in this PEM file
     #[arg(long, value_name = "FILE")]
-    #[arg(help_heading = HEADING)]
-    client_ca: Option<PathBuf>,
+    pub client_ca: Option<PathBuf>,
 
     /// Take reviews only at random paths, which podfit writes into its webhook configurations
-    #[arg(long, help_heading = HEADING)]
+    #[arg(long)]
     secret_paths: bool,
 
     /// How often --secret-paths are changed
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = lifetime)]
-    #[arg(requires = "secret_paths", help_heading = HEADING)]
+    #[arg(requires = "secret_paths")]
     path_lifetime: SignedDuration,
 }
 
@@ -66,19 +62,18 @@ impl TlsArgs {
         })
     }
 
-    pub fn into_options(self) -> Options {
-        let source = match (self.tls_secret, self.tls_cert.zip(self.tls_key)) {
+    pub fn source(&self) -> Source {
+        match (self.tls_secret.clone(), self.tls_cert.clone().zip(self.tls_key.clone())) {
             (Some((namespace, secret)), _) => Source::Managed(Managed {
                 namespace,
                 secret,
-                webhook_configuration: self.webhook_configuration,
+                webhook_configuration: self.webhook_configuration.clone(),
                 serving_lifetime: self.tls_lifetime,
                 ca_lifetime: self.tls_ca_lifetime,
             }),
             (None, Some((cert, key))) => Source::Files { cert, key },
             (None, None) => Source::Throwaway,
-        };
-        Options { source, client_ca: self.client_ca }
+        }
     }
 }
 

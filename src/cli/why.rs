@@ -1,22 +1,12 @@
-//! `podfit why`.
-
-use std::error::Error;
-use std::process::ExitCode;
-
 use super::Format;
 use super::cluster::{ClusterArgs, Opened, Source, observe};
 use super::connection::Connection;
-use super::terminal::{self, Progress};
-use crate::cluster::Key;
+use super::prelude::*;
 use crate::diagnostic::Verdict;
-use crate::kinds::{Kind, Kinds};
-use crate::model::Text;
 use crate::model::near_miss::closest;
-use crate::model::prose::Few;
 use crate::report::{Explained, json, text};
 use crate::simulate::why::{Case, Quote, kinds};
 use crate::simulate::{Observed, Question, Simulation};
-use crate::source::Listed;
 use crate::source::events::Latest;
 use crate::source::live::tenant;
 

@@ -76,11 +76,15 @@ impl Entry {
             format!("{}:", one_line(&self.outcome.key.to_string(), 512)),
             finding.reason.clone(),
         ];
-        parts.extend(finding.fixes.iter().map(Fix::in_full));
-        parts.extend(finding.remarks.iter().map(|remark| (*remark).to_owned()));
+        parts.extend(advice(finding));
         parts.extend(finding.caveat());
         parts.join(" ")
     }
+}
+
+/// The sentences that say what to do about a finding.
+fn advice(finding: &Diagnostic) -> impl Iterator<Item = String> {
+    finding.fixes.iter().map(Fix::in_full).chain(finding.remarks.iter().map(ToString::to_string))
 }
 
 /// A finding's severity. SARIF and GitHub Actions differ only in their word for the `lowest`.

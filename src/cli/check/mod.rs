@@ -1,26 +1,15 @@
-//! `podfit check`.
-
 mod nodes;
 mod release;
 mod selector;
 
-use std::collections::BTreeSet;
-use std::error::Error;
 use std::io;
-use std::path::PathBuf;
-use std::process::ExitCode;
 
 use self::nodes::NodeArgs;
 use self::release::Release;
 use super::cluster::{ClusterArgs, Opened, observe};
-use super::terminal::{self, Progress};
-use crate::cluster::{Cluster, Key};
-use crate::config::Config;
+use super::prelude::*;
 use crate::diagnostic::Verdict;
 use crate::engine::Diagnostic;
-use crate::kinds::object::Object;
-use crate::kinds::{Body, Kind, Kinds};
-use crate::model::Text;
 use crate::report::{Entry, Report, github, json, sarif, text};
 use crate::simulate::{Observed, Outcome, Question, Simulation, Turns, key_of};
 

@@ -1,10 +1,7 @@
 //! The flags that change the nodes, in the syntax of `kubectl taint` and `kubectl label`.
 
-use std::collections::BTreeSet;
-
 use super::selector;
-use crate::cluster::Cluster;
-use crate::model::prose::Few;
+use crate::cli::prelude::*;
 use crate::model::taint::{Effect, Taint, Toleration};
 use crate::model::{validation, wire};
 use crate::simulate::{NodeAction, NodeChange, Observed};

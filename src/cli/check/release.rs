@@ -1,12 +1,9 @@
 //! The manifests that `-f` names, read and checked for mistakes.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Component, Path, PathBuf};
+use std::collections::BTreeMap;
+use std::path::Component;
 
-use crate::cli::terminal;
-use crate::config::Config;
-use crate::kinds::Kind;
-use crate::kinds::object::Object;
+use crate::cli::prelude::*;
 use crate::model::prose::counted;
 use crate::report::{Entry, Place};
 use crate::simulate::{Manifest, Outcome, Role, key_of, role};

@@ -1,12 +1,8 @@
 //! The label selectors of the node what-ifs, in kubectl's syntax.
 
-use std::collections::BTreeSet;
-
-use crate::cluster::Cluster;
-use crate::model::Text;
+use crate::cli::prelude::*;
 use crate::model::label_keys::HOSTNAME;
 use crate::model::near_miss::closest;
-use crate::model::prose::Few;
 use crate::model::selector::{LabelSelector, Operator, Requirement};
 
 pub fn parse(text: &str) -> Result<LabelSelector, String> {

@@ -6,30 +6,19 @@ use super::{DIM, Line};
 
 const CELLS: usize = 20;
 
-/// Rows of `bar  figure  label`. The label can be of any length, so it comes last.
-#[derive(Default)]
-pub struct Chart {
-    rows: Vec<(Bar, Line, Line)>,
-}
-
 /// Parts laid end to end on a track. Each has its own character, so they differ without colour.
 pub struct Bar {
     whole: f64,
     parts: Vec<(f64, char, Style)>,
 }
 
-impl Chart {
-    pub fn row(&mut self, bar: Bar, figure: Line, label: Line) {
-        self.rows.push((bar, figure, label));
-    }
-
-    pub fn lines(self) -> Vec<Line> {
-        let width = self.rows.iter().map(|(_, figure, _)| figure.width()).max().unwrap_or(0);
-        let draw = |(bar, figure, label): (Bar, Line, Line)| {
-            bar.draw().plain("  ").then(&figure.padded(width + 2)).then(&label)
-        };
-        self.rows.into_iter().map(draw).collect()
-    }
+/// Rows of `bar  figure  label`. The label can be of any length, so it comes last.
+pub fn chart(rows: Vec<(Bar, Line, Line)>) -> Vec<Line> {
+    let width = rows.iter().map(|(_, figure, _)| figure.width()).max().unwrap_or(0);
+    let draw = |(bar, figure, label): (Bar, Line, Line)| {
+        bar.draw().plain("  ").then(&figure.padded(width + 2)).then(&label)
+    };
+    rows.into_iter().map(draw).collect()
 }
 
 impl Bar {

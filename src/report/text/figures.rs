@@ -1,6 +1,6 @@
 //! The figures behind a verdict, drawn as lines of text.
 
-use super::chart::{Bar, Chart};
+use super::chart::{Bar, chart};
 use super::{CYAN, DIM, GREEN, Line, PLAIN, RED, YELLOW, prose};
 use crate::diagnostic::Verdict;
 use crate::engine::Decision;
@@ -37,21 +37,21 @@ pub fn of(decision: &Decision) -> Vec<(&'static str, Vec<Line>)> {
 /// The nodes left after each rule that removes some. Rules that can pass are shaded.
 fn funnel(placement: &Placement) -> Vec<Line> {
     let all = placement.nodes as f64;
-    let mut chart = Chart::default();
+    let mut rows = Vec::new();
     let start = Line::new().plain(placement.nodes);
-    chart.row(Bar::of(all).solid(all, PLAIN), start, Line::new().plain("in all"));
+    rows.push((Bar::of(all).solid(all, PLAIN), start, Line::new().plain("in all")));
     for step in &placement.funnel {
         let label = Line::new().with(DIM, "after ").plain(&step.rule);
         let left =
             |if_none| Line::new().with(if step.left == 0 { if_none } else { PLAIN }, step.left);
         if step.lasts {
-            chart.row(Bar::of(all).solid(step.left as f64, PLAIN), left(RED), label);
+            rows.push((Bar::of(all).solid(step.left as f64, PLAIN), left(RED), label));
         } else {
             let label = label.with(DIM, ", for now");
-            chart.row(Bar::of(all).shaded(step.left as f64, YELLOW), left(YELLOW), label);
+            rows.push((Bar::of(all).shaded(step.left as f64, YELLOW), left(YELLOW), label));
         }
     }
-    chart.lines()
+    chart(rows)
 }
 
 /// The matching pods in each domain. Of many domains, the fullest and the emptiest are drawn.
@@ -64,15 +64,15 @@ fn spread(spread: &SpreadFigures) -> Vec<Line> {
         domains.drain(MAX_DOMAINS / 2..MAX_DOMAINS / 2 + hidden);
     }
     let most = domains.iter().map(|(_, pods)| *pods).max().unwrap_or(0);
-    let mut chart = Chart::default();
+    let mut rows = Vec::new();
     for (domain, pods) in domains {
         let bar = Bar::of(most as f64).solid(*pods as f64, CYAN);
-        chart.row(bar, Line::new().plain(pods), Line::new().plain(domain));
+        rows.push((bar, Line::new().plain(pods), Line::new().plain(domain)));
     }
 
     let title = format!("matching pods by {}, maxSkew {}", spread.key, spread.max_skew);
     let mut lines = vec![Line::new().plain(title)];
-    lines.extend(chart.lines());
+    lines.extend(chart(rows));
     lines.extend(
         (hidden > 0).then(|| Line::new().with(DIM, format_args!("and {hidden} in between"))),
     );
@@ -80,7 +80,7 @@ fn spread(spread: &SpreadFigures) -> Vec<Line> {
 }
 
 fn quota(charges: &[Charge]) -> Vec<Line> {
-    let mut chart = Chart::default();
+    let mut rows = Vec::new();
     for charge in charges {
         let Charge { quota, resource, used, asked, hard, .. } = charge;
         let granted = (*asked).min(charge.left());
@@ -92,9 +92,10 @@ fn quota(charges: &[Charge]) -> Vec<Line> {
             .plain(format_args!("{used} used + "))
             .with(if charge.is_too_much() { RED } else { GREEN }, format_args!("{asked} asked"))
             .plain(format_args!(" of {hard}"));
-        chart.row(bar, figure, Line::new().plain(resource).with(DIM, format_args!(" in {quota}")));
+        let label = Line::new().plain(resource).with(DIM, format_args!(" in {quota}"));
+        rows.push((bar, figure, label));
     }
-    chart.lines()
+    chart(rows)
 }
 
 /// One line for each container, and one for each toleration.

@@ -11,11 +11,12 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
+use itertools::Itertools;
 
 pub use self::line::{Line, wrapped};
 
-use super::{Entry, Report};
-use crate::diagnostic::{Fix, Verdict};
+use super::{Entry, Report, advice};
+use crate::diagnostic::Verdict;
 use crate::engine::Diagnostic;
 use crate::model::prose::{Few, counted};
 
@@ -123,18 +124,11 @@ fn diagnostic(diagnostic: &Diagnostic) -> Vec<Line> {
 }
 
 fn fix(diagnostic: &Diagnostic) -> Vec<Line> {
-    let mut advice: Vec<String> = diagnostic.fixes.iter().map(Fix::in_full).collect();
-    advice.extend(diagnostic.remarks.iter().map(|remark| (*remark).to_owned()));
-    let mut fix = wrapped(BOLD, &advice.join(" "), WIDTH);
-    fix.extend(
-        diagnostic
-            .fixes
-            .iter()
-            .find_map(|fix| fix.patch.as_ref())
-            .into_iter()
-            .flat_map(diff::lines),
-    );
-    fix
+    let mut lines = wrapped(BOLD, &advice(diagnostic).join(" "), WIDTH);
+    if let Some(patch) = diagnostic.fixes.iter().find_map(|fix| fix.patch.as_ref()) {
+        lines.extend(diff::lines(patch));
+    }
+    lines
 }
 
 fn totals(

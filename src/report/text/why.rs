@@ -2,6 +2,8 @@
 
 use std::io::{self, Write};
 
+use itertools::Itertools;
+
 use super::{
     BOLD, DIM, GREEN, Line, MARGIN, WIDTH, YELLOW, colour, figures, fix, prose, section,
     subheading, wrapped,
@@ -144,22 +146,13 @@ fn paragraph(case: &Case, alike: &[&Case], has_figures: bool) -> Vec<Line> {
             .filter(|(heading, _)| ["nodes", "spread", "quota"].contains(heading));
         telling.for_each(|(heading, figure)| add(DIM, heading, figure));
     }
-    add(
-        DIM,
-        "nearest",
-        case.nearest
-            .iter()
-            .take(if has_figures { usize::MAX } else { 1 })
-            .flat_map(near_node)
-            .collect(),
-    );
+    let nearest = case.nearest.iter().take(if has_figures { usize::MAX } else { 1 });
+    add(DIM, "nearest", nearest.flat_map(near_node).collect());
     lines
 }
 
 fn near_node(node: &NearNode) -> Vec<Line> {
-    let takers: Vec<_> =
-        node.takers.iter().map(|(key, amount)| format!("{key} ({amount})")).collect();
-    let taken =
-        if takers.is_empty() { String::new() } else { format!(", taken by {}", takers.join(", ")) };
+    let takers = node.takers.iter().map(|(key, amount)| format!("{key} ({amount})")).join(", ");
+    let taken = if takers.is_empty() { takers } else { format!(", taken by {takers}") };
     prose(&format!("{} lacks {}{taken}", node.name, node.lacking()))
 }

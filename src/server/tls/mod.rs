@@ -21,19 +21,9 @@ use rustls::{ServerConfig, crypto::CryptoProvider, server::WebPkiClientVerifier}
 pub use managed::Settings as Managed;
 use slot::{Identity, Slot};
 
-/// How the server proves who it is, and who may call it.
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    pub source: Source,
-    /// A PEM file of the CAs that sign callers' certificates.
-    pub client_ca: Option<PathBuf>,
-}
-
 /// Where the serving certificate comes from.
-#[derive(Clone, Debug, Default)]
 pub enum Source {
     /// Self-signed for localhost, and kept only in memory.
-    #[default]
     Throwaway,
     /// PEM files that someone else renews.
     Files { cert: PathBuf, key: PathBuf },
@@ -41,10 +31,10 @@ pub enum Source {
     Managed(Managed),
 }
 
-impl Options {
+impl Source {
     /// Whether [`Tls::start`] must be given a client.
     pub fn needs_cluster(&self) -> bool {
-        matches!(self.source, Source::Managed(_))
+        matches!(self, Self::Managed(_))
     }
 }
 
@@ -71,8 +61,13 @@ pub struct Tls {
 
 impl Tls {
     /// Loads or makes the first certificate, and spawns the tasks that keep it fresh.
-    pub async fn start(options: Options, client: Option<kube::Client>) -> Result<Self, Error> {
-        let slot = match options.source {
+    /// `client_ca` is a PEM file of the CAs that sign callers' certificates.
+    pub async fn start(
+        source: Source,
+        client_ca: Option<PathBuf>,
+        client: Option<kube::Client>,
+    ) -> Result<Self, Error> {
+        let slot = match source {
             Source::Throwaway => Slot::new(authority::throwaway()?),
             Source::Files { cert, key } => files::serve(cert, key)?,
             Source::Managed(settings) => {
@@ -97,9 +92,8 @@ impl Tls {
             Arc::new(config)
         };
         let config = Arc::new(RwLock::new(configure(WebPkiClientVerifier::no_client_auth())));
-        let tls =
-            Self { config: config.clone(), slot, checks_clients: options.client_ca.is_some() };
-        if let Some(path) = options.client_ca {
+        let tls = Self { config: config.clone(), slot, checks_clients: client_ca.is_some() };
+        if let Some(path) = client_ca {
             let (mut file, verifier) = files::Followed::open([path], client_ca::load)?;
             *config.write() = configure(verifier);
             tokio::spawn(async move {

@@ -1,17 +1,14 @@
 //! Standard output, standard error and progress.
 
-mod progress;
-
-use std::{
-    fmt::Display,
-    io::{self, Write},
-};
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::time::Duration;
 
 use anstyle::Style;
+use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::report::text::{DIM, Line, RED, YELLOW};
 use crate::report::{Escaped, Output};
-pub use progress::Progress;
 
 /// Prints `error: message` to standard error.
 pub fn error(message: impl Display) {
@@ -46,5 +43,22 @@ pub fn print(write: impl FnOnce(&mut Output) -> io::Result<()>) -> io::Result<()
     match write(&mut Output::new(&mut out)).and_then(|()| out.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         outcome => outcome,
+    }
+}
+
+/// Shows `⠋ reading the cluster: 12000 objects` on a terminal's standard error until dropped.
+pub struct Progress(ProgressBar);
+
+impl Progress {
+    pub fn start(activity: &'static str) -> Self {
+        let style = ProgressStyle::with_template("{spinner} {msg}: {pos} objects");
+        let style = style.unwrap_or_else(|_| ProgressStyle::default_spinner());
+        let spinner = ProgressBar::new_spinner().with_style(style).with_message(activity);
+        spinner.enable_steady_tick(Duration::from_millis(100));
+        Self(spinner)
+    }
+
+    pub fn advance(&self) {
+        self.0.inc(1);
     }
 }
