@@ -11,6 +11,9 @@ use crate::model::pod::Pod;
 use crate::mutate::{self, AssumedPod, Mutation, Siblings};
 use crate::schedule::{Budgeted, Context};
 
+/// A slow pod must not be kept from its answer by a stream of quick ones.
+const MAX_REPEATS: usize = 4;
+
 impl Engine<'_> {
     /// What to add to a pod that is being created.
     pub fn mutate(&self, namespace: &Text, pod: &Pod) -> Budgeted<Mutation> {
@@ -26,25 +29,36 @@ impl Engine<'_> {
             } else {
                 scope.ranges
             };
-            let mut siblings = Siblings::of(scope.cx, namespace, pod);
-            siblings
-                .concurrent
-                .extend(self.assumed.iter().flat_map(|it| it.besides(scope.cx, namespace, pod)));
-            let mutation = mutate::on_create(&Scope { ranges, ..*scope }, pod, &siblings)?;
-            self.assume(scope.cx, namespace, pod, &mutation);
-            Ok(mutation)
+            let (cx, scope) = (scope.cx, &Scope { ranges, ..*scope });
+            let mut siblings = Siblings::of(cx, namespace, pod);
+            // A round is repeated only if another thread has given room away in the meantime.
+            let mut rounds = 0..MAX_REPEATS;
+            loop {
+                siblings.concurrent = self.assumed.map(|all| all.besides(cx, namespace, pod));
+                let mutation = mutate::on_create(scope, pod, &siblings)?;
+                let Some((all, seen)) = self.assumed.zip(siblings.concurrent.as_ref()) else {
+                    return Ok(mutation);
+                };
+                let own = self.to_assume(cx, namespace, pod, &mutation);
+                if own.is_none_or(|own| all.add(cx, own, seen)) || rounds.next().is_none() {
+                    return Ok(mutation);
+                }
+            }
         })
     }
 
     /// A pod that podfit is about to deny will take no room.
-    fn assume(&self, cx: &Context, namespace: &Text, pod: &Pod, mutation: &Mutation) {
+    fn to_assume(
+        &self,
+        cx: &Context,
+        namespace: &Text,
+        pod: &Pod,
+        mutation: &Mutation,
+    ) -> Option<AssumedPod> {
         let request = || Request::new(namespace.clone(), Change::PodManifest(pod.clone().into()));
-        if let Some(assumed) = self.assumed
-            && let Ok(Some(pod)) = AssumedPod::of(cx, namespace, pod, mutation)
-            && !self.decide(&request()).is_denied()
-        {
-            assumed.add(cx, pod);
-        }
+        AssumedPod::of(cx, namespace, pod, mutation)
+            .ok()?
+            .filter(|_| !self.decide(&request()).is_denied())
     }
 
     /// What to put back into an update of a pod, so that it stays as valid as without podfit.

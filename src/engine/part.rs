@@ -286,7 +286,7 @@ impl<'a> Prediction<'a> {
 
 pub fn siblings(update: &Update, extra: u64) -> Siblings {
     Siblings {
-        concurrent: Vec::new(),
+        concurrent: None,
         owner: Some(Owner { kind: update.kind, name: update.new.metadata.name.clone() }),
         replicas: update.set.count.max(1) + extra,
     }

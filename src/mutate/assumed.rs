@@ -22,7 +22,15 @@ const REPLICAS: i64 = 2;
 const MAX_BURST: i64 = 1_000;
 
 #[derive(Default)]
-pub struct AssumedPods(Mutex<Vec<AssumedPod>>);
+pub struct AssumedPods(Mutex<Concurrent>);
+
+/// The assumed pods at one moment.
+#[derive(Default)]
+pub struct Concurrent {
+    pub(super) pods: Vec<AssumedPod>,
+    /// How many have ever been added.
+    version: u64,
+}
 
 #[derive(Clone)]
 pub struct AssumedPod {
@@ -92,19 +100,25 @@ impl AssumedPod {
 }
 
 impl AssumedPods {
-    pub fn add(&self, cx: &Context, pod: AssumedPod) {
-        let mut all = self.0.lock();
+    /// Whether it was added, which it is only if no other has been since those that were `seen`.
+    pub fn add(&self, cx: &Context, pod: AssumedPod, seen: &Concurrent) -> bool {
+        let Concurrent { pods: all, version } = &mut *self.0.lock();
+        if *version != seen.version {
+            return false;
+        }
         let is_namesake = |it: &AssumedPod| it.is_called(&pod.namespace, &pod.name_or_prefix);
         all.retain(|other| !(pod.has_name && is_namesake(other)));
         let earlier = all.iter().rfind(|other| is_namesake(other)).map_or(0, |other| other.turn);
         let turn = 1 + if pod.has_name { 0 } else { earlier.max(pod.namesakes(cx).count()) };
         all.push(AssumedPod { turn, ..pod });
+        *version += 1;
+        true
     }
 
     /// All but `pod` itself and the pods of its workload, which [`super::Siblings`] counts.
-    pub fn besides(&self, cx: &Context, namespace: &str, pod: &Pod) -> Vec<AssumedPod> {
+    pub fn besides(&self, cx: &Context, namespace: &str, pod: &Pod) -> Concurrent {
         let mut bound = foldhash::HashMap::default();
-        let mut all = self.0.lock();
+        let Concurrent { pods: all, version } = &mut *self.0.lock();
         all.retain(|it| {
             let bound = bound.entry((it.namespace.clone(), it.name_or_prefix.clone()));
             let bound = bound.or_insert_with(|| it.namesakes(cx).filter(|it| *it).count());
@@ -116,6 +130,9 @@ impl AssumedPods {
             it.is_called(namespace, &pod.metadata.name)
                 || (workload.is_some() && it.owner == workload && it.namespace == namespace)
         };
-        all.iter().filter(|it| !is_own(it)).cloned().collect()
+        Concurrent {
+            pods: all.iter().filter(|it| !is_own(it)).cloned().collect(),
+            version: *version,
+        }
     }
 }

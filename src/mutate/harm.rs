@@ -131,8 +131,14 @@ impl<'a> Trial<'a> {
         let in_margin = match self.when_full {
             WhenFull::Keep => 0,
             WhenFull::LeaveOut => {
-                let margin = Margin::of(cx, pod, eligible, &self.siblings.concurrent);
-                raised.iter().filter(|name| margin.is_entered(name, missing.demand(name))).count()
+                let concurrent = self.siblings.concurrent.as_ref();
+                let margin = Margin::of(cx, pod, eligible, concurrent.map_or(&[], |it| &it.pods));
+                // The other replica may be answering for one like it right now.
+                let twin = |name| concurrent.and(pod.demand.get(name)).map_or(0, i128::from);
+                raised
+                    .iter()
+                    .filter(|it| margin.is_entered(it, missing.demand(it) + twin(it)))
+                    .count()
             }
         };
         if in_margin < raised.len() && room::may_cause_a_wait(cx, pod, eligible, &missing)? {

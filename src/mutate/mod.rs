@@ -14,7 +14,7 @@ mod steering;
 mod tests;
 mod tolerations;
 
-pub use self::assumed::{AssumedPod, AssumedPods};
+pub use self::assumed::{AssumedPod, AssumedPods, Concurrent};
 pub use self::defaults::Aim;
 use self::harm::Trial;
 pub use self::injected::{Injected, LeftOut};

@@ -1,6 +1,6 @@
 //! The workload that a pod is one of, and how many of its pods are yet to get a node.
 
-use super::AssumedPod;
+use super::Concurrent;
 use crate::cluster::Owner;
 use crate::kinds::Kind;
 use crate::model::amounts::Amounts;
@@ -13,8 +13,8 @@ pub struct Siblings {
     pub owner: Option<Owner>,
     /// How many pods the workload runs at once, or 1 if podfit cannot tell.
     pub replicas: u64,
-    /// The pods of others that are being created in the same moment.
-    pub concurrent: Vec<AssumedPod>,
+    /// The pods of others that are being created in the same moment. Only a live server knows.
+    pub concurrent: Option<Concurrent>,
 }
 
 /// A pod and those of its siblings that have no node.
@@ -29,7 +29,7 @@ impl Siblings {
     pub fn of(cx: &Context, namespace: &str, pod: &Pod) -> Self {
         let owner = Owner::of(&pod.metadata);
         let replicas = owner.as_ref().and_then(|owner| cx.cluster.replicas(namespace, owner));
-        Self { owner, replicas: replicas.unwrap_or(1), concurrent: Vec::new() }
+        Self { owner, replicas: replicas.unwrap_or(1), concurrent: None }
     }
 
     pub fn missing<'a>(&self, cx: &Context<'a>, pod: &'a PodInfo) -> Budgeted<Missing<'a>> {

@@ -134,15 +134,13 @@ fn pods_of_one_moment_share_the_room_with_those_of_the_other_replica() {
         let called = |at: usize, spec: &str, naming: &str| {
             edited(&pod(spec), &format!("metadata: {{{}}}", naming.replace('#', &at.to_string())))
         };
-        let pods: Vec<Value> = (0..4).map(|at| called(at, "", naming)).collect();
+        let pods: Vec<Value> = (0..3).map(|at| called(at, "", naming)).collect();
         let (mut world, assumed) = (busy(&[]), &AssumedPods::default());
-        assert_eq!(burst(&world, assumed, 0, &pods), [true, true, true, false], "{naming}");
+        assert_eq!(burst(&world, assumed, 0, &pods), [true, true, false], "{naming}");
 
         // One that has its node counts once, and one that never gets any stops counting.
         let bound = format!("nodeName: n, {}", requesting("cpu: 100m"));
-        for at in 0..2 {
-            world.add(&called(at, &bound, if naming.contains('#') { naming } else { "name: p-#" }));
-        }
+        world.add(&called(0, &bound, if naming.contains('#') { naming } else { "name: p-#" }));
         let more = [4, 5].map(|at| called(at, "", "name: q#"));
         assert_eq!(burst(&world, assumed, 1, &more), [true, false], "{naming}");
         assert_eq!(burst(&world, assumed, 7, &more), [true, true], "{naming}");
@@ -150,13 +148,30 @@ fn pods_of_one_moment_share_the_room_with_those_of_the_other_replica() {
 }
 
 #[test]
+fn threads_do_not_give_the_same_room_away() {
+    let (world, assumed) = (&busy(&[]), &AssumedPods::default());
+    let unnamed = [edited(&pod(""), "metadata: {name: '', generateName: p-}")];
+    let start = std::sync::Barrier::new(8);
+    let given = std::thread::scope(|scope| {
+        let threads = [(); 8].map(|()| {
+            scope.spawn(|| {
+                start.wait();
+                burst(world, assumed, 0, &unnamed) == [true]
+            })
+        });
+        threads.into_iter().map(|thread| thread.join().unwrap()).filter(|it| *it).count()
+    });
+    assert_eq!(given, 2);
+}
+
+#[test]
 fn a_burst_of_what_takes_no_more_room_costs_no_default() {
     let world = busy(&[
-        workload("ReplicaSet", 5, ""),
+        workload("ReplicaSet", 4, ""),
         node("m", "", "spec: {taints: [{key: gpu, effect: NoSchedule}]}"),
     ]);
     let unnamed = |spec: &str| edited(&pod(spec), "metadata: {name: '', generateName: p-}");
-    assert_eq!(burst(&world, &AssumedPods::default(), 0, &vec![replica(""); 5]), [true; 5]);
+    assert_eq!(burst(&world, &AssumedPods::default(), 0, &vec![replica(""); 4]), [true; 4]);
     for other in [
         pod(""),
         unnamed("schedulerName: absent"),
