@@ -1,8 +1,6 @@
 //! A pod that names its node, or is bound by hand, against the kubelet's checks.
 
 use super::prelude::*;
-use crate::model::amounts::Amounts;
-use crate::schedule::OwnPods;
 use crate::schedule::proof::kubelet::{self, KubeletRejection};
 
 const REFUSES: Rule = Setting::Placement

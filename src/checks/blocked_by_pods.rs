@@ -5,7 +5,6 @@ use super::scheduling::{BY_PODS, Pending};
 use crate::config::Action;
 use crate::schedule::filters::CycleState;
 use crate::schedule::snapshot::Snapshot;
-use crate::schedule::terms;
 
 pub struct BlockedByPods;
 

@@ -6,11 +6,9 @@ use super::prelude::*;
 use super::volume_words as words;
 use crate::kinds::storage_class::StorageClass;
 use crate::model::near_miss;
-use crate::model::selector::Requirement;
 use crate::schedule::filters::volumes::{
     self, CandidateVolumes, ClaimName, ClaimProblem, ClaimVolume, PodClaim, PodClaims,
 };
-use crate::schedule::matching;
 
 const MISSING: Rule =
     Setting::Placement.rule("claim-missing", "The claim does not exist yet, or is being deleted");

@@ -2,8 +2,6 @@
 
 use super::edits::{prefer, prefer_anti_affinity, remove_requirement};
 use super::prelude::*;
-use crate::model::affinity::PodAffinityTerm;
-use crate::model::selector::{LabelSelector, Requirement};
 use crate::model::value_set::ValueSet;
 use crate::schedule::contradiction::Contradiction;
 

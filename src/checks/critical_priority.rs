@@ -1,7 +1,7 @@
 //! GKE admits a pod of a critical priority class only where a quota has that scope.
 
 use super::prelude::*;
-use crate::kinds::resource_quota::{Consumer, GKE_CRITICAL_PODS, ResourceQuota};
+use crate::kinds::resource_quota::GKE_CRITICAL_PODS;
 
 const NEEDS_QUOTA: Rule = Setting::Quota.rule(
     "critical-priority-needs-quota",

@@ -2,8 +2,6 @@
 
 use super::prelude::*;
 use crate::kinds::pod_disruption_budget::PodDisruptionBudget;
-use crate::kinds::workload::Runs;
-use crate::schedule::ExistingPods;
 use crate::schedule::selected::Selected;
 
 const NO_EVICTION: Rule = Setting::Replicas.rule(
@@ -18,16 +16,11 @@ impl Check for Disruption {
     const READS: Kinds = enum_set!(Kind::PodDisruptionBudget | Kind::Pod);
 
     fn run<'a>(scope: &'a Scope, subject: &'a Subject, found: &mut Findings<'a>) -> Budgeted<()> {
-        let Some(Candidate { pod, update: Some(update), .. }) = subject.candidate() else {
-            return Ok(());
-        };
-        let (cx, replicas) =
-            (scope.cx, update.autoscaler.map_or(update.replicas(), |it| it.min.max(1)));
-        for budget in cx
-            .cluster
-            .all::<PodDisruptionBudget>(pod.namespace())
-            .filter(|_| update.set.runs == Runs::Together)
-        {
+        let Some((Candidate { pod, .. }, update)) = subject.workload() else { return Ok(()) };
+        let cx = scope.cx;
+        let replicas = update.autoscaler.map_or(update.replicas(), |it| it.min.max(1));
+        let budgets = cx.cluster.all::<PodDisruptionBudget>(pod.namespace());
+        for budget in budgets.filter(|_| update.set.runs == Runs::Together) {
             let Some(selector) = &budget.spec.selector else { continue };
             cx.spend(selector.weight())?;
             if !selector.matches(pod.labels()) || budget.evictions_allowed(replicas) != Some(0) {

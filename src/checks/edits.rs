@@ -2,13 +2,10 @@
 
 use serde_json::json;
 
-use crate::diagnostic::{Edit, Path};
-use crate::model::affinity::{PodAffinityTerm, Spread};
-use crate::model::quantity::Quantity;
-use crate::model::resources::{CPU, EPHEMERAL_STORAGE, MEMORY, Side};
-use crate::model::selector::Requirement;
-use crate::model::taint::{Taint, Toleration};
-use crate::schedule::PodInfo;
+use super::prelude::*;
+use crate::config::Config;
+use crate::diagnostic::largest_container;
+use crate::model::resources::EPHEMERAL_STORAGE;
 
 pub const REQUIRED_NODES: &str =
     "/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution";
@@ -79,15 +76,15 @@ pub fn remove_requirement(pod: &PodInfo, requirement: &Requirement) -> Option<Ed
     })
 }
 
-/// The container that has most of a resource, and how much.
-fn largest(pod: &PodInfo, side: Side, resource: &str) -> (usize, Quantity) {
-    let amounts = pod.spec().all_containers().map(|c| c.amounts(side).amount(resource));
-    amounts.enumerate().min_by_key(|(_, amount)| std::cmp::Reverse(*amount)).unwrap_or_default()
+/// What podfit gives a container unless it is configured otherwise.
+pub fn stock(side: Side, resource: &str) -> Option<Quantity> {
+    let rule = Config::default().defaults.into_iter().next()?;
+    if side == Side::Requests { rule.requests } else { rule.limits }.get(resource).copied()
 }
 
-/// Gives that container `amount` instead. A request and a limit that are equal stay so.
+/// Gives the largest container `amount` instead. A request and a limit that are equal stay so.
 pub fn resize(pod: &PodInfo, side: Side, resource: &str, amount: Quantity) -> Vec<Edit> {
-    let (at, own) = largest(pod, side, resource);
+    let (at, own) = largest_container(pod, side, resource);
     let container = pod.spec().all_containers().nth(at);
     let is_same = |side: &Side| container.is_some_and(|c| c.amounts(*side).amount(resource) == own);
     let set = |on: Side| {
@@ -99,7 +96,7 @@ pub fn resize(pod: &PodInfo, side: Side, resource: &str, amount: Quantity) -> Ve
 
 /// Lowers the pod's total by `excess`, if that is at most a fifth. More would change what it can do.
 pub fn trim(pod: &PodInfo, side: Side, resource: &str, excess: Quantity) -> Option<Vec<Edit>> {
-    let lower = largest(pod, side, resource).1 - excess;
+    let lower = largest_container(pod, side, resource).1 - excess;
     let is_slight = excess.times(5) <= pod.footprint.total.side(side).amount(resource);
     (is_slight && lower.is_positive() && [CPU, MEMORY, EPHEMERAL_STORAGE].contains(&resource))
         .then(|| resize(pod, side, resource, lower))

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use super::prelude::*;
 use crate::cluster::GroupId;
-use crate::kinds::workload::Workload;
 use crate::schedule::controllers::Replica;
 
 pub struct ExistingPod {

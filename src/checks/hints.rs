@@ -1,10 +1,7 @@
 //! Near misses: what a mistyped label was probably meant to be.
 
-use crate::cluster::NodeSet;
+use super::prelude::*;
 use crate::model::near_miss::closest;
-use crate::model::prose::Few;
-use crate::model::{Text, label_keys};
-use crate::schedule::Context;
 
 /// Hostnames run to thousands, and a typo in one is not worth the search.
 const MAX_COMPARED: usize = 256;

@@ -1,12 +1,14 @@
 //! LimitRange bounds, as the LimitRanger plugin applies them.
 
+use std::borrow::Cow;
+
 use smol_str::format_smolstr;
 
 use super::prelude::*;
-use super::workload_quota;
-use crate::config::Config;
-use crate::kinds::limit_range::{LimitItem, LimitRange, LimitType};
-use crate::model::resources::{self, Resources, Side};
+use super::{edits, workload_quota};
+use crate::diagnostic::largest_container;
+use crate::kinds::limit_range::LimitItem;
+use crate::kinds::persistent_volume_claim::PersistentVolumeClaim;
 
 const MIN: Rule = Setting::LimitRange
     .rule("limit-range-min", "An amount is below a LimitRange's `min`, or missing");
@@ -25,38 +27,26 @@ impl Check for LimitRanges {
         for (range, pod) in scope.ranges.iter().filter_map(|range| Some((range, subject.pod()?))) {
             for item in range.items(LimitType::Container) {
                 for (at, container) in pod.spec().all_containers().enumerate() {
-                    let [requests, limits] = Side::BOTH.map(|side| container.amounts(side));
-                    check(
-                        range,
-                        item,
-                        Holder::Container(pod, at, &container.name),
-                        requests,
-                        limits,
-                        found,
-                    );
+                    check(range, item, Holder::Container(pod, at, container), found);
                 }
             }
             for item in range.items(LimitType::Pod) {
-                let [requests, limits] = Side::BOTH.map(|side| pod.spec().total(side));
-                check(range, item, Holder::Pod(pod), &requests, &limits, found);
+                check(range, item, Holder::Pod(pod), found);
             }
         }
         let claims = match subject {
             _ if scope.ranges.is_empty() => Vec::new(),
             Subject::Claim { new, .. } => vec![(None, *new)],
-            _ => subject
-                .update()
-                .map(|update| workload_quota::unmade_claims(scope, update))
-                .transpose()?
-                .unwrap_or_default(),
+            _ if let Some(update) = subject.update() => {
+                workload_quota::unmade_claims(scope, update)?
+            }
+            _ => Vec::new(),
         };
         for (template, claim) in claims {
-            let (holder, requests) =
-                (Holder::Claim(template, &claim.metadata.name), &claim.spec.resources.requests);
             for range in scope.ranges {
-                range.items(LimitType::PersistentVolumeClaim).for_each(|item| {
-                    check(range, item, holder, requests, &Resources::new(), found)
-                });
+                for item in range.items(LimitType::PersistentVolumeClaim) {
+                    check(range, item, Holder::Claim(template, claim), found);
+                }
             }
         }
         Ok(())
@@ -65,10 +55,10 @@ impl Check for LimitRanges {
 
 #[derive(Clone, Copy)]
 enum Holder<'a> {
-    Container(&'a PodInfo, usize, &'a Text),
+    Container(&'a PodInfo, usize, &'a Container),
     Pod(&'a PodInfo),
     /// With its place among the `volumeClaimTemplates`, if it is one.
-    Claim(Option<usize>, &'a Text),
+    Claim(Option<usize>, &'a PersistentVolumeClaim),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,10 +88,9 @@ fn check<'a>(
     range: &'a LimitRange,
     item: &'a LimitItem,
     holder: Holder<'a>,
-    requests: &Resources,
-    limits: &Resources,
     found: &mut Findings<'a>,
 ) {
+    let [requests, limits] = Side::BOTH.map(|side| holder.amounts(side));
     let is_claim = matches!(holder, Holder::Claim(..));
     let bounds = [(&MIN, Bound::Min, &item.min), (&MAX, Bound::Max, &item.max)];
     let ratio = (!is_claim).then_some((&RATIO, Bound::Ratio, &item.max_limit_request_ratio));
@@ -140,14 +129,17 @@ fn range_fault(
     allowed: Quantity,
 ) -> Option<Fault> {
     let Some(needed) = needed else { return Some(Fault::Missing(side)) };
-    let other_side = if side == Side::Requests { Side::Limits } else { Side::Requests };
     let scaled = scale([needed, other.unwrap_or_default(), allowed]);
     let is_beyond = |amount| match bound {
         Bound::Min => scaled(amount) < scaled(allowed),
         _ => scaled(amount) > scaled(allowed),
     };
-    let mut set = [(side, needed)].into_iter().chain(other.map(|amount| (other_side, amount)));
+    let mut set = [(side, needed)].into_iter().chain(other.map(|amount| (opposite(side), amount)));
     set.find(|(_, amount)| is_beyond(*amount)).map(|(side, amount)| Fault::Beyond(side, amount))
+}
+
+fn opposite(side: Side) -> Side {
+    if side == Side::Requests { Side::Limits } else { Side::Requests }
 }
 
 fn ratio_fault(
@@ -182,13 +174,24 @@ pub fn largest_limit(request: Quantity, most: Quantity, step: Quantity) -> Quant
     if exceeds_ratio(request, limit, most) { limit - step } else { limit }
 }
 
-impl Holder<'_> {
+impl<'a> Holder<'a> {
+    fn amounts(self, side: Side) -> Cow<'a, Resources> {
+        match (self, side) {
+            (Self::Container(.., container), _) => Cow::Borrowed(container.amounts(side)),
+            (Self::Pod(pod), _) => Cow::Owned(pod.spec().total(side)),
+            (Self::Claim(_, claim), Side::Requests) => {
+                Cow::Borrowed(&claim.spec.resources.requests)
+            }
+            (Self::Claim(..), Side::Limits) => Cow::default(),
+        }
+    }
+
     /// The type of LimitRange item that applies, and what to call this one.
     fn names(self) -> (&'static str, String) {
         match self {
-            Self::Container(.., name) => ("Container", format!("container {name}")),
+            Self::Container(.., it) => ("Container", format!("container {}", it.name)),
             Self::Pod(_) => ("Pod", "the pod".into()),
-            Self::Claim(_, name) => ("PersistentVolumeClaim", format!("claim {name}")),
+            Self::Claim(_, it) => ("PersistentVolumeClaim", format!("claim {}", it.metadata.name)),
         }
     }
 }
@@ -236,28 +239,14 @@ impl Violation for OutOfRange<'_> {
         let within = if self.bound == Bound::Min { "or more" } else { "or less" };
         let (what, amount) = match self.fault {
             Fault::Missing(side) if self.bound == Bound::Ratio => {
-                {
-                    // Equal amounts meet any ratio.
-                    let other = if side == Side::Requests { Side::Limits } else { Side::Requests };
-                    let equal = match self.holder {
-                        Holder::Container(pod, at, _) => pod
-                            .spec()
-                            .all_containers()
-                            .nth(at)
-                            .map(|c| c.amounts(other).amount(resource)),
-                        Holder::Pod(pod) => Some(pod.spec().total(other).amount(resource)),
-                        Holder::Claim(..) => None,
-                    };
-                    let stock = Config::default()
-                        .defaults
-                        .first()
-                        .and_then(|rule| rule.requests.get(resource).copied());
-                    let edit = equal
-                        .filter(|amount| amount.is_positive())
-                        .or(stock)
-                        .map(|amount| self.path().set(amount));
-                    return Fix::one(format!("Set resources.{}.{resource}.", side.field()), edit);
-                };
+                // Equal amounts meet any ratio.
+                let equal = self.holder.amounts(opposite(side)).amount(resource);
+                let amount = equal
+                    .is_positive()
+                    .then_some(equal)
+                    .or_else(|| edits::stock(Side::Requests, resource));
+                let edit = amount.map(|amount| self.path().set(amount));
+                return Fix::one(format!("Set resources.{}.{resource}.", side.field()), edit);
             }
             Fault::Missing(side) => (format!("resources.{}.{resource}", side.field()), allowed),
             Fault::Beyond(side, _) => (format!("the {}", side.noun()), allowed),
@@ -267,13 +256,20 @@ impl Violation for OutOfRange<'_> {
         };
         let edit = match (self.holder, self.fault) {
             (Holder::Pod(pod), Fault::Beyond(side, total)) => {
-                Edit::adjust_total(pod, side, resource, amount - total)
+                adjust_total(pod, side, resource, amount - total)
             }
             (Holder::Pod(pod), Fault::Ratio { limit, .. }) => {
-                Edit::adjust_total(pod, Side::Limits, resource, amount - limit)
+                adjust_total(pod, Side::Limits, resource, amount - limit)
             }
             _ => Some(self.path().set(amount)),
         };
         Fix::one(format!("Set {what} to {amount} {within}."), edit)
     }
+}
+
+/// Changes the pod's own amount by `change`, or else its largest container's, if any is left.
+fn adjust_total(pod: &PodInfo, side: Side, resource: &str, change: Quantity) -> Option<Edit> {
+    let own = pod.spec().resources.as_ref().and_then(|own| own.side(side).get(resource).copied());
+    let amount = own.unwrap_or(largest_container(pod, side, resource).1) + change;
+    amount.is_positive().then(|| Path::of_largest(pod, side, resource).set(amount))
 }

@@ -1,7 +1,6 @@
 //! The API server refuses a pod that names a class or an account which does not exist.
 
 use super::prelude::*;
-use crate::cluster::Key;
 use crate::model::near_miss::closest;
 
 const CLASS: Rule = Setting::Placement

@@ -15,21 +15,22 @@ use self::prelude::*;
 pub use self::subject::{Candidate, Scope, Subject};
 pub use self::update::Update;
 
-/// What nearly every check needs.
-mod prelude {
+/// What nearly every check needs, and those that run them.
+pub mod prelude {
     pub use enumset::enum_set;
 
     pub use super::edits::{REQUIRED_AFFINITY, REQUIRED_ANTI_AFFINITY, REQUIRED_NODES, SPREADS};
     pub use super::{Candidate, Check, Findings, SHORTFALL, Scope, Subject, Update};
     pub use crate::diagnostic::{
-        Edit, Finding, Fix, NODE_KINDS, Path, Rule, Setting, Verdict, Violation,
+        Edit, Finding, Fix, NODE_KINDS, Path, Remark, Rule, Setting, Verdict, Violation,
     };
-    pub use crate::kinds::{Kind, Kinds};
-    pub use crate::model::Text;
+    pub use crate::kinds::horizontal_pod_autoscaler::Autoscaler;
+    pub use crate::kinds::limit_range::{LimitRange, LimitType};
+    pub use crate::kinds::resource_quota::{self, Charge, Consumer, ResourceQuota};
+    pub use crate::kinds::workload::{Runs, Workload};
+    pub use crate::model::meta::ObjectMeta;
     pub use crate::model::prose::{Few, counted};
-    pub use crate::model::quantity::Quantity;
-    pub use crate::schedule::eligibility::Eligible;
-    pub use crate::schedule::{Budgeted, Context, PodInfo, Route};
+    pub use crate::schedule::prelude::*;
 }
 
 macro_rules! checks {

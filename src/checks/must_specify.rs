@@ -3,10 +3,6 @@
 use smol_str::format_smolstr;
 
 use super::prelude::*;
-use crate::config::Config;
-use crate::kinds::resource_quota::{self, Consumer};
-use crate::model::pod::Container;
-use crate::model::resources::{self, CPU, MEMORY, Side};
 
 const MUST_SPECIFY: Rule =
     Setting::Quota.rule("quota-must-specify", "A container lacks an amount that a quota tracks");
@@ -80,13 +76,7 @@ impl Violation for Unstated<'_> {
     fn fixes(&self, _: &Context) -> Vec<Fix> {
         let Self { pod, side, resource, left, .. } = *self;
         // podfit's stock defaults, as far as the quota has room for them.
-        let stock = Config::default()
-            .defaults
-            .into_iter()
-            .map(|rule| {
-                if side == Side::Requests { rule.requests } else { rule.limits }.amount(resource)
-            })
-            .sum::<Quantity>();
+        let stock = super::edits::stock(side, resource).unwrap_or_default();
         let room = (left - pod.footprint.total.side(side).amount(resource))
             .share(self.containers().count() as u64, resources::step(resource));
         let amount = Some(room.min(stock)).filter(|amount| amount.is_positive()).unwrap_or(stock);

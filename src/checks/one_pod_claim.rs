@@ -17,21 +17,14 @@ impl Check for OnePodClaim {
     const READS: Kinds = enum_set!(Kind::PersistentVolumeClaim);
 
     fn run<'a>(scope: &'a Scope, subject: &'a Subject, found: &mut Findings<'a>) -> Budgeted<()> {
-        let cx = scope.cx;
-        let Some(
-            candidate @ Candidate {
-                update: Some(update), route: Route::Scheduled(eligible), ..
-            },
-        ) = subject.candidate()
-        else {
-            return Ok(());
-        };
+        let Some((candidate, update)) = subject.workload() else { return Ok(()) };
+        let Route::Scheduled(eligible) = &candidate.route else { return Ok(()) };
         let pods = match update.new.is_indexed() {
             true => update.set.count,
             false if candidate.is_daemon() => eligible.nodes.len() as u64,
             false => update.replicas(),
         };
-        if let Some(claim) = claim_of(cx, candidate.pod).filter(|_| pods > 1) {
+        if let Some(claim) = claim_of(scope.cx, candidate.pod).filter(|_| pods > 1) {
             // A Job's pods end, and then the next one gets the claim. Indexed ones may wait for each other.
             let may_pass =
                 candidate.is_daemon() || matches!(update.kind, Kind::Job | Kind::CronJob);

@@ -6,9 +6,6 @@ use super::prelude::*;
 use super::replicas::reason;
 use super::scheduling::reasons;
 use super::workload_quota;
-use crate::kinds::horizontal_pod_autoscaler::Autoscaler;
-use crate::kinds::resource_quota::Charge;
-use crate::schedule::filters::Rejections;
 use crate::schedule::filters::UnschedulableReason::Volume;
 use crate::schedule::forecast::Stall;
 use crate::schedule::proof::Bound;
@@ -29,12 +26,7 @@ impl Forecaster for Peak {
     );
 
     fn forecast<'a>(scope: &'a Scope, subject: &'a Subject) -> Budgeted<Vec<Warning<'a>>> {
-        let (candidate, applied) = match subject {
-            Subject::Autoscaler { target, autoscaler } => (target, Some(*autoscaler)),
-            Subject::Pod(candidate) => (candidate, None),
-            _ => return Ok(Vec::new()),
-        };
-        let Some(update) = candidate.update else { return Ok(Vec::new()) };
+        let Some((candidate, update, applied)) = subject.scaled() else { return Ok(Vec::new()) };
         let (autoscaler, wanted) = match applied.or(update.autoscaler) {
             Some(autoscaler) => (Some(autoscaler), autoscaler.max),
             None if update.new.is_indexed() && !update.new.is_suspended() => {
@@ -51,15 +43,8 @@ impl Forecaster for Peak {
             return Ok(Vec::new());
         };
         let assumes_known_nodes = matches!(ceiling, Ceiling::Nodes(..));
-        let beyond = Beyond {
-            pod: candidate.pod,
-            update,
-            autoscaler,
-            is_applied: applied.is_some(),
-            wanted,
-            most,
-            ceiling,
-        };
+        let (pod, is_applied) = (candidate.pod, applied.is_some());
+        let beyond = Beyond { pod, update, autoscaler, is_applied, wanted, most, ceiling };
         let warning = if autoscaler.is_some() {
             Warning::advice(&MAXIMUM, beyond)
         } else {

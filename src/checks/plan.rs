@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::prelude::*;
-use crate::cluster::{BoundPod, Move, NodeSet, Owner};
-use crate::kinds::resource_quota::{self, Charge, Consumer};
+use crate::cluster::Move;
+use crate::schedule::at_least;
 use crate::schedule::control_plane::Workload;
 use crate::schedule::controllers::{
     Controller, DaemonSet, Deployment, Replica, Replicas, StatefulSet,
@@ -12,7 +12,6 @@ use crate::schedule::controllers::{
 use crate::schedule::filters::CycleState;
 use crate::schedule::forecast::{Forecast, Stall};
 use crate::schedule::simulator::{Index, PodId, Simulator, Template};
-use crate::schedule::{OwnPods, at_least};
 
 pub struct Plan<'a> {
     simulator: Simulator<'a>,

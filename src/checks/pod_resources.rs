@@ -3,8 +3,6 @@
 use smol_str::format_smolstr;
 
 use super::prelude::*;
-use crate::kinds::limit_range::{LimitRange, LimitType};
-use crate::model::resources::{Requirements, Side};
 
 const ABOVE_LIMIT: Rule = Setting::LimitRange
     .rule("request-above-limit", "A request is above its limit, often a default one");

@@ -4,7 +4,6 @@
 //! read, so this only warns.
 
 use super::prelude::*;
-use crate::model::pod::{Container, PodSpec};
 use crate::model::security::{Handler, SecurityContext};
 
 const REFUSED: Rule = Setting::Placement

@@ -3,11 +3,7 @@
 //! This only warns: Karpenter checks its limits against totals that lag, so a burst can pass them.
 
 use super::prelude::*;
-use crate::cluster::NodeSet;
-use crate::model::amounts::Amounts;
 use crate::model::label_keys::KARPENTER_POOL;
-use crate::model::pool::Pool;
-use crate::schedule::matching;
 
 const ABOVE_LIMITS: Rule = Setting::Replicas
     .rule("above-pool-limits", "The replicas together pass the limits of every suitable NodePool");
@@ -19,15 +15,12 @@ impl Check for PoolLimits {
     const READS: Kinds = NODE_KINDS;
 
     fn run<'a>(scope: &'a Scope, subject: &'a Subject, found: &mut Findings<'a>) -> Budgeted<()> {
-        let cx = scope.cx;
-        let Some(candidate @ Candidate { pod, update: Some(update), route, .. }) =
-            subject.candidate()
-        else {
+        let Some((candidate, update)) = subject.workload() else { return Ok(()) };
+        let (cx, pod, wanted) = (scope.cx, candidate.pod, update.replicas());
+        let is_judged = wanted > update.kept.placed().max(1) && !candidate.is_daemon();
+        let Some(eligible) = candidate.route.eligible().filter(|_| is_judged) else {
             return Ok(());
         };
-        let wanted = update.replicas();
-        let is_judged = wanted > update.kept.placed().max(1) && !candidate.is_daemon();
-        let Some(eligible) = route.eligible().filter(|_| is_judged) else { return Ok(()) };
         let shares = eligible.pools.iter().map(|fit| Share::of(fit.pool, &pod.demand));
         let Some(shares) = shares.collect::<Option<Vec<_>>>().filter(|it| !it.is_empty()) else {
             return Ok(());

@@ -2,11 +2,7 @@
 
 use super::hints;
 use super::prelude::*;
-use crate::model::affinity::Spread;
-use crate::model::label_keys;
-use crate::model::selector::{LabelSelector, NodeSelectorTerm, Requirement};
 use crate::schedule::filters::spread::SpreadScope;
-use crate::schedule::matching;
 
 const NO_INTEGER: Rule = Setting::Placement.rule(
     "preference-not-integer",

@@ -1,7 +1,7 @@
 //! ResourceQuota for one object, as the built-in plugin applies it. That plugin keeps the ledger.
 
 use super::prelude::*;
-use crate::kinds::resource_quota::{self, Charge, Consumer, charges};
+use crate::kinds::resource_quota::charges;
 
 const EXCEEDED: Rule =
     Setting::Quota.rule("quota-exceeded", "One object asks for more than a quota has left");
@@ -35,25 +35,13 @@ impl Check for Quotas {
             Subject::Resize { new, old } if !old.pod.is_resizing_several() => {
                 compare(Consumer::Pod(&new.footprint), Some(Consumer::Pod(&old.footprint)), None)
             }
-            Subject::Claim { new, old } => compare(
-                Consumer::Claim(new.charged()),
-                old.map(|old| Consumer::Claim(old.charged())),
-                None,
-            ),
-            Subject::Service { new, old } => {
-                compare(Consumer::Service(new), old.map(Consumer::Service), None)
-            }
             &Subject::Count { kind, is_new } => {
                 is_new.then(|| compare(Consumer::Counted(kind), None, None));
                 let child = kind.api().controller.as_ref().and_then(|controller| controller.child);
                 child.into_iter().for_each(|kind| compare(Consumer::Counted(kind), None, child));
             }
-            Subject::Pod(_)
-            | Subject::Resize { .. }
-            | Subject::Binding(_)
-            | Subject::Autoscaler { .. }
-            | Subject::Eviction(_)
-            | Subject::Drain(_) => {}
+            _ if let Some((new, old)) = subject.claim_or_service() => compare(new, old, None),
+            _ => {}
         }
         Ok(())
     }
@@ -102,19 +90,14 @@ impl Violation for Exceeded<'_> {
         let resource = &self.charge.resource;
         let is_amount =
             resource_quota::pod_resource(resource).is_some() || resource.ends_with(".storage");
-        if let Some(Candidate { pod, .. }) = self.subject.candidate()
-            && let Some(trimmed) = trim(&self.charge, pod)
-        {
-            return Fix::cluster_first(
-                format!("Raise the quota to {}.", self.charge.enough()),
-                trimmed,
-            );
-        }
-        match (self.charge.left(), self.charge.enough()) {
-            (left, enough) if is_amount && left.is_positive() => {
-                Fix::one(format!("Raise the quota to {enough}, or ask for {left} or less."), [])
+        let (left, enough) = (self.charge.left(), self.charge.enough());
+        let raise = format!("Raise the quota to {enough}");
+        match self.subject.candidate().and_then(|it| trim(&self.charge, it.pod)) {
+            Some(trimmed) => Fix::cluster_first(format!("{raise}."), trimmed),
+            None if is_amount && left.is_positive() => {
+                Fix::one(format!("{raise}, or ask for {left} or less."), [])
             }
-            (_, enough) => Fix::one(format!("Raise the quota to {enough}."), []),
+            None => Fix::one(format!("{raise}."), []),
         }
     }
 }

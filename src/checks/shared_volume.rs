@@ -6,12 +6,10 @@ use super::one_pod_claim;
 use super::prelude::*;
 use super::rollout::fix::recreate;
 use super::volume_words as words;
-use crate::cluster::{GroupId, NodeSet};
+use crate::cluster::GroupId;
 use crate::kinds::csi_driver::CSIDriver;
-use crate::model::label_keys::HOSTNAME;
 use crate::model::volume::AccessModes;
 use crate::schedule::filters::volumes::{ClaimName, ClaimVolume, PodClaim, PodClaims};
-use crate::schedule::{OwnPods, terms};
 
 pub const ATTACH: Rule = Setting::Placement
     .rule("volume-for-one-node", "Pods on different nodes may want one ReadWriteOnce volume");

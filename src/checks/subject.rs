@@ -3,21 +3,12 @@
 use std::cell::OnceCell;
 
 use super::drain::BudgetInDrain;
+use super::plan;
+use super::prelude::*;
 use super::volume_words::VOLUME_KINDS;
-use super::{SHORTFALL, Update, plan};
 use crate::cluster::Mount;
-use crate::diagnostic::{Finding, Rule, Verdict, Violation};
-use crate::kinds::horizontal_pod_autoscaler::Autoscaler;
-use crate::kinds::limit_range::LimitRange;
 use crate::kinds::persistent_volume_claim::PersistentVolumeClaim;
-use crate::kinds::resource_quota::ResourceQuota;
 use crate::kinds::service::Service;
-use crate::kinds::workload::Runs;
-use crate::kinds::{Kind, Kinds};
-use crate::model::Text;
-use crate::model::meta::ObjectMeta;
-use crate::model::pod::Pod;
-use crate::schedule::{Context, PodInfo, Route};
 
 /// The cluster, and the namespace that an object is in, with its policies.
 #[derive(Clone, Copy)]
@@ -138,6 +129,33 @@ impl<'a> Subject<'a> {
 
     pub fn update(&self) -> Option<&'a Update<'a>> {
         self.candidate()?.update
+    }
+
+    /// A pod set of a workload, with the change to it.
+    pub fn workload(&self) -> Option<(&Candidate<'a>, &'a Update<'a>)> {
+        self.candidate().zip(self.update())
+    }
+
+    /// The same, or an autoscaler's target. Then the autoscaler is the object that is judged.
+    pub fn scaled(&self) -> Option<(&Candidate<'a>, &'a Update<'a>, Option<&'a Autoscaler>)> {
+        match self {
+            Self::Autoscaler { target, autoscaler } => {
+                Some((target, target.update?, Some(autoscaler)))
+            }
+            _ => Some((self.candidate()?, self.update()?, None)),
+        }
+    }
+
+    /// A claim or a Service as a quota counts it, with the one that it replaces.
+    pub fn claim_or_service(&self) -> Option<(Consumer<'a>, Option<Consumer<'a>>)> {
+        let claim = |claim: &'a PersistentVolumeClaim| Consumer::Claim(claim.charged());
+        match *self {
+            Self::Claim { new, old } => Some((claim(new), old.map(claim))),
+            Self::Service { new, old } => {
+                Some((Consumer::Service(new), old.map(Consumer::Service)))
+            }
+            _ => None,
+        }
     }
 
     /// What went into working the subject out.

@@ -1,20 +1,14 @@
 //! What a change to a workload does to one of its pod sets: which pods stay, and what starts.
 
-use super::Scope;
-use crate::cluster::{Group, Owner, Shape};
-use crate::diagnostic::{Finding, Path, Remark, Verdict};
+use super::prelude::*;
+use crate::cluster::{Group, Shape};
 use crate::kinds::custom::PodSelector;
 use crate::kinds::deployment::RollingBounds;
-use crate::kinds::horizontal_pod_autoscaler::Autoscaler;
 use crate::kinds::priority_class::PriorityClass;
-use crate::kinds::workload::{PodSet, Runs, Workload};
-use crate::kinds::{Kind, Kinds};
-use crate::model::Text;
+use crate::kinds::workload::PodSet;
 use crate::model::label_keys::{REVISION_HASH, TEMPLATE_HASH};
 use crate::model::map::Labelled;
-use crate::schedule::eligibility::Eligible;
 use crate::schedule::proof::{self, Bound};
-use crate::schedule::{Budgeted, Context, OwnPods, PodInfo};
 
 #[derive(Clone)]
 pub struct Update<'a> {
@@ -169,7 +163,7 @@ impl<'a> Update<'a> {
         (self.kind == Kind::Deployment).then(|| self.new.rolling_bounds(self.replicas()))?
     }
 
-    /// Fits a finding on all the replicas together to how this workload replaces its pods.
+    /// Amends a finding about all the replicas, for how this workload replaces its pods.
     pub fn adjust<'f>(&self, mut finding: Finding<'f>) -> Finding<'f> {
         let has_no_slack = |bounds: RollingBounds| {
             bounds.surge > 0 && bounds.max_unavailable.rounded_down(1) == Some(0)
@@ -193,9 +187,7 @@ impl<'a> Update<'a> {
 
     /// Whether the old pods are all there, ready and of one revision, and none can be preempted.
     pub fn starts_from_rest(&self, cx: &Context, old: &Workload, pod: &PodInfo) -> bool {
-        let groups = || {
-            self.own.groups().map(|(id, _)| cx.cluster.pods().group(id)).filter(|g| g.staying() > 0)
-        };
+        let groups = || self.own.whole_groups(cx).filter(|group| group.staying() > 0);
         let mut hashes = groups().map(|group| group.shape.labels.label(TEMPLATE_HASH));
         let class = &pod.footprint.priority_class;
         // A class can be made again, with another value.

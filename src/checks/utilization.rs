@@ -1,9 +1,7 @@
 //! An autoscaler's utilization target is a share of a request, and does nothing without one.
 
 use super::prelude::*;
-use crate::kinds::horizontal_pod_autoscaler::{Autoscaler, Utilization};
-use crate::model::pod::PodSpec;
-use crate::model::resources::Side;
+use crate::kinds::horizontal_pod_autoscaler::Utilization;
 
 const NO_REQUEST: Rule = Setting::Replicas.rule(
     "autoscaler-without-request",
@@ -17,12 +15,7 @@ impl Check for UtilizationTargets {
     const READS: Kinds = enum_set!(Kind::HorizontalPodAutoscaler | Kind::ScaledObject);
 
     fn run<'a>(scope: &'a Scope, subject: &'a Subject, found: &mut Findings<'a>) -> Budgeted<()> {
-        let (candidate, applied) = match subject {
-            Subject::Autoscaler { target, autoscaler } => (target, Some(*autoscaler)),
-            Subject::Pod(candidate) => (candidate, None),
-            _ => return Ok(()),
-        };
-        let Some(update) = candidate.update else { return Ok(()) };
+        let Some((candidate, update, applied)) = subject.scaled() else { return Ok(()) };
         let Some(autoscaler) = applied.or(update.autoscaler).filter(|it| !it.is_paused()) else {
             return Ok(());
         };

@@ -2,7 +2,6 @@
 
 use super::prelude::*;
 use crate::kinds::storage_class::StorageClass;
-use crate::model::label_keys::HOSTNAME;
 use crate::model::volume::Volume;
 use crate::schedule::filters::volumes::{ClaimName, VolumeConflict};
 

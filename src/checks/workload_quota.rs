@@ -2,9 +2,8 @@
 
 use super::prelude::*;
 use super::quota;
+use crate::cluster::Group;
 use crate::kinds::persistent_volume_claim::{Claim, PersistentVolumeClaim};
-use crate::kinds::resource_quota::{Charge, Consumer, ResourceQuota};
-use crate::schedule::OwnPods;
 
 const TOO_SMALL: Rule =
     Setting::Quota.rule("quota-too-small", "A workload needs more than a quota's `hard`");
@@ -24,11 +23,8 @@ impl Check for WorkloadQuota {
     );
 
     fn run<'a>(scope: &'a Scope, subject: &'a Subject, found: &mut Findings<'a>) -> Budgeted<()> {
-        let Some(candidate @ Candidate { pod, update: Some(update), route, .. }) =
-            subject.candidate()
-        else {
-            return Ok(());
-        };
+        let Some((candidate, update)) = subject.workload() else { return Ok(()) };
+        let pod = candidate.pod;
         let needed = totals(scope, update, pod, update.replicas())?;
         // The fix has to satisfy every line, not only the one that it stands beside.
         let affordable =
@@ -50,11 +46,9 @@ impl Check for WorkloadQuota {
             );
         }
         if found.is_empty() {
-            let nodes = route
-                .eligible()
-                .filter(|_| candidate.is_daemon())
-                .map(|eligible| eligible.nodes.len() as u64);
-            let expected = nodes.unwrap_or(0).max(update.replicas());
+            let on_each_node = candidate.route.eligible().filter(|_| candidate.is_daemon());
+            let expected =
+                on_each_node.map_or(0, |it| it.nodes.len() as u64).max(update.replicas());
             let wanted = if expected > update.replicas() {
                 totals(scope, update, pod, expected)?
             } else {
@@ -79,22 +73,15 @@ pub struct Total {
     grows: bool,
 }
 
+/// What `consumer` takes of one quota line. That is nothing outside the quota's scopes.
+pub fn cost(quota: &ResourceQuota, resource: &str, consumer: Consumer) -> Quantity {
+    if quota.covers(consumer) { consumer.charge(resource) } else { Quantity::ZERO }
+}
+
 /// What `pods` use of one quota line, those without a node included.
-pub fn usage(
-    cx: &Context,
-    pods: &OwnPods,
-    quota: &ResourceQuota,
-    resource: &str,
-) -> (Quantity, u64) {
-    let (mut used, mut count) = (Quantity::ZERO, 0);
-    for group in pods.groups().map(|(id, _)| cx.cluster.pods().group(id)) {
-        let pod = Consumer::Pod(&group.shape.traits.footprint);
-        count += group.staying();
-        if quota.covers(pod) {
-            used += pod.charge(resource).times(group.staying());
-        }
-    }
-    (used, count)
+pub fn usage(cx: &Context, pods: &OwnPods, quota: &ResourceQuota, resource: &str) -> Quantity {
+    let each = |group: &Group| cost(quota, resource, Consumer::Pod(&group.shape.traits.footprint));
+    pods.whole_groups(cx).map(|group| each(group).times(group.staying())).sum()
 }
 
 /// A claim template, with the claims that it has already made.
@@ -109,7 +96,7 @@ fn claims<'a>(
     replicas: u64,
 ) -> Budgeted<Vec<Claims<'a>>> {
     let (metadata, spec) = (&update.new.metadata, &update.new.spec);
-    let first = u64::try_from(spec.ordinals.start).unwrap_or(0);
+    let first = update.new.first_ordinal();
     let is_wanted =
         |ordinal: &str| ordinal.parse().is_ok_and(|n| (first..first + replicas).contains(&n));
     let mut all = Vec::new();
@@ -154,13 +141,12 @@ pub fn totals(
     for quota in *quotas {
         for (resource, hard) in quota.settled_limits() {
             cx.spend(4 * (1 + existing))?;
-            let cost = |consumer| {
-                if quota.covers(consumer) { consumer.charge(resource) } else { Quantity::ZERO }
-            };
+            let cost = |consumer| cost(quota, resource, consumer);
             let mut per_replica = cost(Consumer::Pod(&pod.footprint));
-            let (mut own, _) = usage(cx, &update.own, quota, resource);
+            let mut own = usage(cx, &update.own, quota, resource);
             // Pods that stay keep the size that they were given, whatever new ones would get.
-            let (kept, staying) = usage(cx, &update.kept, quota, resource);
+            let kept = usage(cx, &update.kept, quota, resource);
+            let staying = update.kept.whole_groups(cx).map(Group::staying).sum();
             let missing = replicas.saturating_sub(staying);
             let mut asked = per_replica.times(replicas).min(kept + per_replica.times(missing));
             let mut grows = missing > 0 && per_replica.is_positive();

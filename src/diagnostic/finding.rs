@@ -49,9 +49,7 @@ pub struct Finding<'a> {
 /// What the circumstances add to a violation's own words.
 #[derive(Clone)]
 pub enum Remark {
-    Before(&'static str),
-    /// What would make the problem go away.
-    Unless(String),
+    Before(String),
     After(&'static str),
     /// The fix makes the replicas fit exactly, and that leaves their rollout no room.
     FixNeedsMaxUnavailable,

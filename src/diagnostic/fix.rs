@@ -33,11 +33,9 @@ impl Path {
 
     /// The amount of the container that has most of a resource, or the pod's own if it has one.
     pub fn of_largest(pod: &PodInfo, side: Side, resource: &str) -> Self {
-        let amounts = pod.spec().all_containers().map(|c| c.amounts(side).amount(resource));
-        let largest = amounts.enumerate().min_by_key(|(_, amount)| std::cmp::Reverse(*amount));
         match &pod.spec().resources {
             Some(own) if own.side(side).contains(resource) => Self::in_spec(pod, "/resources"),
-            _ => Self::of_resources(pod, largest.map_or(0, |(at, _)| at)),
+            _ => Self::of_resources(pod, largest_container(pod, side, resource).0),
         }
         .amount(side, resource)
     }
@@ -71,20 +69,10 @@ pub enum Edit {
     },
 }
 
-impl Edit {
-    /// Changes the pod's total by `change`, in the container that has most of the resource, if it has enough.
-    pub fn adjust_total(
-        pod: &PodInfo,
-        side: Side,
-        resource: &str,
-        change: Quantity,
-    ) -> Option<Self> {
-        let own =
-            pod.spec().resources.iter().filter_map(|own| own.side(side).get(resource).copied());
-        let largest = pod.spec().all_containers().map(|c| c.amounts(side).amount(resource)).max();
-        let amount = own.chain(largest).next().unwrap_or_default() + change;
-        amount.is_positive().then(|| Path::of_largest(pod, side, resource).set(amount))
-    }
+/// The place of the first container that has most of a resource, and how much it has.
+pub fn largest_container(pod: &PodInfo, side: Side, resource: &str) -> (usize, Quantity) {
+    let amounts = pod.spec().all_containers().map(|c| c.amounts(side).amount(resource));
+    amounts.enumerate().min_by_key(|(_, amount)| std::cmp::Reverse(*amount)).unwrap_or_default()
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

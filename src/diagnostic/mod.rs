@@ -4,7 +4,7 @@ mod finding;
 mod fix;
 
 pub use self::finding::{Finding, NODE_KINDS, Remark};
-pub use self::fix::{CheckedPatch, Edit, Fix, Path};
+pub use self::fix::{CheckedPatch, Edit, Fix, Path, largest_container};
 use crate::config::{Action, Checks};
 use crate::schedule::Context;
 
@@ -42,8 +42,9 @@ impl Setting {
 }
 
 /// From best to worst. A decision's verdict is the worst of its findings.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Verdict {
+    #[default]
     Fits,
     Waits,
     Unknown,

@@ -2,16 +2,14 @@
 
 use std::cmp::Reverse;
 
-use super::decision::{LONGEST, NOT_CHECKED};
+use super::decision::{MAX_REASON_BYTES, NOT_CHECKED};
 use super::explain::Explanation;
 use super::growth_words::unseen_nodes;
 use super::{Decision, Diagnostic, waivers};
-use crate::checks::{self, Findings, Scope, Subject};
+use crate::checks;
+use crate::checks::prelude::*;
 use crate::config::{Action, Mode};
-use crate::diagnostic::{Finding, Fix, Path, Remark, Setting, Verdict};
-use crate::kinds::{Kind, Kinds};
-use crate::model::prose::{Few, one_line};
-use crate::schedule::Context;
+use crate::model::prose::one_line;
 use crate::schedule::growth::HiddenGrowth;
 
 /// A pod with a thousand containers can break a rule a thousand times.
@@ -64,7 +62,7 @@ impl<'a> Conclusion<'a> {
         if subject.update().is_some_and(|update| update.set.count == 0) {
             findings.retain(Finding::is_never);
             findings.iter_mut().for_each(|finding| {
-                finding.amend(Verdict::Fits, Remark::Before("once it is scaled up"))
+                finding.amend(Verdict::Fits, Remark::Before("once it is scaled up".into()))
             });
         }
         findings.retain(|finding| finding.setting().action(&cx.config.checks) != Action::Off);
@@ -179,12 +177,11 @@ fn in_words(cx: &Context, finding: &Finding, has_other_refusals: bool) -> Diagno
     for remark in remarks {
         match remark {
             Remark::Before(words) => reason = format!("{words}: {reason}"),
-            Remark::Unless(condition) => reason = format!("unless {condition}: {reason}"),
             Remark::After(sentence) => after.push(*sentence),
             Remark::FixNeedsMaxUnavailable => fixes.iter_mut().for_each(allow_one_unavailable),
         }
     }
-    fixes.iter_mut().for_each(|fix| fix.message = one_line(&fix.message, LONGEST / 2));
+    fixes.iter_mut().for_each(|fix| fix.message = one_line(&fix.message, MAX_REASON_BYTES / 2));
     Diagnostic {
         path: violation.path(),
         fixes,

@@ -1,5 +1,7 @@
 //! The engine's answer.
 
+use itertools::Itertools;
+
 use super::explain::Explanation;
 use crate::checks::not_judged;
 use crate::diagnostic::{Fix, Path, Rule, Setting, Verdict};
@@ -7,7 +9,7 @@ use crate::kinds::Kinds;
 use crate::model::prose::one_line;
 
 /// Longer messages are cut: they quote what users wrote.
-pub(super) const LONGEST: usize = 1024;
+pub(super) const MAX_REASON_BYTES: usize = 1024;
 
 pub const NOT_CHECKED: Rule = Setting::Review.rule(
     "not-checked",
@@ -18,7 +20,7 @@ pub const NOT_JUDGED: Rule = Setting::Review
 pub const AUDIT: Rule =
     Setting::Review.rule("audit-mode", "What a pod would have got outside audit mode");
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Decision {
     /// The true verdict, whatever the mode makes of it.
     pub verdict: Verdict,
@@ -52,7 +54,7 @@ impl Diagnostic {
             rule,
             verdict,
             path: Path::default(),
-            reason: one_line(reason, LONGEST),
+            reason: one_line(reason, MAX_REASON_BYTES),
             fixes: Vec::new(),
             remarks: Vec::new(),
             admitted_because: None,
@@ -77,23 +79,7 @@ impl Diagnostic {
 
     pub fn message(&self) -> String {
         let caveat = self.caveat();
-        [self.reason.as_str()]
-            .into_iter()
-            .chain(self.advice())
-            .chain(caveat.as_deref())
-            .collect::<Vec<_>>()
-            .join(" ")
-    }
-}
-
-impl Default for Decision {
-    fn default() -> Self {
-        Self {
-            verdict: Verdict::Fits,
-            diagnostics: Vec::new(),
-            needs_fresh: Kinds::empty(),
-            explanation: None,
-        }
+        [self.reason.as_str()].into_iter().chain(self.advice()).chain(caveat.as_deref()).join(" ")
     }
 }
 
@@ -139,9 +125,9 @@ impl Decision {
     }
 
     pub fn denial(&self) -> Option<String> {
-        let reasons =
+        let mut reasons =
             self.diagnostics.iter().filter(|diagnostic| diagnostic.denies).map(Diagnostic::message);
-        self.is_denied().then(|| reasons.collect::<Vec<_>>().join(" Also, "))
+        self.is_denied().then(|| reasons.join(" Also, "))
     }
 
     pub fn warnings(&self) -> impl Iterator<Item = String> {

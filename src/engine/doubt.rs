@@ -16,11 +16,8 @@ pub fn check_each<'a>(
     let (mut passed, mut failed) = (None, None);
     for subject in subjects {
         let found = checks::run(checks::ALL, scope, subject)?;
-        let slot = if found.iter().any(|finding| finding.is_refusal(scope.cx)) {
-            &mut failed
-        } else {
-            &mut passed
-        };
+        let is_refused = found.iter().any(|finding| finding.is_refusal(scope.cx));
+        let slot = if is_refused { &mut failed } else { &mut passed };
         slot.get_or_insert((subject, found));
     }
     let Some((subject, mut found)) = passed else { return Ok(failed) };
@@ -31,7 +28,7 @@ pub fn check_each<'a>(
             true => "unless an admission plugin that is off by default adds a toleration",
             false => "depending on the defaults that the API server adds",
         };
-        failure.amend(Verdict::Unknown, Remark::Before(doubt));
+        failure.amend(Verdict::Unknown, Remark::Before(doubt.into()));
         found.push(failure);
     }
     Ok(Some((subject, found)))
@@ -152,7 +149,7 @@ impl<'f> Refusals<'_, 'f> {
             }
             match other_mutators::find(scope, self.pod.labels()) {
                 Some(mutator) => self.doubt(&[
-                    Remark::Unless(format!("{mutator} adds {addition}")),
+                    Remark::Before(format!("unless {mutator} adds {addition}")),
                     Remark::After("podfit's setting passiveWebhooks lists those that do not."),
                 ]),
                 // The denial now rests on there being none.

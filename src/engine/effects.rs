@@ -5,11 +5,9 @@ use std::collections::BTreeMap;
 use super::part::Part;
 use super::{Change, Engine, Request, custom};
 use crate::checks::plan::Plan;
-use crate::checks::{Candidate, Scope, Subject, Update, workload_quota};
-use crate::cluster::{Cluster, Key, Move};
-use crate::kinds::Kind;
-use crate::kinds::resource_quota::Charge;
-use crate::schedule::{Budgeted, OwnPods};
+use crate::checks::prelude::*;
+use crate::checks::workload_quota;
+use crate::cluster::{Cluster, Move};
 
 #[derive(Default)]
 pub struct Effects {

@@ -2,12 +2,8 @@
 
 use super::{Change, Decision, Engine, Request};
 use crate::checks;
-use crate::cluster::Owner;
+use crate::checks::prelude::*;
 use crate::config::Exception;
-use crate::diagnostic::{Rule, Setting};
-use crate::kinds::{Kind, Kinds};
-use crate::model::Text;
-use crate::model::meta::ObjectMeta;
 use crate::model::near_miss::closest;
 
 /// The other rules say what Kubernetes refuses by itself, so a warning would only hide the cause.

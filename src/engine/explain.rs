@@ -3,17 +3,13 @@
 use super::Decision;
 use super::part::{self, Part};
 use crate::checks::no_node::funnel;
+use crate::checks::prelude::*;
 use crate::checks::scheduling::reasons;
-use crate::checks::{Candidate, Scope, Subject, workload_quota};
-use crate::diagnostic::Verdict;
-use crate::kinds::resource_quota::{self, Charge, Consumer};
-use crate::kinds::workload::Runs;
-use crate::model::Text;
+use crate::checks::workload_quota;
 use crate::model::footprint::Qos;
 use crate::mutate::{self, Mutation, Siblings};
-use crate::schedule::eligibility::Eligible;
+use crate::schedule;
 use crate::schedule::filters::spread::SpreadScope;
-use crate::schedule::{self, Budgeted, Context, ExistingPods, OwnPods};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Explanation {
@@ -49,42 +45,28 @@ pub(super) fn figures(
     // Drawing the figures must not spend the decision's budget.
     let cx = &Context::new(scope.cx.cluster, scope.cx.config, scope.cx.now);
     let scope = &Scope { cx, ..*scope };
-    let charged = |new, old| Explanation {
-        quota: resource_quota::charges(scope.quotas, new, old),
-        ..Explanation::default()
+    let charges = |(new, old)| resource_quota::charges(scope.quotas, new, old);
+    let (Part::Pod(prediction), Subject::Pod(candidate)) = (part, subject) else {
+        let quota = charges(subject.claim_or_service()?);
+        return Some(Explanation { quota, ..Explanation::default() });
     };
-    let (sent, candidate @ Candidate { pod, update, .. }) = match (part, subject) {
-        (Part::Pod(prediction), Subject::Pod(candidate)) => (&prediction.sent, candidate),
-        (_, Subject::Claim { new, old }) => {
-            return Some(charged(
-                Consumer::Claim(new.charged()),
-                old.map(|old| Consumer::Claim(old.charged())),
-            ));
-        }
-        (_, Subject::Service { new, old }) => {
-            return Some(charged(Consumer::Service(new), old.map(Consumer::Service)));
-        }
-        _ => return None,
-    };
+    let (sent, Candidate { pod, update, .. }) = (&prediction.sent, candidate);
     let is_placed = schedule::is_scheduled(cx, pod) && pod.spec().unknown_rule().is_none();
     let placement = is_placed.then(|| placement(cx, candidate, lists_nodes).ok()).flatten();
-    let (siblings, quota) = match update {
-        None if scope.is_running => (Siblings::of(cx, pod.namespace(), sent), Vec::new()),
-        None => (
-            Siblings::of(cx, pod.namespace(), sent),
-            charged(Consumer::Pod(&pod.footprint), None).quota,
-        ),
+    let quota = match update {
+        None if scope.is_running => Vec::new(),
+        None => charges((Consumer::Pod(&pod.footprint), None)),
         Some(update) => {
-            let nodes = placement
-                .as_ref()
-                .filter(|_| update.set.runs == Runs::OnEachNode)
-                .map(|it| it.suitable_nodes() as u64);
-            let totals =
-                workload_quota::totals(scope, update, pod, nodes.unwrap_or(update.set.needed()))
-                    .unwrap_or_default();
-            (part::siblings(update, 0), totals.into_iter().map(|total| total.charge).collect())
+            let replicas = match &placement {
+                Some(placement) if candidate.is_daemon() => placement.suitable_nodes() as u64,
+                _ => update.set.needed(),
+            };
+            let totals = workload_quota::totals(scope, update, pod, replicas).unwrap_or_default();
+            totals.into_iter().map(|total| total.charge).collect()
         }
     };
+    let siblings =
+        update.map_or_else(|| Siblings::of(cx, pod.namespace(), sent), |it| part::siblings(it, 0));
     let mutation = mutate::on_create(scope, sent, &siblings).unwrap_or_default();
     Some(Explanation {
         qos: mutation
@@ -103,7 +85,7 @@ pub(super) fn figures(
 pub struct Placement {
     pub nodes: usize,
     /// Only the rules that remove a node.
-    pub funnel: Vec<Step>,
+    pub funnel: Vec<FunnelStep>,
     pub spreads: Vec<SpreadFigures>,
     /// Where the pod could be bound now, those that the scheduler scores highest first.
     pub feasible_nodes: Vec<Text>,
@@ -117,7 +99,7 @@ impl Placement {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Step {
+pub struct FunnelStep {
     pub rule: String,
     pub left: usize,
     /// Whether the rule would hold on empty, healthy nodes too.
@@ -137,24 +119,16 @@ fn placement(cx: &Context, candidate: &Candidate, lists_nodes: bool) -> Budgeted
     let mut figures = Placement { nodes: nodes.all().len(), ..Placement::default() };
     let eligible = Eligible::of(cx, pod)?;
 
-    let mut left = nodes.all().clone();
-    for (rule, passing) in &eligible.filters {
-        let removed = left.clone() - passing;
-        left &= passing;
-        if !removed.is_empty() {
-            figures.funnel.push(Step {
-                rule: funnel::name(cx, pod, *rule, &removed),
-                left: left.len(),
-                lasts: true,
-            });
-        }
+    for (rule, before, after) in eligible.funnel(cx) {
+        let rule = funnel::name(cx, pod, rule, &(before - &after));
+        figures.funnel.push(FunnelStep { rule, left: after.len(), lasts: true });
     }
     let own = candidate.update.map_or(OwnPods::NONE, |update| &update.own);
     let (mut simulator, next) = candidate.next_pod(cx, &eligible, own)?;
-    let (cycle, mut left) = (simulator.cycle(next)?, left.len());
+    let (cycle, mut left) = (simulator.cycle(next)?, eligible.nodes.len());
     for (reason, rejected) in cycle.rejections().iter() {
         left -= rejected.len();
-        figures.funnel.push(Step { rule: reasons::name(reason), left, lasts: false });
+        figures.funnel.push(FunnelStep { rule: reasons::name(reason), left, lasts: false });
     }
     if lists_nodes {
         let ranked = cycle.ranked_nodes().into_iter();

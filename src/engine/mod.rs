@@ -23,15 +23,11 @@ pub use self::decision::{Decision, Diagnostic};
 pub use self::exceptions::check_exception;
 use self::part::Part;
 pub use self::request::{Change, Request, Sender};
-use crate::checks::Scope;
+use crate::checks::prelude::*;
 use crate::cluster::Cluster;
 use crate::config::{Config, Mode};
-use crate::kinds::Kinds;
-use crate::kinds::limit_range::LimitRange;
-use crate::kinds::resource_quota::ResourceQuota;
-use crate::model::{Text, label_keys};
 use crate::mutate::AssumedPods;
-use crate::schedule::{Budgeted, Context, Exhausted};
+use crate::schedule::Exhausted;
 
 /// The state that a decision is made in.
 #[derive(Clone, Copy)]

@@ -1,15 +1,10 @@
 //! What `/mutate` answers.
 
-use super::part::within_reason;
+use super::part::check_size;
 use super::{Change, Engine, Request};
-use crate::checks::Scope;
+use crate::checks::prelude::*;
 use crate::config::Mode;
-use crate::kinds::Kind;
-use crate::kinds::limit_range::LimitRange;
-use crate::model::Text;
-use crate::model::pod::Pod;
 use crate::mutate::{self, AssumedPod, Mutation, Siblings};
-use crate::schedule::{Budgeted, Context};
 
 /// A slow pod must not be kept from its answer by a stream of quick ones.
 const MAX_REPEATS: usize = 4;
@@ -21,7 +16,7 @@ impl Engine<'_> {
             if mode == Mode::Off {
                 return Ok(Mutation::default());
             }
-            within_reason(&pod.spec)?;
+            check_size(&pod.spec)?;
             // A deleted LimitRange's default can make a pod invalid. A present one's, LimitRanger adds anyway.
             let is_stale = (self.cluster.stale() | self.doubted).contains(Kind::LimitRange);
             let ranges = if is_stale && self.limit_range_would_default(namespace, pod) {
@@ -69,7 +64,7 @@ impl Engine<'_> {
         old: &Pod,
         is_resize: bool,
     ) -> Budgeted<Mutation> {
-        within_reason(&new.spec).and(within_reason(&old.spec))?;
+        check_size(&new.spec).and(check_size(&old.spec))?;
         Ok(self.in_namespace(namespace, |scope, _| mutate::on_update(scope, new, old, is_resize)))
     }
 

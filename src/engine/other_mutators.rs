@@ -1,18 +1,12 @@
 //! Mutating webhooks and policies of unknown effect, and what they might add to a pod.
 
-use crate::checks::Scope;
-use crate::kinds::limit_range::{LimitRange, LimitType};
+use crate::checks::prelude::*;
+use crate::kinds::MUTATORS;
 use crate::kinds::mutating_admission_policy::MutatingAdmissionPolicy;
 use crate::kinds::mutating_admission_policy_binding::MutatingAdmissionPolicyBinding;
 use crate::kinds::mutating_webhook_configuration::MutatingWebhookConfiguration;
-use crate::kinds::{Kind, Kinds, MUTATORS};
-use crate::model::Text;
 use crate::model::map::Labels;
-use crate::model::pod::PodSpec;
-use crate::model::quantity::Quantity;
-use crate::model::resources::{self, CPU, MEMORY, Resources, Side};
-use crate::model::taint::{Effect, Toleration};
-use crate::schedule::{Context, PodInfo, growth};
+use crate::schedule::growth;
 
 /// The kinds that must be fresh to show that [`find`] has missed nothing.
 pub fn kinds_read(cx: &Context) -> Kinds {

@@ -3,24 +3,17 @@
 use std::borrow::Cow;
 
 use super::{Change, Decision, predict};
-use crate::checks::{Candidate, Scope, Subject, Update};
-use crate::cluster::{Key, Owner, Shape};
+use crate::checks::prelude::*;
+use crate::cluster::Shape;
 use crate::config::Action;
-use crate::kinds::Kind;
-use crate::kinds::horizontal_pod_autoscaler::Autoscaler;
-use crate::kinds::workload::{Runs, Workload};
-use crate::model::Text;
-use crate::model::pod::{Pod, PodSpec};
 use crate::mutate::{Aim, Siblings};
-use crate::schedule::{Budgeted, Context, Exhausted, PodInfo, Route, matching};
+use crate::schedule::Exhausted;
 
 /// Some rules compare a pod's entries pair by pair, so a pod with more than this is not judged.
 const MAX_ENTRIES: usize = 4096;
 
 pub enum Part<'a> {
     Pod(Box<Prediction<'a>>),
-    /// The new pod and the old.
-    Resize(Box<[PodInfo; 2]>),
     Other(Subject<'a>),
 }
 
@@ -36,7 +29,7 @@ pub struct Prediction<'a> {
     autoscaler: Option<&'a Autoscaler>,
 }
 
-pub fn within_reason(pod: &PodSpec) -> Budgeted<()> {
+pub fn check_size(pod: &PodSpec) -> Budgeted<()> {
     if pod.entries() > MAX_ENTRIES { Err(Exhausted) } else { Ok(()) }
 }
 
@@ -104,15 +97,16 @@ impl<'a> Part<'a> {
                 ]);
             }
             Change::Resize { new, old } => {
-                within_reason(&new.spec).and(within_reason(&old.spec))?;
+                check_size(&new.spec).and(check_size(&old.spec))?;
                 let is_over =
                     new.is_mirror() || new.metadata.is_being_deleted() || new.status.is_finished();
-                let both = [new, old].map(|pod| {
+                let [new, old] = [new, old].map(|pod| {
                     let mut pod = Pod::clone(pod);
                     pod.spec.apply_api_defaults();
-                    PodInfo::new(cx.config, pod)
+                    cx.keep(PodInfo::new(cx.config, pod))
                 });
-                (!is_over && both[0].spec() != both[1].spec()).then(|| Self::Resize(both.into()))
+                (!is_over && new.spec() != old.spec())
+                    .then_some(Self::Other(Subject::Resize { new, old }))
             }
             Change::Binding(binding) => {
                 let group = cx.cluster.pods().find(&namespace.name, &binding.metadata.name);
@@ -150,16 +144,12 @@ impl<'a> Part<'a> {
     }
 
     fn of_pod(scope: &Scope, pod: &'a Pod, is_admitted: bool) -> Budgeted<Self> {
-        within_reason(&pod.spec)?;
-        let outcomes = match is_admitted {
-            true => predict::as_admitted(scope, pod)?,
-            false => predict::outcomes(
-                scope,
-                pod,
-                "",
-                &Siblings::of(scope.cx, &scope.namespace.name, pod),
-                Aim::MostToday,
-            )?,
+        check_size(&pod.spec)?;
+        let outcomes = if is_admitted {
+            predict::as_admitted(scope, pod)?
+        } else {
+            let siblings = Siblings::of(scope.cx, &scope.namespace.name, pod);
+            predict::outcomes(scope, pod, "", &siblings, Aim::MostToday)?
         };
         Ok(Self::Pod(Box::new(Prediction {
             sent: Cow::Borrowed(pod),
@@ -182,9 +172,9 @@ impl<'a> Part<'a> {
         }
         old.iter()
             .flat_map(|old| old.pod_sets(kind))
-            .try_for_each(|set| within_reason(&set.template.spec))?;
+            .try_for_each(|set| check_size(&set.template.spec))?;
         for set in new.pod_sets(kind) {
-            within_reason(&set.template.spec)?;
+            check_size(&set.template.spec)?;
             // Charts ship a DaemonSet for each operating system, and it makes no pod where there is none.
             if set.runs == Runs::OnEachNode
                 && matching::is_for_absent_os(scope.cx, &set.template.spec)?
@@ -206,13 +196,8 @@ impl<'a> Part<'a> {
         let sent = predict::from_template(scope, &update);
         // A rollout that may take no pod down needs room for one more.
         let surge = update.rolling_bounds().is_some_and(|bounds| bounds.unavailable == 0);
-        let outcomes = predict::outcomes(
-            scope,
-            &sent,
-            update.set.template_path,
-            &siblings(&update, surge.into()),
-            aim,
-        )?;
+        let siblings = siblings(&update, surge.into());
+        let outcomes = predict::outcomes(scope, &sent, update.set.template_path, &siblings, aim)?;
         Ok(Self::Pod(Box::new(Prediction {
             sent: Cow::Owned(sent),
             outcomes,
@@ -228,7 +213,6 @@ impl<'a> Part<'a> {
             Self::Pod(prediction) => {
                 prediction.outcomes.iter().map(|pod| prediction.subject(scope, pod)).collect()
             }
-            Self::Resize(both) => Ok(vec![Subject::Resize { new: &both[0], old: &both[1] }]),
             Self::Other(subject) => Ok(vec![subject.clone()]),
         }
     }
@@ -236,14 +220,12 @@ impl<'a> Part<'a> {
     /// What this part replaces, where that may have had the same problems.
     pub fn baseline(&'a self, scope: &Scope) -> Budgeted<Option<Self>> {
         Ok(match self {
-            Self::Pod(prediction) => prediction
-                .update
-                .as_ref()
-                .and_then(Update::baseline)
-                .map(|old| Self::of_pod_set(scope, old, Aim::Most))
-                .transpose()?,
-            Self::Resize(both) => {
-                Some(Self::Other(Subject::Resize { new: &both[1], old: &both[1] }))
+            Self::Pod(prediction) => {
+                let old = prediction.update.as_ref().and_then(Update::baseline);
+                old.map(|old| Self::of_pod_set(scope, old, Aim::Most)).transpose()?
+            }
+            &Self::Other(Subject::Resize { old, .. }) => {
+                Some(Self::Other(Subject::Resize { new: old, old }))
             }
             &Self::Other(Subject::Claim { old: Some(old), .. }) => {
                 Some(Self::Other(Subject::Claim { new: old, old: Some(old) }))

@@ -1,20 +1,14 @@
 //! The pods that a template will give, after the controller, the API server and podfit are done.
 
-use crate::checks::{Scope, Update};
-use crate::kinds::limit_range::LimitRange;
+use crate::checks::prelude::*;
 use crate::kinds::priority_class::PriorityClass;
 use crate::kinds::runtime_class::RuntimeClass;
-use crate::kinds::workload::{PodSet, Workload};
-use crate::kinds::{Kind, daemon_set, job};
-use crate::model::Text;
+use crate::kinds::{daemon_set, job};
 use crate::model::label_keys::{REVISION_HASH, TEMPLATE_HASH, UNCHOSEN};
 use crate::model::map::{Labelled, Labels};
-use crate::model::pod::{Pod, PodSpec};
-use crate::model::resources::{self, Side};
-use crate::model::selector::{NodeSelectorTerm, Requirement};
-use crate::model::taint::{EVICTION_KEYS, Effect, Toleration};
+use crate::model::taint::EVICTION_KEYS;
 use crate::mutate::{self, Aim, Siblings, defaults};
-use crate::schedule::{Budgeted, Context, Exhausted, PodInfo};
+use crate::schedule::Exhausted;
 
 /// Every order of them is tried, and five have 120.
 const MAX_COMPETING_RANGES: usize = 5;
@@ -22,22 +16,14 @@ const MAX_COMPETING_RANGES: usize = 5;
 /// The pod that the controller sends to the API server. Its revision label, and the
 /// tolerations that other webhooks add, are copied from the running pods.
 pub fn from_template(Scope { cx, namespace, .. }: &Scope, update: &Update) -> Pod {
-    let &Update {
-        kind,
-        new: workload,
-        old,
-        set: PodSet { template, .. },
-        own: ref running,
-        ref kept,
-        ..
-    } = update;
+    let &Update { kind, new: workload, old, .. } = update;
+    let template = update.set.template;
     let mut pod =
         Pod { metadata: template.metadata.clone(), spec: template.spec.clone(), ..Pod::default() };
     pod.metadata.namespace = namespace.name.clone();
     pod.metadata.generate_name = smol_str::format_smolstr!("{}-", workload.metadata.shown_name());
     for key in kind.api().controller.iter().flat_map(|controller| controller.labels) {
-        let mut groups =
-            kept.groups().map(|(id, _)| cx.cluster.pods().group(id).shape.labels.label(key));
+        let mut groups = update.kept.whole_groups(cx).map(|group| group.shape.labels.label(key));
         let known = match *key {
             TEMPLATE_HASH | REVISION_HASH => {
                 groups.next().flatten().filter(|first| groups.all(|other| other == Some(first)))
@@ -55,15 +41,14 @@ pub fn from_template(Scope { cx, namespace, .. }: &Scope, update: &Update) -> Po
         .retain(|volume| !claims.iter().any(|claim| claim.metadata.name == volume.name));
 
     if kind == Kind::DaemonSet {
-        daemon_set::tolerations(&pod.spec)
-            .for_each(|toleration| tolerate(&mut pod.spec, toleration));
+        tolerate(&mut pod.spec, daemon_set::tolerations(&template.spec));
     }
     let written = &old.map_or(template, Workload::template).spec.tolerations;
     // An injected sidecar may put the pods in another QoS class than their template's.
     let keeps_class = old.is_none_or(|old| as_written(old).qos() == as_written(workload).qos());
     let mut seen: &[Toleration] = &[];
-    for (group, _) in running.groups() {
-        let carried = &*cx.cluster.pods().group(group).shape.tolerations;
+    for group in update.own.whole_groups(cx) {
+        let carried = &*group.shape.tolerations;
         // A StatefulSet has a group for each pod, and they share one list.
         if !std::ptr::eq(seen, carried) {
             seen = carried;
@@ -71,10 +56,7 @@ pub fn from_template(Scope { cx, namespace, .. }: &Scope, update: &Update) -> Po
                 !written.contains(t)
                     && (keeps_class || !cx.config.tolerations.all().any(|own| own == *t))
             };
-            carried
-                .iter()
-                .filter(will_recur)
-                .for_each(|toleration| tolerate(&mut pod.spec, toleration.clone()));
+            tolerate(&mut pod.spec, carried.iter().filter(will_recur).cloned());
         }
     }
     pod
@@ -89,7 +71,7 @@ pub fn as_resized(
 ) -> Option<PodInfo> {
     let [written, before] =
         [*new, (*old)?].map(|workload| as_written(workload).total(Side::Requests));
-    let siblings = running.groups().map(|(id, _)| &cx.cluster.pods().group(id).shape.traits);
+    let siblings = running.whole_groups(cx).map(|group| &group.shape.traits);
     let smaller = siblings.filter(|traits| {
         let requests = &traits.footprint.total.requests;
         written == before && written.iter().any(|(name, amount)| requests.amount(name) < *amount)
@@ -110,9 +92,12 @@ fn as_written(workload: &Workload) -> PodSpec {
     spec
 }
 
-fn tolerate(pod: &mut PodSpec, toleration: Toleration) {
-    if !pod.tolerations.iter().any(|own| own.covers(&toleration)) {
-        pod.tolerations.push(toleration);
+/// Adds each toleration that none of the pod's own covers.
+fn tolerate(pod: &mut PodSpec, tolerations: impl IntoIterator<Item = Toleration>) {
+    for toleration in tolerations {
+        if !pod.tolerations.iter().any(|own| own.covers(&toleration)) {
+            pod.tolerations.push(toleration);
+        }
     }
 }
 
@@ -239,25 +224,17 @@ fn admit(cx: &Context, pod: &mut PodSpec) {
         pod.priority_class_name =
             default.map(|class| class.metadata.name.clone()).unwrap_or_default();
     }
-    EVICTION_KEYS.iter().for_each(|key| tolerate(pod, Toleration::stock(key)));
+    tolerate(pod, EVICTION_KEYS.iter().map(|key| Toleration::stock(key)));
 
     if let Some(class) = cx.cluster.get::<RuntimeClass>("", &pod.runtime_class_name) {
         pod.overhead.fill_from(&class.overhead.pod_fixed);
-        class
-            .scheduling
-            .tolerations
-            .iter()
-            .for_each(|toleration| tolerate(pod, toleration.clone()));
+        tolerate(pod, class.scheduling.tolerations.iter().cloned());
         for (key, value) in class.scheduling.node_selector.iter() {
             // The plugin refuses a pod that selects another value.
             // Here that shows as a contradiction.
             if pod.node_selector.or_insert(key, value.clone()) != value {
-                let terms = &mut pod
-                    .affinity
-                    .node_affinity
-                    .required
-                    .get_or_insert_default()
-                    .node_selector_terms;
+                let required = pod.affinity.node_affinity.required.get_or_insert_default();
+                let terms = &mut required.node_selector_terms;
                 if terms.is_empty() {
                     terms.push(NodeSelectorTerm::default());
                 }
@@ -306,7 +283,7 @@ fn with_optional_plugins(scope: &Scope, pod: &PodSpec, is_single: bool) -> Vec<P
         .map(|name| Toleration::exists(name, Effect::Any))
         .collect();
     let with = |mut spec: PodSpec, added: &[Toleration]| {
-        added.iter().for_each(|toleration| tolerate(&mut spec, toleration.clone()));
+        tolerate(&mut spec, added.iter().cloned());
         spec
     };
     let mut plain = pod.clone();

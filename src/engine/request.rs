@@ -1,14 +1,10 @@
 //! What the engine is asked about.
 
 use crate::checks::drain::BudgetInDrain;
-use crate::kinds::Kind;
-use crate::kinds::horizontal_pod_autoscaler::Autoscaler;
+use crate::checks::prelude::*;
 use crate::kinds::persistent_volume_claim::PersistentVolumeClaim;
 use crate::kinds::pod::Binding;
 use crate::kinds::service::Service;
-use crate::kinds::workload::Workload;
-use crate::model::Text;
-use crate::model::pod::Pod;
 
 /// Something that is about to happen in a namespace.
 #[derive(Clone, Debug)]

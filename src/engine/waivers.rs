@@ -4,13 +4,8 @@ use foldhash::HashMap;
 
 use super::part::Part;
 use super::{Change, Sender};
-use crate::checks::{self, Candidate, Findings, SHORTFALL, Scope, Subject, Update};
-use crate::cluster::{Key, Owner};
-use crate::diagnostic::{Finding, Setting};
-use crate::kinds::Kind;
-use crate::kinds::workload::{Runs, Workload};
-use crate::model::Text;
-use crate::schedule::{Budgeted, Context, Route};
+use crate::checks;
+use crate::checks::prelude::*;
 
 pub struct Waiver {
     pub name: &'static str,
@@ -201,7 +196,7 @@ impl Facts<'_> {
 fn has_its_pods(cx: &Context, update: &Update) -> bool {
     let present = match update.old {
         Some(_) => update.kept.placed(),
-        None => update.kept.groups().map(|(id, _)| cx.cluster.pods().group(id).staying()).sum(),
+        None => update.kept.whole_groups(cx).map(|group| group.staying()).sum(),
     };
     present >= update.replicas() && update.set.runs != Runs::OnEachNode
 }

@@ -1,21 +1,20 @@
 //! podfit's own default requests and limits: as many of them as do no harm.
 
 use std::cell::LazyCell;
+use std::cmp::Reverse;
+
+use itertools::Itertools;
 
 use super::harm::{Harm, Trial};
 use super::injected::LeftOut;
 use super::rules::Rules;
 use super::{Siblings, tolerations};
-use crate::checks::{Scope, limit_range};
+use crate::checks::limit_range;
+use crate::checks::prelude::*;
 use crate::config::{DefaultsRule, InjectLimits};
-use crate::kinds::limit_range::{LimitItem, LimitType};
-use crate::kinds::resource_quota::{Consumer, pod_resource};
-use crate::model::Text;
+use crate::kinds::limit_range::LimitItem;
+use crate::kinds::resource_quota::pod_resource;
 use crate::model::footprint::Footprint;
-use crate::model::pod::{Container, Pod, PodSpec};
-use crate::model::quantity::Quantity;
-use crate::model::resources::{self, Resources, Side};
-use crate::schedule::{Budgeted, PodInfo};
 
 /// Which harmless set of defaults to pick.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -99,19 +98,10 @@ pub fn best(
 }
 
 /// Every level for every resource, from the fullest to the leanest.
-fn choices(resources: usize) -> Vec<Vec<Level>> {
-    let mut all = vec![Vec::new()];
-    for _ in 0..resources {
-        let levels = [Level::RequestAndLimit, Level::Request, Level::Nothing];
-        all = all
-            .iter()
-            .flat_map(|start| levels.map(|level| [start, &[level][..]].concat()))
-            .collect();
-    }
-    all.sort_by_key(|levels| {
-        std::cmp::Reverse(levels.iter().map(|level| *level as u8).sum::<u8>())
-    });
-    all
+fn choices(resources: usize) -> impl Iterator<Item = Vec<Level>> {
+    let levels = [Level::RequestAndLimit, Level::Request, Level::Nothing];
+    let all = std::iter::repeat_n(levels, resources).multi_cartesian_product();
+    all.sorted_by_key(|levels| Reverse(levels.iter().map(|level| *level as u8).sum::<u8>()))
 }
 
 fn fill(scope: &Scope, rules: &Rules, pod: &mut Pod, names: &[&Text], levels: &[Level]) {

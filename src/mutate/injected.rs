@@ -2,16 +2,11 @@
 
 use std::fmt;
 
-use crate::model::Text;
-use crate::model::meta::ObjectMeta;
-use crate::model::pod::Pod;
-use crate::model::quantity::Quantity;
-use crate::model::resources::Side;
-use crate::model::taint::Toleration;
+use crate::checks::prelude::*;
 
 pub const KEY: &str = "podfit.io/injected";
 
-const LONGEST: usize = 2048;
+const MAX_BYTES: usize = 2048;
 const CUT: &str = "...";
 const SEPARATOR: &str = ", ";
 
@@ -102,8 +97,8 @@ pub fn text(mut entries: Vec<String>) -> String {
     // The tolerations go first, so that they survive a cut.
     entries.sort_by_key(|entry| !entry.starts_with("toleration "));
     let mut text = entries.join(SEPARATOR);
-    if text.len() > LONGEST {
-        text.truncate(text[..text.floor_char_boundary(LONGEST)].rfind(SEPARATOR).unwrap_or(0));
+    if text.len() > MAX_BYTES {
+        text.truncate(text[..text.floor_char_boundary(MAX_BYTES)].rfind(SEPARATOR).unwrap_or(0));
         text.extend([SEPARATOR, CUT]);
     }
     text

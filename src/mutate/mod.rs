@@ -20,13 +20,9 @@ use self::harm::Trial;
 pub use self::injected::{Injected, LeftOut};
 use self::rules::Rules;
 pub use self::siblings::Siblings;
-use crate::checks::Scope;
+use crate::checks::prelude::*;
 use crate::config::WhenFull;
-use crate::kinds::limit_range::{LimitRange, LimitType};
 use crate::model::footprint::Qos;
-use crate::model::pod::{Pod, PodSpec};
-use crate::model::resources::{Requirements, Resources, Side};
-use crate::schedule::{Budgeted, Context, PodInfo};
 
 /// The API server refuses an object with more.
 pub const MAX_ANNOTATION_BYTES: usize = 256 << 10;
@@ -90,21 +86,14 @@ pub fn on_create(
         }
     }
     leave_to_limit_ranger(scope.ranges, &before, &mut after);
-    let patch = patch::between(received, &before, &after, scope.restricts_tolerations());
+    let patch = patch::between(received, &before, &after, scope.namespace);
     Ok(Mutation { qos: Some(after.qos()), ..patch.annotated(&received.metadata, left_out) })
 }
 
 /// What to put back into an update of a pod that podfit once mutated.
 pub fn on_update(scope: &Scope, new: &Pod, old: &Pod, is_resize: bool) -> Mutation {
     let after = restore::restored(new, old, is_resize);
-    patch::between(new, new, &after, scope.restricts_tolerations())
-        .restoring(&new.metadata, &old.metadata)
-}
-
-impl Scope<'_> {
-    fn restricts_tolerations(&self) -> bool {
-        !self.namespace.annotations().allowed_tolerations.is_empty()
-    }
+    patch::between(new, new, &after, scope.namespace).restoring(&new.metadata, &old.metadata)
 }
 
 /// Whether the default requests of `pod` stay also where they make it wait.

@@ -6,24 +6,19 @@ use serde_json::{Value, json};
 
 use super::Mutation;
 use super::injected::{self, Injected, LeftOut};
-use crate::model::meta::ObjectMeta;
-use crate::model::pod::{Container, Pod};
-use crate::model::resources::{Requirements, Side};
-use crate::model::taint::Toleration;
+use crate::checks::prelude::*;
 
 #[derive(Default)]
 pub struct Builder {
     operations: Vec<PatchOperation>,
     added: Vec<Injected>,
     taken_back: Vec<Injected>,
-    spells_operators: bool,
 }
 
 /// `received` shows which parents exist, since adding under a missing one fails the whole request.
 /// `before` is the same pod with the API server's defaults.
-/// `spells_operators` is for an allow list of tolerations, which takes no omitted one for `Equal`.
-pub fn between(received: &Pod, before: &Pod, after: &Pod, spells_operators: bool) -> Builder {
-    let mut builder = Builder { spells_operators, ..Builder::default() };
+pub fn between(received: &Pod, before: &Pod, after: &Pod, namespace: &ObjectMeta) -> Builder {
+    let mut builder = Builder::default();
     let [apps, inits] = [
         [received, before, after].map(|pod| &pod.spec.containers),
         [received, before, after].map(|pod| &pod.spec.init_containers),
@@ -39,7 +34,7 @@ pub fn between(received: &Pod, before: &Pod, after: &Pod, spells_operators: bool
             );
         }
     }
-    builder.tolerations(&received.spec.tolerations, &after.spec.tolerations);
+    builder.tolerations(&received.spec.tolerations, &after.spec.tolerations, namespace);
     builder
 }
 
@@ -98,12 +93,12 @@ impl Builder {
 
     /// `after` keeps the order of `before`, with some replaced or removed, and some
     /// added at the end.
-    fn tolerations(&mut self, before: &[Toleration], after: &[Toleration]) {
+    fn tolerations(&mut self, before: &[Toleration], after: &[Toleration], namespace: &ObjectMeta) {
         const PATH: &[&str] = &["spec", "tolerations"];
-        let spells_operators = self.spells_operators;
         let written = |toleration: &Toleration| {
             let mut value = json!(toleration);
-            if spells_operators {
+            // A namespace's allow list does not take an omitted operator for `Equal`.
+            if !namespace.annotations().allowed_tolerations.is_empty() {
                 value["operator"] = json!(toleration.operator);
             }
             value
@@ -158,8 +153,7 @@ impl Builder {
         // An object that has no metadata at all did not come from an API server.
         let text =
             (has_news && *metadata != ObjectMeta::default()).then(|| injected::text(entries));
-        let annotation_bytes = text.as_ref().map(|text| injected::KEY.len() + text.len());
-        text.into_iter().for_each(|text| self.annotate(metadata, &text));
+        let annotation_bytes = text.map(|text| self.annotate(metadata, &text));
         Mutation {
             patch: Patch(self.operations),
             added: self.added,
@@ -171,19 +165,18 @@ impl Builder {
 
     /// Ends by putting the annotation of `old` back, if an update drops that too.
     pub fn restoring(mut self, new: &ObjectMeta, old: &ObjectMeta) -> Mutation {
-        let (text, mut annotation_bytes) = (&old.annotations().injected, None);
-        if !self.operations.is_empty() && new.annotations().injected.is_empty() {
-            self.annotate(new, text);
-            annotation_bytes = Some(injected::KEY.len() + text.len());
-        }
+        let is_dropped = !self.operations.is_empty() && new.annotations().injected.is_empty();
+        let annotation_bytes = is_dropped.then(|| self.annotate(new, &old.annotations().injected));
         Mutation { patch: Patch(self.operations), annotation_bytes, ..Mutation::default() }
     }
 
-    fn annotate(&mut self, metadata: &ObjectMeta, text: &str) {
+    /// Returns the size of the annotation.
+    fn annotate(&mut self, metadata: &ObjectMeta, text: &str) -> usize {
         const PATH: &[&str] = &["metadata", "annotations"];
         match metadata.annotations {
             Some(_) => self.add(pointer(PATH, &[injected::KEY]), json!(text)),
             None => self.add(pointer(PATH, &[]), json!({injected::KEY: text})),
         }
+        injected::KEY.len() + text.len()
     }
 }

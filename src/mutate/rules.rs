@@ -1,12 +1,10 @@
 //! Which `defaults` rule each container of a pod follows.
 
+use itertools::Itertools;
 use smallvec::SmallVec;
 
-use crate::checks::Scope;
+use crate::checks::prelude::*;
 use crate::config::{DefaultsRule, WhenFull};
-use crate::model::Text;
-use crate::model::pod::Pod;
-use crate::model::quantity::Quantity;
 
 /// The first rule that matches each container, in the order of `PodSpec::all_containers`.
 pub struct Rules<'a>(SmallVec<[Option<&'a DefaultsRule>; 4]>);
@@ -32,15 +30,9 @@ impl<'a> Rules<'a> {
 
     /// Those that any of the rules has a default for.
     pub fn resources(&self) -> Vec<&'a Text> {
-        let mut names: Vec<&Text> = self
-            .0
-            .iter()
-            .flatten()
-            .flat_map(|rule| rule.requests.keys().chain(rule.limits.keys()))
-            .collect();
-        names.sort();
-        names.dedup();
-        names
+        let rules = self.0.iter().flatten();
+        let names = rules.flat_map(|rule| rule.requests.keys().chain(rule.limits.keys()));
+        names.sorted().dedup().collect()
     }
 
     /// A pod waits as a whole, so each rule that gives it something has to accept that.

@@ -2,11 +2,8 @@
 
 use super::Siblings;
 use super::injected::Reason;
-use crate::cluster::Owner;
-use crate::kinds::Kind;
+use crate::checks::prelude::*;
 use crate::model::meta::OwnerReference;
-use crate::model::pod::Pod;
-use crate::schedule::Context;
 
 /// Kueue marks the pods that it queues with labels and a scheduling gate under this prefix.
 const KUEUE_PREFIX: &str = "kueue.x-k8s.io/";

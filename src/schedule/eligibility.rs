@@ -1,14 +1,9 @@
 //! The rules that would still hold if every node were empty, healthy and uncordoned.
 
+use super::affinity_targets;
 use super::growth::{self, PoolFit};
 use super::transient::{binding_demand, starting_nodes, taint_passes};
-use super::{Budgeted, Context, PodInfo, affinity_targets, matching};
-use crate::cluster::NodeSet;
-use crate::model::affinity::PodAffinityTerm;
-use crate::model::amounts::Amounts;
-use crate::model::label_keys::HOSTNAME;
-use crate::model::selector::NodeSelector;
-use crate::model::{Text, resources};
+use crate::schedule::prelude::*;
 
 #[derive(Clone, Copy)]
 pub enum Filter<'a> {
@@ -92,6 +87,16 @@ impl<'a> Eligible<'a> {
 
     pub fn is_empty(&self) -> bool {
         self.nodes.is_empty() && self.pools.is_empty()
+    }
+
+    /// The filters that remove a node, each with the nodes that are left before it and after it.
+    pub fn funnel(&self, cx: &Context) -> impl Iterator<Item = (Filter<'a>, NodeSet, NodeSet)> {
+        let mut left = cx.cluster.nodes().all().clone();
+        self.filters.iter().filter_map(move |(filter, passing)| {
+            let before = (!left.is_within(passing)).then(|| left.clone())?;
+            left &= passing;
+            Some((*filter, before, left.clone()))
+        })
     }
 
     /// Whether a node that suits the pod may yet be added.

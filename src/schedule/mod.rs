@@ -18,6 +18,7 @@ pub mod forecast;
 pub mod growth;
 pub mod matching;
 mod pod_info;
+pub mod prelude;
 pub mod proof;
 pub mod selected;
 pub mod simulator;

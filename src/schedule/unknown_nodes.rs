@@ -1,20 +1,15 @@
 //! Whether a node of unknown shape could serve one particular pod. If so, a problem that it has
 //! with the known nodes proves nothing.
 
-use super::eligibility::{Eligible, Filter};
+use super::eligibility::Filter;
 use super::growth::groups::{self, Groups};
 use super::growth::promise::{self, Needs, Promise, Source};
 use super::growth::{HiddenGrowth, hidden};
 use super::transient::starting_nodes;
-use super::{Budgeted, Context, PodInfo};
-use crate::cluster::{GrowthSign, Key, Topology};
-use crate::kinds::Kind;
-use crate::model::amounts::Amounts;
-use crate::model::label_keys::{self, HOSTNAME, INSTANCE_TYPE, KARPENTER_POOL, REGION, ZONE};
-use crate::model::pod::PodSpec;
-use crate::model::selector::{Operator, Requirement};
+use crate::cluster::{GrowthSign, Topology};
+use crate::model::label_keys::{INSTANCE_TYPE, KARPENTER_POOL, REGION, ZONE};
 use crate::model::value_set::ValueSet;
-use crate::model::{Text, resources};
+use crate::schedule::prelude::*;
 
 const UNINITIALIZED: &str = "node.cloudprovider.kubernetes.io/uninitialized";
 const COMPUTE_CLASS: &str = "cloud.google.com/compute-class";

@@ -3,15 +3,9 @@
 use super::funnel::{largest, untolerated};
 use crate::checks::prelude::*;
 use crate::checks::{edits, hints};
-use crate::cluster::NodeSet;
-use crate::model::amounts::Amounts;
-
+use crate::diagnostic::largest_container;
 use crate::model::prose::capitalised;
-use crate::model::resources::{CPU, MEMORY, PODS, Side};
-use crate::model::selector::{NodeSelector, Operator, Requirement};
-use crate::model::taint::Taint;
 use crate::schedule::eligibility::Filter;
-use crate::schedule::matching;
 
 /// Labels with these words name a platform, a device or a pool: no other node will do instead.
 const ESSENTIAL: [&str; 10] = [
@@ -60,13 +54,13 @@ impl Step {
 
     /// Does without some required labels, unless they are what the pod is for.
     fn without<'r>(
-        mut labels: impl Iterator<Item = &'r Requirement>,
+        labels: impl IntoIterator<Item = &'r Requirement>,
         shown: String,
         remove: Edit,
     ) -> Self {
         let is_essential =
             |r: &Requirement| ESSENTIAL.iter().any(|word| r.key.to_lowercase().contains(word));
-        match labels.any(is_essential) {
+        match labels.into_iter().any(is_essential) {
             true => Self::default(),
             false => Self::edit(format!("remove {shown}"), [remove]),
         }
@@ -152,10 +146,7 @@ fn mend(
                         .chain([selector.join(&new.key).set(new.values.first())]);
                     (Step::meant(format!("{}={}", new.key, Few::of(&new.values)), edits), passing)
                 }
-                None => (
-                    Step::without([&typed].into_iter(), format!("{key}={value}"), remove),
-                    left.clone(),
-                ),
+                None => (Step::without([&typed], format!("{key}={value}"), remove), left.clone()),
             }
         }
         Filter::NodeAffinity(required) => {
@@ -222,12 +213,7 @@ fn mend(
 /// A request is edited only if its unit is a slip, or it is close to the room that a node has.
 fn mend_size(pod: &PodInfo, resource: &str, amounts: [i64; 3]) -> Step {
     let [asked, largest, free] = amounts.map(|amount| Amounts::to_quantity(resource, amount));
-    let own = pod
-        .spec()
-        .all_containers()
-        .map(|c| c.amounts(Side::Requests).amount(resource))
-        .max()
-        .unwrap_or_default();
+    let (_, own) = largest_container(pod, Side::Requests, resource);
     let meant = match resource {
         // Machines have 128 or 192 cpus, and none has 250 or 500.
         CPU if own.units() >= 100
@@ -293,11 +279,7 @@ fn mend_affinity(
                     (passing, keeps_any) = (passing & &meeting, true);
                     Step::meant(new.to_string(), [own.set(&new)])
                 }
-                None => Step::without(
-                    [requirement].into_iter(),
-                    requirement.to_string(),
-                    Edit::Remove(own),
-                ),
+                None => Step::without([requirement], requirement.to_string(), Edit::Remove(own)),
             });
         }
         // A term with nothing left in it would match no node.

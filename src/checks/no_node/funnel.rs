@@ -1,28 +1,17 @@
 //! Words for what each filter leaves of the nodes.
 
+use itertools::Itertools;
+
 use crate::checks::hints;
 use crate::checks::prelude::*;
-use crate::cluster::NodeSet;
-use crate::model::amounts::Amounts;
-use crate::model::resources::PODS;
-use crate::model::selector::NodeSelector;
-use crate::model::taint::Taint;
 use crate::schedule::eligibility::Filter;
-use crate::schedule::matching;
 use crate::schedule::transient::taint_passes;
 
 /// What each rule leaves of the nodes, for the rules that remove any.
 pub fn describe(cx: &Context, pod: &PodInfo, eligible: &Eligible) -> Option<String> {
-    let mut left = cx.cluster.nodes().all().clone();
-    let mut steps = Vec::new();
-    for (rule, passing) in &eligible.filters {
-        if !left.is_within(passing) {
-            let after = left.clone() & passing;
-            steps.push(step(cx, pod, *rule, &left, &after));
-            left = after;
-        }
-    }
-    (!steps.is_empty()).then(|| steps.join("; "))
+    let mut steps =
+        eligible.funnel(cx).map(|(rule, before, after)| step(cx, pod, rule, &before, &after));
+    Some(steps.join("; ")).filter(|words| !words.is_empty())
 }
 
 /// The rule as its author wrote it. `removed` are the nodes that it turns down.

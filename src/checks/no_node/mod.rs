@@ -5,7 +5,6 @@ pub mod funnel;
 mod nearest_pool;
 
 use super::prelude::*;
-use crate::model::resources::Side;
 use crate::schedule::eligibility::Filter;
 use crate::schedule::growth;
 
@@ -31,19 +30,10 @@ impl Check for NoNode {
         if let Some(candidate @ Candidate { pod, route: Route::Scheduled(eligible), .. }) =
             subject.candidate()
             && eligible.is_empty()
+            && let Some((last, ..)) = eligible.funnel(scope.cx).last()
         {
-            let mut left = scope.cx.cluster.nodes().all().clone();
-            let mut filters =
-                eligible.filters.iter().filter(|_| !scope.cx.cluster.nodes().all().is_empty());
-            let last = filters.find(|(_, passing)| {
-                left &= passing;
-                left.is_empty()
-            });
-            found.extend(last.map(|&(last, _)| {
-                candidate
-                    .unplaceable(rule(last), Unschedulable { pod, eligible, last })
-                    .on_known_nodes()
-            }));
+            let finding = candidate.unplaceable(rule(last), Unschedulable { pod, eligible, last });
+            found.push(finding.on_known_nodes());
         }
         Ok(())
     }
@@ -89,25 +79,19 @@ impl Violation for Unschedulable<'_> {
             count => format!(" or {}", counted(count, "node pool")),
         };
         let why = funnel::describe(cx, self.pod, self.eligible).unwrap_or_default();
-        let misfit = nearest_pool::nearest(cx, self.pod)
-            .ok()
-            .flatten()
-            .map(|misfit| format!("; {}", misfit.why(cx)));
-        format!(
-            "can never be scheduled on the {nodes}{pools}: {why}{}.",
-            misfit.unwrap_or_default()
-        )
+        let misfit = nearest_pool::nearest(cx, self.pod).unwrap_or_default();
+        let misfit = misfit.map(|misfit| format!("; {}", misfit.why(cx))).unwrap_or_default();
+        format!("can never be scheduled on the {nodes}{pools}: {why}{misfit}.")
     }
 
     fn fixes(&self, cx: &Context) -> Vec<Fix> {
         // A pod that selects no current node has the pool in mind.
-        let misfit = self
-            .eligible
-            .selected
-            .is_empty()
-            .then(|| nearest_pool::nearest(cx, self.pod).ok()?)
-            .flatten();
-        let for_pool = misfit.and_then(|misfit| misfit.fix(cx, self.pod));
-        for_pool.or_else(|| fix::find(cx, self.pod, self.eligible).ok()).unwrap_or_default()
+        if self.eligible.selected.is_empty()
+            && let Ok(Some(misfit)) = nearest_pool::nearest(cx, self.pod)
+            && let Some(fixes) = misfit.fix(cx, self.pod)
+        {
+            return fixes;
+        }
+        fix::find(cx, self.pod, self.eligible).unwrap_or_default()
     }
 }

@@ -2,13 +2,7 @@
 
 use crate::checks::edits;
 use crate::checks::prelude::*;
-use crate::model::amounts::Amounts;
-use crate::model::label_keys::{self, HOSTNAME};
 use crate::model::near_miss;
-use crate::model::pod::PodSpec;
-use crate::model::pool::Pool;
-use crate::model::selector::{Operator, Requirement};
-use crate::model::taint::{Effect, Taint, Toleration};
 use crate::schedule::growth::promise::{self, Needs, Promise};
 use crate::schedule::growth::{self, groups::Groups};
 

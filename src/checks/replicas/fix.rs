@@ -6,9 +6,7 @@ use super::TooMany;
 use crate::checks::edits;
 use crate::checks::plan::Plan;
 use crate::checks::prelude::*;
-use crate::model::affinity::{NodePolicy, Spread, WhenUnsatisfiable};
-use crate::model::pod::PodSpec;
-use crate::schedule::filters::{Rejections, UnschedulableReason};
+use crate::model::affinity::{NodePolicy, WhenUnsatisfiable};
 use crate::schedule::forecast::Stall;
 use crate::schedule::proof::{Limit, LowMinimum};
 
@@ -37,12 +35,9 @@ pub fn find(cx: &Context, &TooMany { candidate, update, ref bound, .. }: &TooMan
         edited.and_then(|edited| fitting(cx, &edited, update)) == Ok(update.replicas())
     };
     let fitting = fitting(cx, candidate, update).unwrap_or(bound.pods).max(1);
-    let fewer = |or: &str| {
-        Fix::one(
-            format!("Use {}{or}.", counted(fitting, "replica")),
-            [update.count_path().set(fitting)],
-        )
-    };
+    let (replicas, scale_down) =
+        (counted(fitting, "replica"), || [update.count_path().set(fitting)]);
+    let fewer = |or: &str| Fix::one(format!("Use {replicas}{or}."), scale_down());
     match &bound.limit {
         Limit::Spread(spread, cause) => {
             // Sets one field of this constraint, or of all, if that lets every replica run.
@@ -69,10 +64,9 @@ pub fn find(cx: &Context, &TooMany { candidate, update, ref bound, .. }: &TooMan
             let taints = |on_all| {
                 set("nodeTaintsPolicy", json!(honor), on_all, &|s| s.node_taints_policy = honor)
             };
-            let domains = if let LowMinimum::TooFewDomains(count) = cause {
-                i32::try_from(*count).ok()
-            } else {
-                None
+            let domains = match cause {
+                LowMinimum::TooFewDomains(count) => i32::try_from(*count).ok(),
+                _ => None,
             };
             let soften = |pod: &mut PodSpec| {
                 pod.topology_spread_constraints
@@ -107,13 +101,9 @@ pub fn find(cx: &Context, &TooMany { candidate, update, ref bound, .. }: &TooMan
             fewer(", or make the rule preferred")
         }
         Limit::OnePerDomain(_) | Limit::AntiAffinity(_) => fewer(""),
-        Limit::HostPort | Limit::Size => Fix::cluster_first(
-            "Add nodes.",
-            Fix::one(
-                format!("Or use {}.", counted(fitting, "replica")),
-                [update.count_path().set(fitting)],
-            ),
-        ),
+        Limit::HostPort | Limit::Size => {
+            Fix::cluster_first("Add nodes.", Fix::one(format!("Or use {replicas}."), scale_down()))
+        }
     }
 }
 

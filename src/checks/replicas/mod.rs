@@ -16,13 +16,12 @@ impl Check for Replicas {
     const READS: Kinds = enum_set!(NODE_KINDS | Kind::Pod);
 
     fn run<'a>(scope: &'a Scope, subject: &'a Subject, found: &mut Findings<'a>) -> Budgeted<()> {
-        if let Some(candidate @ Candidate { pod, update: Some(update), route, .. }) =
-            subject.candidate()
-            && let Some(eligible) = route.eligible().filter(|_| !candidate.is_daemon())
+        if let Some((candidate, update)) = subject.workload()
+            && let Some(eligible) = candidate.route.eligible().filter(|_| !candidate.is_daemon())
             && update.replicas() > update.kept.placed().max(1)
             && !candidate.is_sure_to_run(scope.cx, update.replicas())?
         {
-            let bound = update.max_replicas(scope.cx, pod, eligible)?;
+            let bound = update.max_replicas(scope.cx, candidate.pod, eligible)?;
             if let excess @ 1.. = update.replicas().saturating_sub(bound.pods) {
                 let finding =
                     Finding::never(&TOO_MANY, TooMany { candidate, update, eligible, bound });

@@ -1,10 +1,7 @@
 //! Words for a replica bound.
 
 use crate::checks::prelude::*;
-use crate::model::affinity::Spread;
-use crate::model::amounts::Amounts;
 use crate::model::label_keys::domain_noun;
-use crate::model::resources::PODS;
 use crate::schedule::proof::{Bound, Limit, LowMinimum};
 
 pub fn why(cx: &Context, pod: &PodInfo, eligible: &Eligible, bound: &Bound) -> String {

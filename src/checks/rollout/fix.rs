@@ -4,10 +4,7 @@ use super::{STRATEGY, spans_revisions};
 use crate::checks::edits::places;
 use crate::checks::plan::Plan;
 use crate::checks::prelude::*;
-use crate::model::affinity::Spread;
 use crate::model::label_keys::TEMPLATE_HASH;
-use crate::model::selector::Operator;
-use crate::schedule::ExistingPods;
 use crate::schedule::filters::spread::SpreadScope;
 
 pub(super) fn replace_in_place() -> Vec<Fix> {

@@ -6,11 +6,8 @@ mod quota;
 use super::prelude::*;
 use super::replicas::reason;
 use crate::kinds::deployment::RollingBounds;
-use crate::kinds::resource_quota::Charge;
 use crate::kinds::workload::IntOrPercent;
-use crate::model::amounts::Amounts;
-use crate::model::label_keys::{self, domain_noun};
-use crate::model::selector::LabelSelector;
+use crate::model::label_keys::domain_noun;
 use crate::schedule::proof::rollout::{self as proof, Step};
 use crate::schedule::proof::{Bound, Limit};
 
@@ -30,10 +27,8 @@ impl Check for Rollouts {
     const READS: Kinds = enum_set!(Kind::ResourceQuota | Kind::Pod);
 
     fn run<'a>(scope: &'a Scope, subject: &'a Subject, found: &mut Findings<'a>) -> Budgeted<()> {
-        let Some(candidate @ Candidate { pod, update: Some(update), .. }) = subject.candidate()
-        else {
-            return Ok(());
-        };
+        let Some((candidate, update)) = subject.workload() else { return Ok(()) };
+        let pod = candidate.pod;
         let Some(bounds) = update.rolling_bounds().filter(|_| !pod.pod.metadata.skips_placement())
         else {
             return Ok(());

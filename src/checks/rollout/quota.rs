@@ -4,7 +4,6 @@ use super::Rollout;
 use crate::checks::prelude::*;
 use crate::checks::workload_quota;
 use crate::kinds::deployment::RollingBounds;
-use crate::kinds::resource_quota::{self, Charge, Consumer};
 
 /// A step that needs more than a quota has left.
 pub struct Step {
@@ -31,10 +30,8 @@ impl Rollout<'_> {
             let quota = quotas.iter().find(|quota| quota.metadata.name == charge.quota)?;
             let groups = own.whole_groups(cx).filter(|group| group.staying() > 0);
             let pods = groups.map(|group| Consumer::Pod(&group.shape.traits.footprint));
-            let cost =
-                |pod| if quota.covers(pod) { pod.charge(&charge.resource) } else { Quantity::ZERO };
-            let old = pods.map(cost).min()?;
-            charge.used = charge.used - workload_quota::usage(cx, own, quota, &charge.resource).0;
+            let old = pods.map(|pod| workload_quota::cost(quota, &charge.resource, pod)).min()?;
+            charge.used = charge.used - workload_quota::usage(cx, own, quota, &charge.resource);
             Some((charge, old))
         })
     }

@@ -3,9 +3,6 @@
 use super::reasons;
 use crate::checks::plan;
 use crate::checks::prelude::*;
-use crate::cluster::NodeSet;
-use crate::model::amounts::Amounts;
-use crate::schedule::filters::{Rejections, UnschedulableReason};
 
 pub struct Partial<'a> {
     pub pod: &'a PodInfo,

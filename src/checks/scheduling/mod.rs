@@ -7,6 +7,7 @@ pub mod reasons;
 mod replicas;
 mod rollout;
 
+use self::pending::OnOwnNode;
 pub use self::pending::Pending;
 use self::replicas::Shortfall;
 use super::assigned_node::NOT_YET;
@@ -15,7 +16,7 @@ use super::plan::{Outcome, Plan};
 use super::prelude::*;
 use super::rollout::HANGS;
 use super::volume_words::VOLUME_KINDS;
-use crate::schedule::filters::Rejections;
+use crate::kinds::deployment::RollingBounds;
 use crate::schedule::forecast::Stall;
 
 const NEW_NODE: Rule =
@@ -85,22 +86,21 @@ impl Forecaster for Scheduling {
         let Some(mut plan) = Plan::new(cx, candidate, replicas)? else { return Ok(Vec::new()) };
         let outcome = plan.run()?;
         let preempts = preemption::of(scope, candidate, &outcome);
-        let stalled = match outcome.outdated > 0 && outcome.stall.is_some() && rolls(candidate) {
-            true => stalled_rollout(cx, candidate, plan, outcome)?,
-            false => stalled(cx, candidate, outcome),
+        let stalled = match candidate.update.and_then(Update::rolling_bounds) {
+            Some(bounds) if outcome.outdated > 0 && outcome.stall.is_some() => {
+                stalled_rollout(cx, candidate, bounds, plan, outcome)?
+            }
+            _ => stalled(cx, candidate, outcome),
         };
         Ok(stalled.into_iter().chain(preempts).collect())
     }
-}
-
-fn rolls(candidate: &Candidate) -> bool {
-    candidate.update.and_then(Update::rolling_bounds).is_some()
 }
 
 /// The strategy is to blame only if the replicas would run without their predecessors.
 fn stalled_rollout<'a>(
     cx: &'a Context,
     candidate: &'a Candidate,
+    bounds: RollingBounds,
     mut plan: Plan<'a>,
     outcome: Outcome<'a>,
 ) -> Budgeted<Option<Warning<'a>>> {
@@ -111,8 +111,9 @@ fn stalled_rollout<'a>(
             stalled(cx, candidate, all_at_once)
         }
         Some(Stall::Unschedulable(..)) if gets_a_node => None,
-        Some(Stall::Unschedulable(..)) => {
-            rollout::Hangs::of(candidate, outcome).map(|it| Warning::waits(&HANGS, it))
+        Some(Stall::Unschedulable(_, rejections)) => {
+            let outcome = Outcome { stall: None, ..outcome };
+            Some(Warning::waits(&HANGS, rollout::Hangs { candidate, bounds, outcome, rejections }))
         }
         _ => stalled(cx, candidate, outcome),
     })
@@ -124,21 +125,21 @@ fn stalled<'a>(
     mut outcome: Outcome<'a>,
 ) -> Option<Warning<'a>> {
     let is_enough = !candidate.is_daemon() && outcome.scheduled >= candidate.replicas();
-    let (index, rejections): (u64, Rejections) =
-        match outcome.stall.take().filter(|_| !is_enough)? {
-            Stall::Unschedulable(index, rejections) => (index, rejections),
-            Stall::Quota(charge) => {
-                return Some(Warning::waits(
-                    &QUOTA_STOPS,
-                    replicas::Refused { update: candidate.update?, charge },
-                ));
-            }
-            Stall::Budgets(_) => return None,
-        };
-    let Some(eligible) = candidate.route.eligible() else {
-        return pending::OnOwnNode::of(candidate, &outcome, &rejections)
-            .map(|it| Warning::waits(&NOT_YET, it));
+    let (index, rejections) = match outcome.stall.take().filter(|_| !is_enough)? {
+        Stall::Unschedulable(index, rejections) => (index, rejections),
+        Stall::Quota(charge) => {
+            return Some(Warning::waits(
+                &QUOTA_STOPS,
+                replicas::Refused { update: candidate.update?, charge },
+            ));
+        }
+        Stall::Budgets(_) => return None,
     };
+    if let Route::Assigned(node) = candidate.route {
+        let (scheduled, reason) = (outcome.scheduled, rejections.reasons().next()?);
+        return Some(Warning::waits(&NOT_YET, OnOwnNode { candidate, node, scheduled, reason }));
+    }
+    let eligible = candidate.route.eligible()?;
     let pending = |rejections| {
         let pending = Pending::new(cx, candidate, eligible, rejections);
         Warning::waits(pending.rule(), pending)

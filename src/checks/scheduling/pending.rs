@@ -4,11 +4,7 @@ use super::{BESIDE_DAEMONS, BY_PODS, NEW_NODE, NOT_NOW, reasons};
 use crate::checks::assigned_node;
 use crate::checks::edits;
 use crate::checks::no_node::funnel;
-use crate::checks::plan::Outcome;
 use crate::checks::prelude::*;
-use crate::model::amounts::Amounts;
-use crate::model::resources::Side;
-use crate::schedule::filters::{Rejections, UnschedulableReason};
 
 pub struct Pending<'a> {
     pod: &'a PodInfo,
@@ -117,26 +113,10 @@ impl Violation for Pending<'_> {
 
 /// The node that the pod names has no room for it.
 pub struct OnOwnNode<'a> {
-    candidate: &'a Candidate<'a>,
-    node: &'a Text,
-    scheduled: u64,
-    reason: UnschedulableReason<'a>,
-}
-
-impl<'a> OnOwnNode<'a> {
-    pub fn of(
-        candidate: &'a Candidate,
-        outcome: &Outcome,
-        rejections: &Rejections<'a>,
-    ) -> Option<Self> {
-        let Route::Assigned(node) = candidate.route else { return None };
-        Some(Self {
-            candidate,
-            node,
-            scheduled: outcome.scheduled,
-            reason: rejections.reasons().next()?,
-        })
-    }
+    pub candidate: &'a Candidate<'a>,
+    pub node: &'a Text,
+    pub scheduled: u64,
+    pub reason: UnschedulableReason<'a>,
 }
 
 impl Violation for OnOwnNode<'_> {

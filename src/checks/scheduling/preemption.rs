@@ -4,7 +4,6 @@ use super::PREEMPTS;
 use crate::checks::forecast::Warning;
 use crate::checks::plan::Outcome;
 use crate::checks::prelude::*;
-use crate::cluster::BoundPod;
 
 pub fn of<'a>(scope: &'a Scope, candidate: &'a Candidate, end: &Outcome) -> Option<Warning<'a>> {
     let (pod, victims, lost) = (candidate.pod, end.victims.clone(), end.lost_victims);

@@ -2,10 +2,7 @@
 
 use crate::checks::prelude::*;
 use crate::checks::volume_words;
-use crate::model::amounts::Amounts;
-use crate::model::resources::PODS;
 use crate::schedule::filters::volumes::VolumeConflict;
-use crate::schedule::filters::{Rejections, UnschedulableReason};
 
 /// `of 4 suitable nodes, a cordon rules out 1; a lack of pod slots rules out 3`
 pub fn describe(rejections: &Rejections) -> String {

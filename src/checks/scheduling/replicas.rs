@@ -3,8 +3,6 @@
 use super::{BY_LUCK, REPLICA_STOPS, ROLLOUT_STOPS, SOME_WAIT, reasons};
 use crate::checks::plan::Outcome;
 use crate::checks::prelude::*;
-use crate::kinds::resource_quota::Charge;
-use crate::schedule::filters::Rejections;
 use crate::schedule::filters::volumes::VolumeConflict;
 
 pub struct Shortfall<'a> {

@@ -1,11 +1,7 @@
 //! Cordons, and the taints that pass. Lasting taints have already left a node out.
 
-use super::reason::UnschedulableReason;
-use crate::cluster::{NodeId, NodeSet};
-use crate::model::taint::{Taint, Toleration};
-use crate::schedule::eligibility::Eligible;
+use crate::schedule::prelude::*;
 use crate::schedule::snapshot::Snapshot;
-use crate::schedule::{Context, PodInfo};
 
 #[derive(Default)]
 pub struct NodeConditions<'a> {

@@ -1,12 +1,8 @@
 //! Required pod affinity and anti-affinity.
 
-use super::reason::UnschedulableReason;
-use crate::cluster::{BoundPod, Common, NodeId};
-use crate::model::Text;
-use crate::model::affinity::PodAffinityTerm;
+use crate::cluster::Common;
 use crate::schedule::domain_counts::DomainCounts;
-use crate::schedule::existing_pods::ExistingPods;
-use crate::schedule::{Budgeted, Context, PodInfo, terms};
+use crate::schedule::prelude::*;
 
 /// A pod counts only if it matches all the terms, and then once for each.
 pub struct Affinity<'a> {

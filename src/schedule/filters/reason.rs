@@ -3,10 +3,7 @@
 use smol_str::ToSmolStr;
 
 use super::volumes::VolumeConflict;
-use crate::cluster::{NodeId, NodeSet};
-use crate::model::Text;
-use crate::model::affinity::Spread;
-use crate::model::taint::Taint;
+use crate::schedule::prelude::*;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum UnschedulableReason<'a> {

@@ -4,11 +4,8 @@ use std::borrow::Cow;
 
 use foldhash::HashMap;
 
-use super::reason::UnschedulableReason;
-use crate::cluster::{BoundPod, NodeId};
-use crate::model::amounts::Amounts;
 use crate::model::pod::Port;
-use crate::schedule::PodInfo;
+use crate::schedule::prelude::*;
 use crate::schedule::snapshot::Snapshot;
 
 pub struct NodeResources<'a> {

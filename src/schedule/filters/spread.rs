@@ -1,14 +1,8 @@
 //! Topology spread: which nodes count, and how many matching pods each domain holds.
 
-use super::reason::UnschedulableReason;
-use crate::cluster::{BoundPod, NodeId, NodeSet};
-use crate::model::Text;
-use crate::model::affinity::Spread;
 use crate::schedule::domain_counts::DomainCounts;
-use crate::schedule::eligibility::Eligible;
-use crate::schedule::existing_pods::ExistingPods;
+use crate::schedule::prelude::*;
 use crate::schedule::selected::Selected;
-use crate::schedule::{Budgeted, Context, PodInfo, terms};
 
 /// The nodes and pods that one constraint looks at.
 pub struct SpreadScope<'a> {

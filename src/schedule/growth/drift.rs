@@ -2,16 +2,8 @@
 
 use super::groups::Groups;
 use super::promise;
-use crate::cluster::{Members, NodeSet};
-use crate::model::Text;
-use crate::model::amounts::Amounts;
-use crate::model::pool::Pool;
-use crate::model::quantity::Quantity;
-use crate::model::resources::{self, Resources};
-use crate::model::selector::Requirement;
-use crate::model::taint::Taint;
+use crate::schedule::prelude::*;
 use crate::schedule::transient::{starting_nodes, taint_passes};
-use crate::schedule::{Context, matching};
 
 /// What a node of the pool contradicts.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -5,8 +5,6 @@
 
 use foldhash::HashMap;
 
-use crate::cluster::{Members, NodeSet};
-use crate::kinds::Kind;
 use crate::kinds::config_map::{self, ConfigMap, Status};
 use crate::kinds::machine_deployment::MachineDeployment;
 use crate::kinds::machine_pool::MachinePool;
@@ -14,8 +12,7 @@ use crate::kinds::machine_set::MachineSet;
 use crate::kinds::machines::Machines;
 use crate::model::label_keys::{CONTROL_PLANE, GKE_POOL, INSTANCE_TYPE, KARPENTER_POOL, KOPS_POOL};
 use crate::model::pool::NodeGroup;
-use crate::model::resources::{CPU, MEMORY};
-use crate::schedule::Context;
+use crate::schedule::prelude::*;
 use crate::schedule::transient::starting_nodes;
 
 #[derive(Default)]

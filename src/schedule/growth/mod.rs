@@ -14,13 +14,8 @@ use self::groups::Groups;
 pub use self::hidden::{HiddenGrowth, hidden_growth};
 use self::promise::{Needs, Promise};
 use super::transient::{binding_demand, starting_nodes};
-use super::{Budgeted, Context, PodInfo, matching};
-use crate::cluster::{Members, NodeSet, Nodes};
-use crate::model::Text;
-use crate::model::amounts::Amounts;
-use crate::model::label_keys::{self, HOSTNAME};
-use crate::model::pool::Pool;
-use crate::model::selector::Requirement;
+use crate::cluster::Nodes;
+use crate::schedule::prelude::*;
 
 /// The pools that describe their nodes, and the node groups that have a node to copy.
 pub fn pools<'a>(cx: &Context<'a>) -> impl Iterator<Item = &'a Pool> + use<'a> {

@@ -2,18 +2,11 @@
 
 use super::drift;
 use super::groups::Groups;
-use crate::cluster::NodeSet;
 use crate::kinds::ec2_node_class::EC2NodeClass;
-use crate::model::Text;
-use crate::model::affinity::PodAffinityTerm;
-use crate::model::amounts::Amounts;
-use crate::model::label_keys::{self, HOSTNAME};
-use crate::model::pool::Pool;
-use crate::model::selector::{Operator, Requirement};
-use crate::model::taint::Taint;
 use crate::model::value_set::ValueSet;
+use crate::schedule::affinity_targets;
+use crate::schedule::prelude::*;
 use crate::schedule::transient::taint_passes;
-use crate::schedule::{Budgeted, Context, PodInfo, affinity_targets, matching};
 
 /// A pool's description of the nodes that it can add.
 #[derive(Clone, Copy)]

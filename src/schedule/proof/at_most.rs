@@ -10,14 +10,11 @@ use foldhash::HashMap;
 
 use super::capacity::Capacity;
 use super::room::{ENDLESS, Room};
-use crate::cluster::{DomainId, NodeId, NodeSet, NodeUsage};
-use crate::model::Text;
-use crate::model::affinity::Spread;
+use crate::cluster::{DomainId, NodeUsage};
 use crate::schedule::domain_counts::DomainCounts;
-use crate::schedule::eligibility::Eligible;
 use crate::schedule::filters::pod_affinity::AntiAffinity;
 use crate::schedule::filters::spread::SpreadScope;
-use crate::schedule::{Budgeted, Context, ExistingPods, OwnPods, PodInfo, terms};
+use crate::schedule::prelude::*;
 
 /// All eligible nodes and pools are taken at their best, with only these pods on them.
 #[derive(Clone, Copy)]

@@ -3,11 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::room::{ENDLESS, Room};
-use crate::cluster::{DomainId, Members, NodeSet, Topology};
-use crate::model::Text;
-use crate::model::label_keys::HOSTNAME;
+use crate::cluster::{DomainId, Topology};
 use crate::schedule::growth::{PoolFit, Reach};
-use crate::schedule::{Budgeted, Context};
+use crate::schedule::prelude::*;
 
 pub struct Capacity<'a> {
     cx: &'a Context<'a>,

@@ -1,11 +1,7 @@
 //! A pod that names its node, or is bound by hand, meets only the kubelet's checks.
 
-use crate::cluster::NodeId;
-use crate::model::amounts::Amounts;
-use crate::model::taint::{Effect, Taint};
-use crate::model::{Text, label_keys};
+use crate::schedule::prelude::*;
 use crate::schedule::transient::{binding_demand, starting_nodes, taint_passes};
-use crate::schedule::{Budgeted, Context, PodInfo, matching};
 
 /// Why a kubelet would always refuse a pod.
 pub enum KubeletRejection<'a> {

@@ -4,14 +4,10 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::conflict::{ClaimName, VolumeConflict};
-use crate::cluster::{Members, NodeId, NodeSet};
 use crate::kinds::persistent_volume::SlimVolume;
 use crate::kinds::storage_class::StorageClass;
-use crate::model::Text;
-use crate::model::quantity::Quantity;
-use crate::model::selector::{NodeSelectorTerm, Operator, Requirement};
 use crate::model::volume::ClaimSpec;
-use crate::schedule::{Budgeted, Context, matching};
+use crate::schedule::prelude::*;
 
 pub struct CandidateVolumes<'a> {
     pub spec: &'a ClaimSpec,

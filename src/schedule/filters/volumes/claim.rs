@@ -4,16 +4,13 @@ use std::rc::Rc;
 
 use super::candidates::{CandidateVolumes, reach};
 use super::conflict::{ClaimName, VolumeConflict};
-use crate::cluster::{Cluster, Members};
-use crate::kinds::Kind;
+use crate::cluster::Cluster;
 use crate::kinds::persistent_volume::{Phase, SlimVolume};
 use crate::kinds::persistent_volume_claim::{Claim, PersistentVolumeClaim, Unbound};
 use crate::kinds::storage_class::StorageClass;
 use crate::kinds::workload::Workload;
-use crate::model::Text;
-use crate::model::pod::Pod;
 use crate::model::volume::{AccessModes, ClaimSpec, ClaimTemplate};
-use crate::schedule::{Budgeted, Context, PodInfo};
+use crate::schedule::prelude::*;
 
 /// A claim is usually applied together with its pod, and is Pending for a moment.
 const BINDING_SECONDS: i64 = 120;
