@@ -4,7 +4,6 @@ use super::prelude::*;
 use super::scheduling::{BY_PODS, Pending};
 use crate::config::Action;
 use crate::schedule::filters::CycleState;
-use crate::schedule::snapshot::Snapshot;
 
 pub struct BlockedByPods;
 

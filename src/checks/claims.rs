@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use super::prelude::*;
 use super::volume_words as words;
-use crate::kinds::storage_class::StorageClass;
 use crate::model::near_miss;
 use crate::schedule::filters::volumes::{
     self, CandidateVolumes, ClaimName, ClaimProblem, ClaimVolume, PodClaim, PodClaims,
@@ -57,7 +56,7 @@ impl Check for Claims {
         let (mut reported, mut asked) = (BTreeSet::new(), BTreeSet::new());
         for ordinal in update.ordinals_to_create(cx, candidate.pod.namespace())?.take(MAX_REPLICAS)
         {
-            claims.set_replica(cx, update.new, ordinal)?;
+            claims.set_replica(update.new, ordinal)?;
             for (at, claim) in
                 claims.all.iter().enumerate().filter(|(_, it)| it.name.is_of_replica())
             {

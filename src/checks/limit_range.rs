@@ -8,7 +8,6 @@ use super::prelude::*;
 use super::{edits, workload_quota};
 use crate::diagnostic::largest_container;
 use crate::kinds::limit_range::LimitItem;
-use crate::kinds::persistent_volume_claim::PersistentVolumeClaim;
 
 const MIN: Rule = Setting::LimitRange
     .rule("limit-range-min", "An amount is below a LimitRange's `min`, or missing");

@@ -24,6 +24,7 @@ pub mod prelude {
     pub use crate::diagnostic::{
         Edit, Finding, Fix, NODE_KINDS, Path, Remark, Rule, Setting, Verdict, Violation,
     };
+    pub use crate::kinds::deployment::RollingBounds;
     pub use crate::kinds::horizontal_pod_autoscaler::Autoscaler;
     pub use crate::kinds::limit_range::{LimitRange, LimitType};
     pub use crate::kinds::resource_quota::{self, Charge, Consumer, ResourceQuota};

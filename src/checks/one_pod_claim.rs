@@ -3,7 +3,6 @@
 use super::prelude::*;
 use super::rollout::fix::recreate;
 use super::volume_words as words;
-use crate::kinds::persistent_volume_claim::PersistentVolumeClaim;
 use crate::model::volume::AccessModes;
 use crate::schedule::filters::volumes::ClaimName;
 

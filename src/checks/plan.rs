@@ -253,16 +253,9 @@ impl<'a> Candidate<'a> {
         else {
             return Ok(false);
         };
-        let quotas: Vec<_> = cx
-            .cluster
-            .all::<resource_quota::ResourceQuota>(pod.namespace())
-            .take_while(|_| self.update.is_some())
-            .collect();
-        let is_tight = |charge: &Charge| charge.asked.times(missing) > charge.left();
-        if resource_quota::charges(&quotas, Consumer::Pod(&pod.footprint), None)
-            .iter()
-            .any(is_tight)
-        {
+        let quotas = cx.cluster.all::<ResourceQuota>(pod.namespace());
+        let quotas: Vec<_> = quotas.take_while(|_| self.update.is_some()).collect();
+        if self.charges(&quotas).iter().any(|charge| charge.asked.times(missing) > charge.left()) {
             return Ok(false);
         }
         let mut state = CycleState::new(cx, pod, eligible, self.owner().as_ref())?;

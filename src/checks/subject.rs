@@ -7,7 +7,6 @@ use super::plan;
 use super::prelude::*;
 use super::volume_words::VOLUME_KINDS;
 use crate::cluster::Mount;
-use crate::kinds::persistent_volume_claim::PersistentVolumeClaim;
 use crate::kinds::service::Service;
 
 /// The cluster, and the namespace that an object is in, with its policies.
@@ -104,6 +103,11 @@ impl<'a> Candidate<'a> {
             }
             None => update.kept.placed() < update.replicas(),
         }
+    }
+
+    /// What one such pod costs.
+    pub fn charges(&self, quotas: &[&ResourceQuota]) -> Vec<Charge> {
+        resource_quota::charges(quotas, Consumer::Pod(&self.pod.footprint), None)
     }
 
     /// A finding that the nodes can hold none of the pods. That is normal for a daemon.

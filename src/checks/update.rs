@@ -3,7 +3,6 @@
 use super::prelude::*;
 use crate::cluster::{Group, Shape};
 use crate::kinds::custom::PodSelector;
-use crate::kinds::deployment::RollingBounds;
 use crate::kinds::priority_class::PriorityClass;
 use crate::kinds::workload::PodSet;
 use crate::model::label_keys::{REVISION_HASH, TEMPLATE_HASH};

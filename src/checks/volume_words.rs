@@ -1,7 +1,6 @@
 //! Words and paths for a pod's volumes.
 
 use super::prelude::*;
-use crate::kinds::storage_class::StorageClass;
 use crate::model::volume::Volume;
 use crate::schedule::filters::volumes::{ClaimName, VolumeConflict};
 

@@ -3,7 +3,7 @@
 use super::prelude::*;
 use super::quota;
 use crate::cluster::Group;
-use crate::kinds::persistent_volume_claim::{Claim, PersistentVolumeClaim};
+use crate::kinds::persistent_volume_claim::Claim;
 
 const TOO_SMALL: Rule =
     Setting::Quota.rule("quota-too-small", "A workload needs more than a quota's `hard`");

@@ -69,12 +69,10 @@ impl<'a> Conclusion<'a> {
         findings.sort_by_key(|finding| Reverse((finding.refuses(cx), finding.verdict)));
         for finding in findings.iter().take(MAX_SHOWN) {
             if let Some((waivers::NAME_TAKEN, _)) = finding.waiver {
-                let kind = if let Subject::Count { kind, .. } = subject {
-                    Some(*kind)
-                } else {
-                    subject.update().map(|update| update.kind)
-                };
-                self.decision.needs_fresh.extend(kind);
+                self.decision.needs_fresh.extend(match subject {
+                    Subject::Count { kind, .. } => Some(*kind),
+                    _ => subject.update().map(|update| update.kind),
+                });
             }
             let is_other = |other: &Finding| other.refuses(cx) && other.rule != finding.rule;
             let diagnostic = self.weigh(finding, findings.iter().any(is_other));
@@ -141,25 +139,16 @@ impl<'a> Conclusion<'a> {
     pub fn decision(mut self) -> Decision {
         self.ranked.sort_by_key(|(rank, _)| Reverse(*rank));
         let shown = &mut self.decision.diagnostics;
-        for (_, diagnostic) in self.ranked.into_iter().take(MAX_SHOWN) {
-            if !shown
-                .iter()
-                .any(|known| known.reason == diagnostic.reason && known.fixes == diagnostic.fixes)
-            {
-                shown.push(diagnostic);
+        for (_, new) in self.ranked.into_iter().take(MAX_SHOWN) {
+            if !shown.iter().any(|known| known.reason == new.reason && known.fixes == new.fixes) {
+                shown.push(new);
             }
         }
         let unsure = self.read & self.stale;
-        if !unsure.is_empty()
-            && shown
-                .iter()
-                .all(|diagnostic| diagnostic.verdict < Verdict::Unknown && !diagnostic.denies)
-        {
-            shown.push(Diagnostic::new(
-                &NOT_CHECKED,
-                Verdict::Unknown,
-                &format!("not fully checked: {}.", not_fresh(unsure)),
-            ));
+        let admits = |it: &Diagnostic| it.verdict < Verdict::Unknown && !it.denies;
+        if !unsure.is_empty() && shown.iter().all(admits) {
+            let reason = format!("not fully checked: {}.", not_fresh(unsure));
+            shown.push(Diagnostic::new(&NOT_CHECKED, Verdict::Unknown, &reason));
         }
         self.decision.verdict =
             shown.iter().map(|diagnostic| diagnostic.verdict).max().unwrap_or(Verdict::Fits);

@@ -3,10 +3,9 @@
 use std::cmp::Reverse;
 
 use super::{Change, Decision, Engine, Request};
+use crate::checks::prelude::*;
 use crate::cluster::Cluster;
-use crate::kinds::Kind;
 use crate::kinds::custom::Custom;
-use crate::kinds::workload::Workload;
 
 impl Engine<'_> {
     pub(super) fn decide_custom(

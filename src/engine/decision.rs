@@ -4,8 +4,7 @@ use itertools::Itertools;
 
 use super::explain::Explanation;
 use crate::checks::not_judged;
-use crate::diagnostic::{Fix, Path, Rule, Setting, Verdict};
-use crate::kinds::Kinds;
+use crate::checks::prelude::*;
 use crate::model::prose::one_line;
 
 /// Longer messages are cut: they quote what users wrote.

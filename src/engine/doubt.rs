@@ -2,10 +2,9 @@
 
 use super::part::{Part, Prediction};
 use super::{other_mutators, predict};
-use crate::checks::{self, Findings, SHORTFALL, Scope, Subject, Update};
-use crate::diagnostic::{Finding, Remark, Verdict};
+use crate::checks;
+use crate::checks::prelude::*;
 use crate::mutate::{self, Aim};
-use crate::schedule::{Budgeted, PodInfo};
 
 /// Checks each pod that the API server may make of a part, and returns one with its findings.
 /// One that passes is preferred, with a warning about one that does not.

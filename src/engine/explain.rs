@@ -45,9 +45,9 @@ pub(super) fn figures(
     // Drawing the figures must not spend the decision's budget.
     let cx = &Context::new(scope.cx.cluster, scope.cx.config, scope.cx.now);
     let scope = &Scope { cx, ..*scope };
-    let charges = |(new, old)| resource_quota::charges(scope.quotas, new, old);
     let (Part::Pod(prediction), Subject::Pod(candidate)) = (part, subject) else {
-        let quota = charges(subject.claim_or_service()?);
+        let (new, old) = subject.claim_or_service()?;
+        let quota = resource_quota::charges(scope.quotas, new, old);
         return Some(Explanation { quota, ..Explanation::default() });
     };
     let (sent, Candidate { pod, update, .. }) = (&prediction.sent, candidate);
@@ -55,7 +55,7 @@ pub(super) fn figures(
     let placement = is_placed.then(|| placement(cx, candidate, lists_nodes).ok()).flatten();
     let quota = match update {
         None if scope.is_running => Vec::new(),
-        None => charges((Consumer::Pod(&pod.footprint), None)),
+        None => candidate.charges(scope.quotas),
         Some(update) => {
             let replicas = match &placement {
                 Some(placement) if candidate.is_daemon() => placement.suitable_nodes() as u64,

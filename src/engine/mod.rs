@@ -121,17 +121,10 @@ impl<'a> Engine<'a> {
                 Change::Pod(pod) => Change::PodManifest(pod),
                 other => other,
             };
-            let (scope, request) =
-                (Scope { is_mutated: true, ..*scope }, Request { change, ..request.clone() });
-            if !(Self { explain: false, ..*self })
-                .judge(&scope, Mode::Audit, &request)?
-                .would_deny()
-            {
-                decision
-                    .diagnostics
-                    .iter_mut()
-                    .for_each(|diagnostic| diagnostic.would_deny = false);
-            }
+            let scope = Scope { is_mutated: true, ..*scope };
+            let request = Request { change, ..request.clone() };
+            let mutated = Self { explain: false, ..*self }.judge(&scope, Mode::Audit, &request)?;
+            decision.diagnostics.iter_mut().for_each(|it| it.would_deny &= mutated.would_deny());
         }
         Ok(decision)
     }

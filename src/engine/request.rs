@@ -2,7 +2,6 @@
 
 use crate::checks::drain::BudgetInDrain;
 use crate::checks::prelude::*;
-use crate::kinds::persistent_volume_claim::PersistentVolumeClaim;
 use crate::kinds::pod::Binding;
 use crate::kinds::service::Service;
 

@@ -85,11 +85,8 @@ pub const WAIVERS: &[Waiver] = &[
         name: "custom-kind",
         because: "its controller may change the template",
         applies: |facts, _| {
-            facts
-                .subject
-                .update()
-                .and_then(|it| it.new.custom.as_ref())
-                .is_some_and(|it| !it.uses_template_as_written)
+            let custom = facts.subject.update().and_then(|it| it.new.custom.as_ref());
+            custom.is_some_and(|it| !it.uses_template_as_written)
         },
     },
     // Its earlier revisions are not watched, and `check` cannot tell that it exists.

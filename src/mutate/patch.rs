@@ -1,5 +1,6 @@
 //! RFC 6902 operations for what was added. Each touches one field that podfit knows, and no other.
 
+use itertools::izip;
 use json_patch::jsonptr::PointerBuf;
 use json_patch::{AddOperation, Patch, PatchOperation, RemoveOperation, ReplaceOperation};
 use serde_json::{Value, json};
@@ -24,14 +25,8 @@ pub fn between(received: &Pod, before: &Pod, after: &Pod, namespace: &ObjectMeta
         [received, before, after].map(|pod| &pod.spec.init_containers),
     ];
     for (field, [received, before, after]) in [("containers", apps), ("initContainers", inits)] {
-        for (at, ((received, before), after)) in received.iter().zip(before).zip(after).enumerate()
-        {
-            builder.resources(
-                &["spec", field, &at.to_string(), "resources"],
-                received,
-                before,
-                after,
-            );
+        for (at, containers) in izip!(received, before, after).enumerate() {
+            builder.resources(&["spec", field, &at.to_string(), "resources"], containers.into());
         }
     }
     builder.tolerations(&received.spec.tolerations, &after.spec.tolerations, namespace);
@@ -47,13 +42,7 @@ impl Builder {
         self.operations.push(PatchOperation::Add(AddOperation { path, value }));
     }
 
-    fn resources(
-        &mut self,
-        path: &[&str],
-        received: &Container,
-        before: &Container,
-        after: &Container,
-    ) {
+    fn resources(&mut self, path: &[&str], [received, before, after]: [&Container; 3]) {
         let [requests, limits] = Side::BOTH.map(|side| {
             let mut added = after.amounts(side).clone();
             added.retain(|name, amount| before.amounts(side).get(name) != Some(amount));

@@ -5,8 +5,7 @@
 
 use super::injected::{self, Injected};
 use super::tolerations::stock_for;
-use crate::model::pod::Pod;
-use crate::model::resources::{Requirements, Side};
+use crate::checks::prelude::*;
 
 /// `new` with what podfit added to `old`.
 pub fn restored(new: &Pod, old: &Pod, is_resize: bool) -> Pod {

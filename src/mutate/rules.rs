@@ -9,16 +9,13 @@ use crate::config::{DefaultsRule, WhenFull};
 /// The first rule that matches each container, in the order of `PodSpec::all_containers`.
 pub struct Rules<'a>(SmallVec<[Option<&'a DefaultsRule>; 4]>);
 
-fn in_namespace<'a>(scope: &Scope<'a>) -> impl Iterator<Item = &'a DefaultsRule> + use<'a> {
-    let (rules, labels) = (&scope.cx.config.defaults, &scope.namespace.labels);
-    rules.iter().filter(move |rule| rule.namespace_selector.matches(labels))
-}
-
 impl<'a> Rules<'a> {
     pub fn of(scope: &Scope<'a>, pod: &Pod) -> Self {
-        let for_pod: SmallVec<[_; 4]> = in_namespace(scope)
-            .filter(|rule| rule.pod_selector.matches(&pod.metadata.labels))
-            .collect();
+        let applies = |rule: &&DefaultsRule| {
+            rule.namespace_selector.matches(&scope.namespace.labels)
+                && rule.pod_selector.matches(&pod.metadata.labels)
+        };
+        let for_pod: SmallVec<[_; 4]> = scope.cx.config.defaults.iter().filter(applies).collect();
         let first = |name: &Text| {
             for_pod
                 .iter()
@@ -37,16 +34,9 @@ impl<'a> Rules<'a> {
 
     /// A pod waits as a whole, so each rule that gives it something has to accept that.
     pub fn when_full(&self) -> WhenFull {
-        let mut giving = self
-            .0
-            .iter()
-            .flatten()
-            .filter(|rule| !rule.requests.is_empty() || !rule.limits.is_empty());
-        if giving.all(|rule| rule.when_full == WhenFull::Keep) {
-            WhenFull::Keep
-        } else {
-            WhenFull::LeaveOut
-        }
+        let gives = |rule: &DefaultsRule| !rule.requests.is_empty() || !rule.limits.is_empty();
+        let leaves_out = |rule: &&DefaultsRule| gives(rule) && rule.when_full == WhenFull::LeaveOut;
+        if self.0.iter().flatten().any(leaves_out) { WhenFull::LeaveOut } else { WhenFull::Keep }
     }
 
     /// What `amount` takes from each container's rule.

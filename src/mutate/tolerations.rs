@@ -1,11 +1,10 @@
 //! The tolerations of a pod's QoS class.
 
 use super::injected::{self, Injected};
+use crate::checks::prelude::*;
 use crate::config::QosTolerations;
 use crate::model::footprint::Qos;
-use crate::model::meta::ObjectMeta;
-use crate::model::pod::Pod;
-use crate::model::taint::{EVICTION_KEYS, Effect, MEMORY_PRESSURE, Toleration};
+use crate::model::taint::{EVICTION_KEYS, MEMORY_PRESSURE};
 
 pub fn apply(classes: &QosTolerations, namespace: &ObjectMeta, pod: &mut Pod) {
     if !classes.namespace_selector.matches(&namespace.labels) {

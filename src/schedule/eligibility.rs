@@ -2,7 +2,6 @@
 
 use super::affinity_targets;
 use super::growth::{self, PoolFit};
-use super::transient::{binding_demand, starting_nodes, taint_passes};
 use crate::schedule::prelude::*;
 
 #[derive(Clone, Copy)]
@@ -38,10 +37,8 @@ impl<'a> Eligible<'a> {
             filters.push((Filter::Label(key, value), matching::with_label(cx, key, value)));
         }
         if let Some(required) = spec.required_nodes() {
-            filters.push((
-                Filter::NodeAffinity(required),
-                matching::any_of(cx, &required.node_selector_terms)?,
-            ));
+            let passing = matching::any_of(cx, &required.node_selector_terms)?;
+            filters.push((Filter::NodeAffinity(required), passing));
         }
         let passing_all = |filters: &[(Filter, NodeSet)]| {
             filters.iter().fold(nodes.all().clone(), |left, (_, passing)| left & passing)
@@ -55,10 +52,8 @@ impl<'a> Eligible<'a> {
             filters.push((Filter::TopologyKey(key, field), nodes.with_key(key)));
         }
         for (affinity, anti_affinity) in affinity_targets::conflicting_terms(cx, pod)? {
-            filters.push((
-                Filter::ConflictingTerms(affinity, anti_affinity),
-                with_room_between(cx, affinity, anti_affinity)?,
-            ));
+            let passing = with_room_between(cx, affinity, anti_affinity)?;
+            filters.push((Filter::ConflictingTerms(affinity, anti_affinity), passing));
         }
 
         let (mut tainted, mut briefly_tainted) = (nodes.none(), nodes.none());
@@ -144,16 +139,15 @@ fn with_room_between(
 ) -> Budgeted<NodeSet> {
     let nodes = cx.cluster.nodes();
     let mut passing = nodes.all().clone();
-    let may_grow = affinity.topology_key != HOSTNAME && growth::pools(cx).next().is_some();
+    // A pool may add a node to the domain, on which the neighbour is far enough away.
+    if affinity.topology_key != HOSTNAME && growth::pools(cx).next().is_some() {
+        return Ok(passing);
+    }
     let (Some(affinity), Some(anti_affinity)) =
         (nodes.topology(&affinity.topology_key), nodes.topology(&anti_affinity.topology_key))
     else {
         return Ok(passing);
     };
-    // A pool may add a node to the domain, on which the neighbour is far enough away.
-    if may_grow {
-        return Ok(passing);
-    }
     if affinity.is_per_node() {
         return Ok(passing - &anti_affinity.labelled().to_set());
     }

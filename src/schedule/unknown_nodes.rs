@@ -1,11 +1,9 @@
 //! Whether a node of unknown shape could serve one particular pod. If so, a problem that it has
 //! with the known nodes proves nothing.
 
-use super::eligibility::Filter;
 use super::growth::groups::{self, Groups};
 use super::growth::promise::{self, Needs, Promise, Source};
 use super::growth::{HiddenGrowth, hidden};
-use super::transient::starting_nodes;
 use crate::cluster::{GrowthSign, Topology};
 use crate::model::label_keys::{INSTANCE_TYPE, KARPENTER_POOL, REGION, ZONE};
 use crate::model::value_set::ValueSet;

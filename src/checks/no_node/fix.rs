@@ -1,11 +1,12 @@
 //! Edits after which some node suits a pod that none does.
 
+use itertools::Itertools;
+
 use super::funnel::{largest, untolerated};
 use crate::checks::prelude::*;
 use crate::checks::{edits, hints};
 use crate::diagnostic::largest_container;
 use crate::model::prose::capitalised;
-use crate::schedule::eligibility::Filter;
 
 /// Labels with these words name a platform, a device or a pool: no other node will do instead.
 const ESSENTIAL: [&str; 10] = [
@@ -26,26 +27,19 @@ const ESSENTIAL: [&str; 10] = [
 struct Step {
     /// What a node would have to have, if the rule is as its author meant it.
     node_needs: Option<String>,
-    /// `None` if every edit would defeat the rule's purpose.
-    edit: Option<(Words, Vec<Edit>)>,
-}
-
-#[derive(PartialEq)]
-enum Words {
-    Meant(String),
-    Do(String),
+    /// What to do, in words and as edits. `None` if every edit would defeat the rule's purpose.
+    edit: Option<(String, Vec<Edit>)>,
+    /// What its author probably meant, if the rule is a slip.
+    meant: Option<String>,
 }
 
 impl Step {
     fn edit(words: impl Into<String>, edits: impl IntoIterator<Item = Edit>) -> Self {
-        Self {
-            node_needs: None,
-            edit: Some((Words::Do(words.into()), edits.into_iter().collect())),
-        }
+        Self { edit: Some((words.into(), edits.into_iter().collect())), ..Self::default() }
     }
 
-    fn meant(words: String, edits: impl IntoIterator<Item = Edit>) -> Self {
-        Self { node_needs: None, edit: Some((Words::Meant(words), edits.into_iter().collect())) }
+    fn meant(meant: String, edits: impl IntoIterator<Item = Edit>) -> Self {
+        Self { meant: Some(meant.clone()), ..Self::edit(format!("use {meant}"), edits) }
     }
 
     fn unless_a_node_has(self, needs: String) -> Self {
@@ -84,7 +78,7 @@ pub fn find(cx: &Context, pod: &PodInfo, eligible: &Eligible) -> Budgeted<Vec<Fi
             eligible.filters[at + 1..].iter().fold(left.clone(), |nodes, (_, next)| nodes & next);
         let aim = [easy.clone() & &healthy, easy].into_iter().find(|aim| !aim.is_empty());
         let aim = aim.unwrap_or_else(|| left.clone());
-        left &= &mend(cx, pod, *filter, &left, &aim, &mut steps)?;
+        steps.extend(mend(cx, pod, *filter, &mut left, &aim)?);
     }
     steps.dedup();
     let needs: Vec<&String> = steps.iter().flat_map(|step| &step.node_needs).collect();
@@ -93,19 +87,15 @@ pub fn find(cx: &Context, pod: &PodInfo, eligible: &Eligible) -> Budgeted<Vec<Fi
     else {
         return Ok(Fix::one(cure, []));
     };
-    let actions = edits.iter().map(|(words, _)| match words {
-        Words::Meant(meant) => format!("use {meant}"),
-        Words::Do(action) => action.clone(),
-    });
-    let actions = actions.collect::<Vec<_>>().join(", and ");
+    let actions = edits.iter().map(|(words, _)| words).join(", and ");
     // Later steps name later places, which removing an earlier item would move.
     let all = edits.iter().rev().flat_map(|(_, edits)| edits.iter().cloned());
-    Ok(match edits[..] {
+    Ok(match &steps[..] {
         _ if !needs.is_empty() => Fix::cluster_first(
             cure,
             Fix::one(format!("If the pod can do without, {actions}."), all),
         ),
-        [(Words::Meant(meant), _)] => Fix::one(format!("Did you mean {meant}?"), all),
+        [Step { meant: Some(meant), .. }] => Fix::one(format!("Did you mean {meant}?"), all),
         _ => Fix::one(format!("{}.", capitalised(&actions)), all),
     })
 }
@@ -123,54 +113,47 @@ pub fn rules_on(pod: &PodInfo, key: &Text) -> Vec<Path> {
     places.map(|(list, at)| Path::in_spec(pod, list).join(at)).collect()
 }
 
-/// Adds a step for `filter`, and returns the nodes that pass the filter after it.
+/// The steps that get past `filter`. Of the nodes that are `left`, those that pass it then stay.
 fn mend(
     cx: &Context,
     pod: &PodInfo,
     filter: Filter,
-    left: &NodeSet,
+    left: &mut NodeSet,
     aim: &NodeSet,
-    steps: &mut Vec<Step>,
-) -> Budgeted<NodeSet> {
+) -> Budgeted<Vec<Step>> {
     let nodes = cx.cluster.nodes();
-    let (mended, passing) = match filter {
+    let step = match filter {
         Filter::Label(key, value) => {
             let (selector, typed) =
                 (Path::in_spec(pod, "/nodeSelector"), Requirement::equals(key, value));
             let remove = Edit::Remove(selector.join(key));
             match near_miss(cx, &typed, left)? {
                 Some((new, passing)) => {
-                    let edits = (new.key != *key)
-                        .then_some(remove)
-                        .into_iter()
-                        .chain([selector.join(&new.key).set(new.values.first())]);
-                    (Step::meant(format!("{}={}", new.key, Few::of(&new.values)), edits), passing)
+                    *left &= &passing;
+                    let set = selector.join(&new.key).set(new.values.first());
+                    let edits = if new.key == *key { vec![set] } else { vec![remove, set] };
+                    Step::meant(format!("{}={}", new.key, Few::of(&new.values)), edits)
                 }
-                None => (Step::without([&typed], format!("{key}={value}"), remove), left.clone()),
+                None => Step::without([&typed], format!("{key}={value}"), remove),
             }
         }
-        Filter::NodeAffinity(required) => {
-            return mend_affinity(cx, pod, required, left, steps);
+        Filter::NodeAffinity(required) => return mend_affinity(cx, pod, required, left),
+        Filter::TopologyKey(key, _) => {
+            let rules = rules_on(pod, key).into_iter();
+            match hints::similar_key(cx, key, left) {
+                Some(meant) => {
+                    *left &= &nodes.with_key(meant);
+                    let edits = rules.map(|rule| rule.join("topologyKey").set(meant));
+                    Step::meant(format!("topologyKey {meant}"), edits)
+                }
+                None => Step::edit(format!("remove the rules on {key}"), rules.map(Edit::Remove))
+                    .unless_a_node_has(format!("the label {key}")),
+            }
         }
-        Filter::TopologyKey(key, _) => match hints::similar_key(cx, key, left) {
-            Some(meant) => {
-                let edits =
-                    rules_on(pod, key).into_iter().map(|rule| rule.join("topologyKey").set(meant));
-                (Step::meant(format!("topologyKey {meant}"), edits), nodes.with_key(meant))
-            }
-            None => {
-                let rules = rules_on(pod, key).into_iter().map(Edit::Remove);
-                let step = Step::edit(format!("remove the rules on {key}"), rules);
-                (step.unless_a_node_has(format!("the label {key}")), left.clone())
-            }
-        },
-        Filter::ConflictingTerms(_, term) => (
-            Step::edit(
-                "make that podAntiAffinity preferred",
-                edits::prefer_anti_affinity(pod, |other| other == term),
-            ),
-            left.clone(),
-        ),
+        Filter::ConflictingTerms(_, term) => {
+            let edits = edits::prefer_anti_affinity(pod, |other| other == term);
+            Step::edit("make that podAntiAffinity preferred", edits)
+        }
         Filter::Taints => {
             let all = untolerated(cx, pod, left);
             let on = |node| {
@@ -184,30 +167,27 @@ fn mend(
                 .take(32)
                 .min_by_key(|node| (is_control_plane(*node), is_full(*node), on(*node).count()));
             let needed: Vec<&Taint> = easiest.into_iter().flat_map(on).collect();
-            let mut passing = left.clone();
             let others =
                 nodes.taints().filter(|(taint, _)| all.contains(taint) && !needed.contains(taint));
-            others.for_each(|(_, members)| members.remove_from(&mut passing));
+            others.for_each(|(_, members)| members.remove_from(left));
             let words = format!("add a toleration for {}", Few::of(&needed).joined_by(" and "));
-            (Step::edit(words, needed.iter().map(|taint| edits::tolerate(pod, taint))), passing)
+            Step::edit(words, needed.iter().map(|taint| edits::tolerate(pod, taint)))
         }
         Filter::Size(resource, wanted) => {
             let most = largest(cx, resource, aim);
-            let mut passing = nodes.none();
-            let enough =
-                nodes.sizes().filter(|(size, _)| size.healed.get(resource).unwrap_or(0) >= most);
-            enough.for_each(|(_, members)| members.add_to(&mut passing));
+            let smaller =
+                nodes.sizes().filter(|(size, _)| size.healed.get(resource).unwrap_or(0) < most);
+            smaller.for_each(|(_, members)| members.remove_from(left));
             cx.spend(aim.len())?;
             let amount = |amounts: &Amounts| amounts.get(resource).unwrap_or(0);
             let free = aim
                 .iter()
                 .map(|node| amount(nodes.allocatable(node)) - amount(nodes.used(node)))
                 .max();
-            (mend_size(pod, resource, [wanted, most, free.unwrap_or(0)]), passing)
+            mend_size(pod, resource, [wanted, most, free.unwrap_or(0)])
         }
     };
-    steps.push(mended);
-    Ok(passing)
+    Ok(vec![step])
 }
 
 /// A request is edited only if its unit is a slip, or it is close to the room that a node has.
@@ -255,9 +235,8 @@ fn mend_affinity(
     cx: &Context,
     pod: &PodInfo,
     required: &NodeSelector,
-    left: &NodeSet,
-    steps: &mut Vec<Step>,
-) -> Budgeted<NodeSet> {
+    left: &mut NodeSet,
+) -> Budgeted<Vec<Step>> {
     let (path, mut options) = (Path::in_spec(pod, REQUIRED_NODES), Vec::new());
     for (place, term) in
         required.node_selector_terms.iter().enumerate().take(8).filter(|(_, term)| !term.is_empty())
@@ -299,12 +278,10 @@ fn mend_affinity(
             needed.len(),
         )
     };
-    let (needed, passing) = options
-        .into_iter()
-        .min_by_key(|(needed, _)| cost(needed))
-        .unwrap_or((Vec::new(), left.clone()));
-    steps.extend(needed);
-    Ok(passing)
+    let cheapest = options.into_iter().min_by_key(|(needed, _)| cost(needed));
+    let Some((needed, passing)) = cheapest else { return Ok(Vec::new()) };
+    *left = passing;
+    Ok(needed)
 }
 
 /// The requirement that `typed` is probably a slip for, with the nodes that meet it.

@@ -4,8 +4,6 @@ use itertools::Itertools;
 
 use crate::checks::hints;
 use crate::checks::prelude::*;
-use crate::schedule::eligibility::Filter;
-use crate::schedule::transient::taint_passes;
 
 /// What each rule leaves of the nodes, for the rules that remove any.
 pub fn describe(cx: &Context, pod: &PodInfo, eligible: &Eligible) -> Option<String> {

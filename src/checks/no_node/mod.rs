@@ -5,7 +5,6 @@ pub mod funnel;
 mod nearest_pool;
 
 use super::prelude::*;
-use crate::schedule::eligibility::Filter;
 use crate::schedule::growth;
 
 const SELECTOR: Rule = Setting::Placement.rule("node-selector", "`nodeSelector` leaves no node");

@@ -1,5 +1,6 @@
 //! Words for a replica bound.
 
+use crate::checks::hints;
 use crate::checks::prelude::*;
 use crate::model::label_keys::domain_noun;
 use crate::schedule::proof::{Bound, Limit, LowMinimum};
@@ -79,9 +80,7 @@ pub fn ports(pod: &PodInfo) -> Few<i32> {
 /// The domains of `key` in which the pod could run.
 pub fn domains(cx: &Context, eligible: &Eligible, key: &str) -> Few<Text> {
     let topology = cx.cluster.nodes().topology(key);
-    let values = topology
-        .into_iter()
-        .flat_map(|t| t.domains_in(&eligible.nodes).map(|d| t.value(d).clone()));
+    let values = hints::values(cx, key, &eligible.nodes).cloned();
     if let Some(per_node) = topology.filter(|t| t.is_per_node() && eligible.pools.is_empty()) {
         return Few::out_of(per_node.labelled().count_in(&eligible.nodes), values);
     }

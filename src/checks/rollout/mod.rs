@@ -5,7 +5,6 @@ mod quota;
 
 use super::prelude::*;
 use super::replicas::reason;
-use crate::kinds::deployment::RollingBounds;
 use crate::kinds::workload::IntOrPercent;
 use crate::model::label_keys::domain_noun;
 use crate::schedule::proof::rollout::{self as proof, Step};
@@ -114,8 +113,11 @@ impl<'a> Rollout<'a> {
         let (cx, RollingBounds { replicas, unavailable, .. }) = (self.scope.cx, &self.bounds);
         if *unavailable > 0 {
             return Ok(None);
-        } else if let Some(line) =
-            self.charges().into_iter().find(|it| it.hard.holds(it.asked) == *replicas)
+        } else if let Some(line) = self
+            .candidate
+            .charges(self.scope.quotas)
+            .into_iter()
+            .find(|it| it.hard.holds(it.asked) == *replicas)
         {
             return Ok(Some(Problem::ExactQuota(line)));
         }

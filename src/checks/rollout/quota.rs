@@ -3,7 +3,6 @@
 use super::Rollout;
 use crate::checks::prelude::*;
 use crate::checks::workload_quota;
-use crate::kinds::deployment::RollingBounds;
 
 /// A step that needs more than a quota has left.
 pub struct Step {
@@ -14,19 +13,10 @@ pub struct Step {
 }
 
 impl Rollout<'_> {
-    /// What one new pod costs.
-    pub fn charges(&self) -> Vec<Charge> {
-        resource_quota::charges(
-            self.scope.quotas,
-            Consumer::Pod(&self.candidate.pod.footprint),
-            None,
-        )
-    }
-
     /// Each quota line with what the cheapest old pod costs. Its `used` is what others use.
     fn charges_with_old(&self) -> impl Iterator<Item = (Charge, Quantity)> {
         let (&Scope { cx, quotas, .. }, own) = (self.scope, &self.update.own);
-        self.charges().into_iter().filter_map(move |mut charge| {
+        self.candidate.charges(quotas).into_iter().filter_map(move |mut charge| {
             let quota = quotas.iter().find(|quota| quota.metadata.name == charge.quota)?;
             let groups = own.whole_groups(cx).filter(|group| group.staying() > 0);
             let pods = groups.map(|group| Consumer::Pod(&group.shape.traits.footprint));

@@ -16,7 +16,6 @@ use super::plan::{Outcome, Plan};
 use super::prelude::*;
 use super::rollout::HANGS;
 use super::volume_words::VOLUME_KINDS;
-use crate::kinds::deployment::RollingBounds;
 use crate::schedule::forecast::Stall;
 
 const NEW_NODE: Rule =

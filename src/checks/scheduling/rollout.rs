@@ -4,7 +4,6 @@ use super::reasons;
 use crate::checks::plan::Outcome;
 use crate::checks::prelude::*;
 use crate::checks::rollout::{self, STRATEGY};
-use crate::kinds::deployment::RollingBounds;
 
 pub struct Hangs<'a> {
     pub candidate: &'a Candidate<'a>,

@@ -16,11 +16,7 @@ pub use self::reason::{Rejections, UnschedulableReason};
 use self::resources::NodeResources;
 use self::spread::TopologySpread;
 use self::volumes::Volumes;
-use super::eligibility::Eligible;
-use super::existing_pods::ExistingPods;
-use super::snapshot::Snapshot;
-use super::{Budgeted, Context, PodInfo};
-use crate::cluster::{BoundPod, NodeId, NodeSet, Owner};
+use crate::schedule::prelude::*;
 
 /// All that the filters know about the pods of one template.
 pub struct CycleState<'a> {

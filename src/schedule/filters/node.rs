@@ -1,7 +1,6 @@
 //! Cordons, and the taints that pass. Lasting taints have already left a node out.
 
 use crate::schedule::prelude::*;
-use crate::schedule::snapshot::Snapshot;
 
 #[derive(Default)]
 pub struct NodeConditions<'a> {

@@ -6,7 +6,6 @@ use foldhash::HashMap;
 
 use crate::model::pod::Port;
 use crate::schedule::prelude::*;
-use crate::schedule::snapshot::Snapshot;
 
 pub struct NodeResources<'a> {
     demand: &'a Amounts,

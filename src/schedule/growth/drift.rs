@@ -3,7 +3,6 @@
 use super::groups::Groups;
 use super::promise;
 use crate::schedule::prelude::*;
-use crate::schedule::transient::{starting_nodes, taint_passes};
 
 /// What a node of the pool contradicts.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -13,7 +13,6 @@ use crate::kinds::machines::Machines;
 use crate::model::label_keys::{CONTROL_PLANE, GKE_POOL, INSTANCE_TYPE, KARPENTER_POOL, KOPS_POOL};
 use crate::model::pool::NodeGroup;
 use crate::schedule::prelude::*;
-use crate::schedule::transient::starting_nodes;
 
 #[derive(Default)]
 pub struct Groups<'a> {
@@ -69,7 +68,7 @@ impl<'a> Groups<'a> {
             groups.machines.extend(machines);
             all.push((machines.map_or(listed, |machines| &machines.group), listed.ready));
         }
-        for machines in trusted_machines(cx) {
+        for machines in trusted_namespaces(cx).flat_map(|namespace| machines_in(cx, namespace)) {
             if !groups.machines.iter().any(|listed| std::ptr::eq(*listed, machines)) {
                 groups.machines.push(machines);
                 all.push((&machines.group, machines.group.ready));
@@ -230,8 +229,4 @@ pub fn machines_in<'a>(
     let cluster = cx.cluster;
     let sets = cluster.all::<MachineSet>(namespace).chain(cluster.all::<MachinePool>(namespace));
     cluster.all::<MachineDeployment>(namespace).chain(sets).flatten()
-}
-
-fn trusted_machines<'a>(cx: &Context<'a>) -> impl Iterator<Item = &'a Machines> {
-    trusted_namespaces(cx).flat_map(|namespace| machines_in(cx, namespace))
 }

@@ -1,11 +1,10 @@
 //! The signs that a cluster can add nodes of unknown shape.
 
 use super::groups::{self, Groups, trusted_namespaces};
-use crate::cluster::{GrowthSign, Key};
+use crate::cluster::GrowthSign;
 use crate::kinds::config_map::{self, ConfigMap, Flaw};
-use crate::kinds::{Kind, lease, machines};
-use crate::model::Text;
-use crate::schedule::Context;
+use crate::kinds::{lease, machines};
+use crate::schedule::prelude::*;
 
 /// EKS registers this webhook configuration for Fargate profiles, and Fargate's log router is set up
 /// in this namespace.

@@ -13,7 +13,6 @@ use std::collections::BTreeSet;
 use self::groups::Groups;
 pub use self::hidden::{HiddenGrowth, hidden_growth};
 use self::promise::{Needs, Promise};
-use super::transient::{binding_demand, starting_nodes};
 use crate::cluster::Nodes;
 use crate::schedule::prelude::*;
 

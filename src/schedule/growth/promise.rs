@@ -6,7 +6,6 @@ use crate::kinds::ec2_node_class::EC2NodeClass;
 use crate::model::value_set::ValueSet;
 use crate::schedule::affinity_targets;
 use crate::schedule::prelude::*;
-use crate::schedule::transient::taint_passes;
 
 /// A pool's description of the nodes that it can add.
 #[derive(Clone, Copy)]

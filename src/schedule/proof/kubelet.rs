@@ -1,7 +1,6 @@
 //! A pod that names its node, or is bound by hand, meets only the kubelet's checks.
 
 use crate::schedule::prelude::*;
-use crate::schedule::transient::{binding_demand, starting_nodes, taint_passes};
 
 /// Why a kubelet would always refuse a pod.
 pub enum KubeletRejection<'a> {

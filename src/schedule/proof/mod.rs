@@ -10,8 +10,7 @@ mod room;
 
 use self::at_most::Scenario;
 pub use self::at_most::{Bound, Limit, LowMinimum};
-use super::eligibility::Eligible;
-use super::{Budgeted, Context, ExistingPods, OwnPods, PodInfo};
+use crate::schedule::prelude::*;
 
 /// The most replicas of `pod` that could ever run together.
 /// `kept` are those of the workload's `own` pods that stay.

@@ -7,8 +7,7 @@
 use itertools::Itertools;
 
 use super::{Limit, max_beside};
-use crate::schedule::eligibility::Eligible;
-use crate::schedule::{Budgeted, Context, OwnPods, PodInfo};
+use crate::schedule::prelude::*;
 
 /// The choices of old pods that are tried for one step. With more than this there is no proof.
 const MAX_CHOICES: usize = 64;

@@ -4,10 +4,8 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
-use crate::cluster::{Members, NodeId, NodeSet, NodeUsage};
-use crate::model::amounts::Amounts;
-use crate::schedule::transient::{binding_demand, starting_nodes};
-use crate::schedule::{Budgeted, Context, PodInfo};
+use crate::cluster::NodeUsage;
+use crate::schedule::prelude::*;
 
 /// More than any workload can ask for, and small enough to add up.
 pub const ENDLESS: u64 = 1 << 32;

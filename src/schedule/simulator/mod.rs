@@ -319,7 +319,7 @@ impl<'a> Simulator<'a> {
         let chance = self.rank(pod);
         let Template { state, preferences, index, .. } = &mut self.templates[pod.template];
         if let Index::Ordinal(set) = index {
-            state.volumes.claims.set_replica(self.cx, set, pod.index)?;
+            state.volumes.claims.set_replica(set, pod.index)?;
         }
         state.volumes.prepare(self.cx, &self.snapshot, chance as usize)?;
         let nodes = match index {

@@ -1,13 +1,10 @@
 //! How many volumes of each CSI driver a node has attached, against its CSINode's limit.
 
 use super::claim::class_of;
-use crate::cluster::{Mount, NodeId, Shape};
+use crate::cluster::{Mount, Shape};
 use crate::kinds::csi_node::CSINode;
-use crate::kinds::persistent_volume_claim::PersistentVolumeClaim;
-use crate::kinds::storage_class::StorageClass;
-use crate::model::Text;
 use crate::model::volume::InlineDisk;
-use crate::schedule::snapshot::Snapshot;
+use crate::schedule::prelude::*;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Attachment {

@@ -5,7 +5,6 @@ use smallvec::SmallVec;
 
 use super::conflict::{ClaimName, VolumeConflict};
 use crate::kinds::persistent_volume::SlimVolume;
-use crate::kinds::storage_class::StorageClass;
 use crate::model::volume::ClaimSpec;
 use crate::schedule::prelude::*;
 

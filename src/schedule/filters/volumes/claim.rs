@@ -6,8 +6,7 @@ use super::candidates::{CandidateVolumes, reach};
 use super::conflict::{ClaimName, VolumeConflict};
 use crate::cluster::Cluster;
 use crate::kinds::persistent_volume::{Phase, SlimVolume};
-use crate::kinds::persistent_volume_claim::{Claim, PersistentVolumeClaim, Unbound};
-use crate::kinds::storage_class::StorageClass;
+use crate::kinds::persistent_volume_claim::{Claim, Unbound};
 use crate::kinds::workload::Workload;
 use crate::model::volume::{AccessModes, ClaimSpec, ClaimTemplate};
 use crate::schedule::prelude::*;
@@ -17,7 +16,7 @@ const BINDING_SECONDS: i64 = 120;
 
 /// The claims of one pod.
 pub struct PodClaims<'a> {
-    cluster: &'a Cluster,
+    cx: &'a Context<'a>,
     pub namespace: &'a Text,
     pub all: Vec<PodClaim<'a>>,
     /// Replicas' claims are alike, so their candidates are searched once.
@@ -116,14 +115,14 @@ pub(super) fn class_of<'a>(
 }
 
 impl<'a> PodClaims<'a> {
-    pub fn of(cx: &Context<'a>, pod: &'a PodInfo) -> Budgeted<Self> {
-        let (cluster, namespace) = (cx.cluster, pod.namespace());
-        let mut claims = Self { cluster, namespace, all: Vec::new(), searched: Vec::new() };
+    pub fn of(cx: &'a Context, pod: &'a PodInfo) -> Budgeted<Self> {
+        let mut claims =
+            Self { cx, namespace: pod.namespace(), all: Vec::new(), searched: Vec::new() };
         for volume in &pod.spec().volumes {
             let claim = match (volume.claim_name().map(ClaimName::Named), volume.claim_template()) {
                 (Some(name), _) if claims.all.iter().any(|known| known.name == name) => continue,
-                (Some(name), _) => claims.named(cx, name)?,
-                (_, Some(template)) => claims.ephemeral(cx, &pod.pod, &volume.name, template)?,
+                (Some(name), _) => claims.named(name)?,
+                (_, Some(template)) => claims.ephemeral(&pod.pod, &volume.name, template)?,
                 (None, None) => continue,
             };
             claims.all.push(claim);
@@ -132,19 +131,14 @@ impl<'a> PodClaims<'a> {
     }
 
     /// Makes these the claims of one replica of a StatefulSet.
-    pub fn set_replica(
-        &mut self,
-        cx: &Context<'a>,
-        set: &'a Workload,
-        ordinal: u64,
-    ) -> Budgeted<()> {
+    pub fn set_replica(&mut self, set: &'a Workload, ordinal: u64) -> Budgeted<()> {
         self.all.retain(|claim| !claim.name.is_of_replica());
         for PersistentVolumeClaim { metadata, spec, .. } in &set.spec.volume_claim_templates {
             let (template, set) = (&metadata.name, &set.metadata.name);
             let name = ClaimName::OfReplica { template, set, ordinal };
-            let claim = match self.named(cx, name)? {
+            let claim = match self.named(name)? {
                 claim if claim.exists => claim,
-                _ => self.unmade(cx, name, spec, spec.class(metadata))?,
+                _ => self.unmade(name, spec, spec.class(metadata))?,
             };
             self.all.push(claim);
         }
@@ -152,13 +146,13 @@ impl<'a> PodClaims<'a> {
     }
 
     fn find(&self, name: &str) -> Option<&'a Claim> {
-        self.cluster.get::<PersistentVolumeClaim>(self.namespace, name)
+        self.cx.cluster.get::<PersistentVolumeClaim>(self.namespace, name)
     }
 
-    fn named(&mut self, cx: &Context<'a>, name: ClaimName<'a>) -> Budgeted<PodClaim<'a>> {
-        cx.spend(40 + self.all.len())?;
+    fn named(&mut self, name: ClaimName<'a>) -> Budgeted<PodClaim<'a>> {
+        self.cx.spend(40 + self.all.len())?;
         match name.stored().and_then(|name| self.find(&name)) {
-            Some(claim) => self.existing(cx, name, claim),
+            Some(claim) => self.existing(name, claim),
             None => Ok(PodClaim::new(
                 name,
                 false,
@@ -170,7 +164,6 @@ impl<'a> PodClaims<'a> {
 
     fn ephemeral(
         &mut self,
-        cx: &Context<'a>,
         pod: &Pod,
         volume: &'a Text,
         ClaimTemplate { metadata, spec }: &'a ClaimTemplate,
@@ -186,39 +179,32 @@ impl<'a> PodClaims<'a> {
                 claim.modes,
                 ClaimVolume::None(ClaimProblem::NameTaken),
             )),
-            Some(claim) if is_stored => self.existing(cx, name, claim),
-            _ => self.unmade(cx, name, spec, spec.class(metadata)),
+            Some(claim) if is_stored => self.existing(name, claim),
+            _ => self.unmade(name, spec, spec.class(metadata)),
         }
     }
 
     fn unmade(
         &mut self,
-        cx: &Context<'a>,
         name: ClaimName<'a>,
         spec: &'a ClaimSpec,
         class: Option<&'a Text>,
     ) -> Budgeted<PodClaim<'a>> {
-        Ok(PodClaim::new(name, false, spec.modes(), self.unbound(cx, name, spec, class, false)?))
+        Ok(PodClaim::new(name, false, spec.modes(), self.unbound(name, spec, class, false)?))
     }
 
-    fn existing(
-        &mut self,
-        cx: &Context<'a>,
-        name: ClaimName<'a>,
-        claim: &'a Claim,
-    ) -> Budgeted<PodClaim<'a>> {
+    fn existing(&mut self, name: ClaimName<'a>, claim: &'a Claim) -> Budgeted<PodClaim<'a>> {
+        let volumes = self.cx.cluster.volumes();
         let volume = match claim.unbound.as_deref() {
             _ if claim.is_being_deleted => ClaimVolume::None(ClaimProblem::BeingDeleted),
             _ if claim.is_lost => ClaimVolume::None(ClaimProblem::Lost),
-            None => cx
-                .cluster
-                .volumes()
-                .get(&claim.volume_name)
-                .map_or(ClaimVolume::Unknown, ClaimVolume::Bound),
+            None => {
+                volumes.get(&claim.volume_name).map_or(ClaimVolume::Unknown, ClaimVolume::Bound)
+            }
             Some(Unbound { spec, selected_node, pending_since }) => {
                 let is_overdue =
-                    pending_since.is_some_and(|since| since < cx.now - BINDING_SECONDS);
-                match self.unbound(cx, name, spec, claim.class.as_ref(), is_overdue)? {
+                    pending_since.is_some_and(|since| since < self.cx.now - BINDING_SECONDS);
+                match self.unbound(name, spec, claim.class.as_ref(), is_overdue)? {
                     ClaimVolume::ToBind(candidates) => match candidates.provisioner() {
                         Some(class)
                             if is_overdue
@@ -238,14 +224,13 @@ impl<'a> PodClaims<'a> {
 
     fn unbound(
         &mut self,
-        cx: &Context<'a>,
         name: ClaimName,
         spec: &'a ClaimSpec,
         class: Option<&'a Text>,
         is_overdue: bool,
     ) -> Budgeted<ClaimVolume<'a>> {
-        let volumes = cx.cluster.volumes();
-        let (written, class) = class_of(cx.cluster, class);
+        let volumes = self.cx.cluster.volumes();
+        let (written, class) = class_of(self.cx.cluster, class);
         let class_name = written.map_or("", Text::as_str);
         if !spec.volume_name.is_empty() {
             return Ok(picked(volumes.get(&spec.volume_name), spec, class_name, is_overdue));
@@ -256,7 +241,7 @@ impl<'a> PodClaims<'a> {
             return Ok(ClaimVolume::Bound(volume));
         }
         let is_static = class.is_none_or(|class| !class.provisions());
-        let unlisted = cx.cluster.unlisted();
+        let unlisted = self.cx.cluster.unlisted();
         let is_class_missing = written.is_some() && class.is_none();
         if (!is_class_missing && unlisted.contains(Kind::StorageClass))
             || (is_static && unlisted.contains(Kind::PersistentVolume))
@@ -264,12 +249,13 @@ impl<'a> PodClaims<'a> {
             return Ok(ClaimVolume::Unknown);
         }
 
-        cx.spend(8 * self.searched.len())?;
+        self.cx.spend(8 * self.searched.len())?;
         let candidates =
             match self.searched.iter().find(|it| it.spec == spec && it.class_name == class_name) {
                 Some(known) => Rc::clone(known),
                 None => {
-                    let candidates = Rc::new(CandidateVolumes::of(cx, spec, class_name, class)?);
+                    let candidates =
+                        Rc::new(CandidateVolumes::of(self.cx, spec, class_name, class)?);
                     self.searched.push(Rc::clone(&candidates));
                     candidates
                 }

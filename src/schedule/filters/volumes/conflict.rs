@@ -3,8 +3,7 @@
 use smol_str::format_smolstr;
 
 use crate::kinds::persistent_volume::SlimVolume;
-use crate::kinds::storage_class::StorageClass;
-use crate::model::Text;
+use crate::schedule::prelude::*;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum ClaimName<'a> {

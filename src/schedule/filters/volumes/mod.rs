@@ -9,12 +9,10 @@ use self::attach::Attachment;
 pub use self::candidates::{CandidateVolumes, reach};
 pub use self::claim::{ClaimProblem, ClaimVolume, PodClaim, PodClaims};
 pub use self::conflict::{ClaimName, VolumeConflict};
-use crate::cluster::{BoundClaim, BoundPod, Members, Mount, NodeId};
+use crate::cluster::{BoundClaim, Mount};
 use crate::kinds::persistent_volume::SlimVolume;
-use crate::model::Text;
 use crate::model::volume::{AccessModes, InlineDisk};
-use crate::schedule::snapshot::Snapshot;
-use crate::schedule::{Budgeted, Context, PodInfo};
+use crate::schedule::prelude::*;
 
 /// Each replica may have claims of its own, so [`Self::prepare`] comes before each pod's checks.
 pub struct Volumes<'a> {
@@ -34,7 +32,7 @@ pub struct Volumes<'a> {
 type FreeVolume<'a> = (&'a Text, &'a SlimVolume);
 
 impl<'a> Volumes<'a> {
-    pub fn new(cx: &Context<'a>, pod: &'a PodInfo) -> Budgeted<Self> {
+    pub fn new(cx: &'a Context, pod: &'a PodInfo) -> Budgeted<Self> {
         let volumes = pod.spec().volumes.iter();
         Ok(Self {
             claims: PodClaims::of(cx, pod)?,
