@@ -1,24 +1,18 @@
 //! One shared copy of each distinct value.
 
 use std::hash::Hash;
-use std::sync::Arc;
 
 use foldhash::HashSet;
 
-use crate::model::Text;
-use crate::model::map::{Labelled, Labels};
+use super::prelude::*;
 
 /// Values that nothing else holds are dropped whenever the set has doubled, so
 /// churn cannot grow it.
+#[derive(educe::Educe)]
+#[educe(Default)]
 pub struct Interner<T: ?Sized> {
     values: HashSet<Arc<T>>,
     sweep_at: usize,
-}
-
-impl<T: ?Sized> Default for Interner<T> {
-    fn default() -> Self {
-        Self { values: HashSet::default(), sweep_at: 0 }
-    }
 }
 
 /// A clone starts empty. That costs a view a second copy of some values, and never a wrong answer.

@@ -31,7 +31,6 @@ mod usage;
 mod volumes;
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
 
 pub use self::moves::{BoundClaim, BoundPod, Move};
 pub use self::node_set::{Members, NodeId, NodeSet};
@@ -39,12 +38,11 @@ pub use self::node_usage::NodeUsage;
 pub use self::nodes::{GrowthSign, Nodes, Size};
 pub use self::placed::Placed;
 pub use self::pods::{Group, GroupId, Matched, Pods};
+use self::prelude::*;
 use self::record::{Entry, PackedWorkload, Slim};
 pub use self::record::{Key, Record};
 pub use self::selector_counts::SelectorCounts;
 pub use self::shape::{Common, Mount, Owner, Shape, State};
-use self::shared::Shared;
-use self::table::{Keyed, Table};
 pub use self::topology::{DomainId, Topology};
 pub use self::totals::Usage;
 use self::volumes::Volumes;
@@ -57,41 +55,42 @@ use crate::kinds::priority_class::PriorityClass;
 use crate::kinds::scaled_object::ScaledObject;
 use crate::kinds::storage_class::StorageClass;
 use crate::kinds::workload::Workload;
-use crate::kinds::{Kind, Kinds, Stored, Typed};
-use crate::model::meta::ObjectMeta;
+use crate::kinds::{Kinds, Stored, Typed};
 use crate::model::pool::Pool;
 use crate::model::resources::DEVICE_CLASS_PREFIX;
-use crate::model::{Text, label_keys};
+
+/// What most parts of the index are built from.
+mod prelude {
+    pub use std::collections::{BTreeMap, BTreeSet};
+    pub use std::sync::Arc;
+
+    pub use foldhash::HashMap;
+
+    pub use super::interner::Interner;
+    pub use super::shared::{Pages, Shared};
+    pub use super::table::{Keyed, Table};
+    pub use super::{BoundPod, Cluster, Key, Members, NodeId, NodeSet, Shape, State};
+    pub use crate::kinds::Kind;
+    pub use crate::model::amounts::Amounts;
+    pub use crate::model::prelude::*;
+}
 
 /// A clone is a view: a cluster to try changes on. It shares the pages, label topologies and
 /// namespaces of the original, and copies only those that it changes.
-#[derive(Clone)]
+#[derive(Clone, educe::Educe)]
+#[educe(Default)]
 pub struct Cluster {
     nodes: Nodes,
     pods: Pods,
     volumes: Volumes,
     /// The other kinds, each at its place in [`Kind::ALL`].
+    #[educe(Default = vec![Table::default(); Kind::ALL.len()])]
     objects: Vec<Table<Entry>>,
     /// Only in a view: what forecasts have done to it.
     moves: Shared<Vec<Move>>,
     unreadable: Shared<BTreeSet<Key>>,
     stale: Kinds,
     unlisted: Kinds,
-}
-
-impl Default for Cluster {
-    fn default() -> Self {
-        Self {
-            nodes: Nodes::default(),
-            pods: Pods::default(),
-            volumes: Volumes::default(),
-            objects: vec![Table::default(); Kind::ALL.len()],
-            moves: Shared::default(),
-            unreadable: Shared::default(),
-            stale: Kinds::default(),
-            unlisted: Kinds::default(),
-        }
-    }
 }
 
 /// Changes.

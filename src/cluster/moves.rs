@@ -1,14 +1,7 @@
 //! What the simulator pretends has happened to a cluster.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-
-use foldhash::HashMap;
-
-use super::shape::{Shape, SlimPod, State};
-use super::{Cluster, Key, NodeId};
-use crate::kinds::Kind;
-use crate::model::Text;
+use super::prelude::*;
+use super::shape::SlimPod;
 use crate::model::label_keys::UNCHOSEN;
 
 #[derive(Clone, Debug, PartialEq, Eq)]

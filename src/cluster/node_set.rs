@@ -103,16 +103,12 @@ impl Sub<&Self> for NodeSet {
 }
 
 /// The nodes that share a label, taint or size. Most such sets hold one node, and need no bitset.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, educe::Educe)]
+#[educe(Default)]
 pub enum Members {
+    #[educe(Default)]
     Few(SmallVec<[NodeId; 4]>),
     Many(NodeSet),
-}
-
-impl Default for Members {
-    fn default() -> Self {
-        Self::Few(SmallVec::new())
-    }
 }
 
 impl Members {

@@ -1,24 +1,12 @@
 //! The nodes, indexed by label, taint and size, with what their pods take.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 use std::hash::Hash;
-use std::sync::Arc;
 
-use foldhash::HashMap;
-
-use super::interner::{Interner, Label, LabelSet};
-use super::shape::Shape;
-use super::shared::{Pages, Shared};
-use super::table::Table;
+use super::interner::{Label, LabelSet};
+use super::prelude::*;
 use super::totals::{Totals, Usage};
-use super::{Key, Members, NodeId, NodeSet, NodeUsage, Topology};
-use crate::kinds::Kind;
+use super::{NodeUsage, Topology};
 use crate::kinds::node::{Node, NodeStatus};
-use crate::model::amounts::Amounts;
-use crate::model::map::Labelled;
-use crate::model::taint::{Effect, Taint};
-use crate::model::{Text, label_keys, resources};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Size {
@@ -28,35 +16,26 @@ pub struct Size {
 }
 
 /// Something that shows that a cluster makes nodes on demand, without showing which.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
 pub enum GrowthSign {
+    #[display("CAST AI")]
     CastAi,
+    #[display("Spot Ocean")]
     SpotOcean,
     Fargate,
+    #[display("virtual-kubelet")]
     VirtualKubelet,
     /// It shows only the nodes that its own pods run on, and those without their labels.
+    #[display("vcluster")]
     Vcluster,
     /// A list of node pools can answer this sign, so those above must win over it.
+    #[display("GKE")]
     Gke,
     /// Its nodes are there, and no NodePool of a version that podfit reads.
     Karpenter,
     /// Add-ons are applied before the workers join.
+    #[display("a new cluster that has only control-plane nodes")]
     NewCluster,
-}
-
-impl fmt::Display for GrowthSign {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(match self {
-            Self::CastAi => "CAST AI",
-            Self::SpotOcean => "Spot Ocean",
-            Self::Gke => "GKE",
-            Self::Karpenter => "Karpenter",
-            Self::Fargate => "Fargate",
-            Self::VirtualKubelet => "virtual-kubelet",
-            Self::Vcluster => "vcluster",
-            Self::NewCluster => "a new cluster that has only control-plane nodes",
-        })
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -86,16 +65,13 @@ impl SlimNode {
             healed.or_insert(&name.into(), Default::default());
         }
         let allocatable = Amounts::of(allocatable);
+        let taints = |keep: fn(&Taint) -> bool| {
+            node.spec.taints.iter().filter(|it| keep(it)).cloned().collect()
+        };
         Self {
             labels: LabelSet::of(&node.metadata.labels),
-            taints: node.spec.taints.iter().filter(|t| t.blocks_scheduling()).cloned().collect(),
-            soft_taints: node
-                .spec
-                .taints
-                .iter()
-                .filter(|t| t.effect == Effect::PreferNoSchedule)
-                .cloned()
-                .collect(),
+            taints: taints(Taint::blocks_scheduling),
+            soft_taints: taints(|taint| taint.effect == Effect::PreferNoSchedule),
             size: Arc::new(Size { allocatable, healed: Amounts::of(&healed) }),
             cordoned: node.spec.unschedulable,
             created: node.metadata.created(),

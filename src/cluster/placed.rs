@@ -1,10 +1,8 @@
 //! Where some pods are.
 
-use std::sync::Arc;
-
 use smallvec::SmallVec;
 
-use super::{BoundPod, NodeId, Shape, State};
+use super::prelude::*;
 
 /// In the order of the nodes, which may not be registered.
 pub type PlacedList = SmallVec<[Placed; 1]>;

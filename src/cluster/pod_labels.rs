@@ -1,10 +1,6 @@
 //! A pod's labels, packed so that those of its own cost little more than their text.
 
-use std::sync::Arc;
-
-use super::interner::Interner;
-use crate::model::Text;
-use crate::model::map::{Labelled, Labels};
+use super::prelude::*;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct PodLabels {

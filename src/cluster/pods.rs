@@ -1,25 +1,16 @@
 //! The pods, in groups of one shape, indexed by label, owner and whom they repel.
 
-use std::collections::BTreeMap;
 use std::hash::BuildHasher;
-use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::interner::Interner;
+use super::Nodes;
 use super::placed::{Placed, PlacedList};
 use super::pod_labels::Layout;
 use super::postings::Postings;
+use super::prelude::*;
 use super::selector_counts::{CountedSelectors, SelectorCounts};
-use super::shape::{Common, Owner, Shape, SlimPod, State, Traits};
-use super::shared::{Pages, Shared};
-use super::table::{Keyed, Table};
-use super::{BoundPod, Key, NodeId, Nodes};
-use crate::model::Text;
-use crate::model::map::Labels;
-use crate::model::resources;
-use crate::model::selector::LabelSelector;
-use crate::model::taint::Toleration;
+use super::shape::{Common, Owner, SlimPod, Traits};
 
 pub type GroupId = u32;
 

@@ -2,10 +2,8 @@
 
 use std::collections::hash_map::Entry;
 
-use foldhash::HashMap;
-
 use super::GroupId;
-use super::shared::Shared;
+use super::prelude::*;
 
 /// A view copies only the shards that it changes.
 const SHARDS: usize = 32;

@@ -3,15 +3,11 @@
 //! Pods with labels of their own are a group each. The first review with such a selector counts
 //! them, and from then on each change to a pod updates the count.
 
-use std::sync::Arc;
-
 use parking_lot::Mutex;
 
+use super::Group;
 use super::placed::{Placed, PlacedList};
-use super::shape::State;
-use super::{Group, NodeId, Shape};
-use crate::model::Text;
-use crate::model::selector::LabelSelector;
+use super::prelude::*;
 
 /// Each takes up to 16 bytes a node, and one comparison for each change to a pod.
 const MAX_KEPT: usize = 128;

@@ -1,19 +1,13 @@
 //! What is kept of a pod. The replicas of a workload differ only in name, node and state.
 
 use std::cmp::Ordering;
-use std::sync::Arc;
 
-use super::Cluster;
 use super::pod_labels::PodLabels;
-use crate::kinds::Kind;
+use super::prelude::*;
 use crate::model::affinity::PodAffinityTerm;
-use crate::model::amounts::Amounts;
 use crate::model::footprint::Footprint;
-use crate::model::meta::ObjectMeta;
-use crate::model::pod::{Pod, PodSpec, Port};
-use crate::model::taint::Toleration;
+use crate::model::pod::Port;
 use crate::model::volume::{InlineDisk, Volume};
-use crate::model::{Text, label_keys};
 
 /// The workload that a pod belongs to. For a Deployment's pod that is the Deployment.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -35,8 +29,9 @@ impl Owner {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, derive_more::Deref)]
 pub struct Shape {
+    #[deref(forward)]
     pub(super) common: Arc<Common>,
     pub labels: PodLabels,
     pub owner: Option<Owner>,
@@ -49,14 +44,6 @@ pub struct Common {
     pub namespace: Text,
     pub traits: Arc<Traits>,
     pub tolerations: Arc<[Toleration]>,
-}
-
-impl std::ops::Deref for Shape {
-    type Target = Common;
-
-    fn deref(&self) -> &Common {
-        &self.common
-    }
 }
 
 /// A volume that can keep other pods away.

@@ -1,21 +1,14 @@
 //! Parts of the index that a view shares with it until one of the two changes them.
 
-use std::ops::{Deref, DerefMut, Index, IndexMut};
+use std::ops::{DerefMut, Index, IndexMut};
 use std::sync::Arc;
 
 use slab::Slab;
 
 /// Cloning it copies a pointer. Writing to it copies the value, if a clone still holds that.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, derive_more::Deref)]
+#[deref(forward)]
 pub struct Shared<T>(Arc<T>);
-
-impl<T> Deref for Shared<T> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        &self.0
-    }
-}
 
 impl<T: Clone> DerefMut for Shared<T> {
     fn deref_mut(&mut self) -> &mut T {
@@ -26,17 +19,12 @@ impl<T: Clone> DerefMut for Shared<T> {
 const PAGE: usize = 256;
 
 /// A slab in shared pages, so that changing one value copies one page.
-#[derive(Clone)]
+#[derive(Clone, educe::Educe)]
+#[educe(Default)]
 pub struct Pages<T> {
     pages: Vec<Shared<Slab<T>>>,
     /// No earlier page has a free place.
     first_open: usize,
-}
-
-impl<T> Default for Pages<T> {
-    fn default() -> Self {
-        Self { pages: Vec::new(), first_open: 0 }
-    }
 }
 
 impl<T: Clone> Pages<T> {

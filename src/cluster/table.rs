@@ -1,18 +1,14 @@
 //! Objects of one kind, by namespace and name.
 
-use std::collections::BTreeMap;
 use std::ops::Bound;
 
-use foldhash::HashMap;
-
-use super::Key;
-use super::shared::Shared;
-use crate::model::Text;
+use super::prelude::*;
 
 type ByName<T> = Shared<BTreeMap<Box<str>, T>>;
 
 /// Cluster-wide objects live in the empty namespace.
-#[derive(Clone)]
+#[derive(Clone, educe::Educe)]
+#[educe(Default)]
 pub struct Table<T> {
     by_namespace: Shared<HashMap<Text, ByName<T>>>,
     len: usize,
@@ -24,12 +20,6 @@ pub trait Keyed {
     fn names(&self, namespace: &str) -> Box<dyn Iterator<Item = &str> + '_>;
     fn contains(&self, key: &Key) -> bool;
     fn len(&self) -> usize;
-}
-
-impl<T> Default for Table<T> {
-    fn default() -> Self {
-        Self { by_namespace: Shared::default(), len: 0 }
-    }
 }
 
 impl<T: Clone> Table<T> {

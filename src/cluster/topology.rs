@@ -1,11 +1,8 @@
 //! The nodes, divided by the values of one label.
 
-use std::collections::BTreeMap;
-
 use slab::Slab;
 
-use super::{Members, NodeId, NodeSet};
-use crate::model::Text;
+use super::prelude::*;
 
 pub type DomainId = u32;
 

@@ -2,12 +2,8 @@
 //!
 //! There is one for each set of taints, since taints alone decide which nodes a plain pod may use.
 
-use foldhash::HashMap;
-
 use super::nodes::SlimNode;
-use super::{Members, NodeId, NodeSet};
-use crate::model::amounts::Amounts;
-use crate::model::taint::Taint;
+use super::prelude::*;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Usage {

@@ -1,13 +1,9 @@
 //! ResourceQuota usage counted from the objects, for files that bring no status.
 
-use std::sync::Arc;
-
-use super::{Cluster, Key};
-use crate::kinds::Kind;
+use super::prelude::*;
 use crate::kinds::persistent_volume_claim::PersistentVolumeClaim;
 use crate::kinds::resource_quota::{Consumer, ResourceQuota};
 use crate::kinds::service::Service;
-use crate::model::quantity::Quantity;
 
 impl Cluster {
     /// Gives each quota the parts of its status that it lacks, as the quota controller would.

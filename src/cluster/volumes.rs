@@ -1,14 +1,7 @@
 //! The PersistentVolumes, with the available ones indexed by whom they are for.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-
-use super::Key;
-use super::interner::Interner;
-use super::shared::Shared;
-use super::table::Table;
+use super::prelude::*;
 use crate::kinds::persistent_volume::SlimVolume;
-use crate::model::Text;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Audience {

@@ -9,14 +9,11 @@ use super::{
     Action, Checks, Config, DefaultsRule, Exception, InjectLimits, Mode, QosTolerations, WhenFull,
     WorkloadKind,
 };
-use crate::model::Text;
-use crate::model::map::Labels;
 use crate::model::pool::Pool;
-use crate::model::resources::{CPU, EPHEMERAL_STORAGE, MEMORY, Resources};
-use crate::model::selector::{LabelSelector, Operator, Requirement};
-use crate::model::taint::{Effect, Taint, Toleration, TolerationOperator};
+use crate::model::prelude::*;
+use crate::model::resources::EPHEMERAL_STORAGE;
+use crate::model::taint::TolerationOperator;
 use crate::model::wire::named;
-use crate::model::{quantity::Quantity, resources, validation};
 
 /// Declares a table of the file, in which an absent or null key is `None`.
 macro_rules! tables {
@@ -214,8 +211,8 @@ impl TryFrom<Word> for Mode {
     type Error = String;
 
     fn try_from(word: Word) -> Result<Self, String> {
-        Self::named(word.text())
-            .ok_or_else(|| format!("{:?} is not enforce, warn, audit or off", word.text()))
+        let word = word.text();
+        word.parse().map_err(|_| format!("{word:?} is not enforce, warn, audit or off"))
     }
 }
 
@@ -223,12 +220,8 @@ impl TryFrom<Word> for Action {
     type Error = String;
 
     fn try_from(word: Word) -> Result<Self, String> {
-        match word.text() {
-            "deny" => Ok(Self::Deny),
-            "warn" => Ok(Self::Warn),
-            "off" => Ok(Self::Off),
-            other => Err(format!("{other:?} is not deny, warn or off")),
-        }
+        let word = word.text();
+        word.parse().map_err(|_| format!("{word:?} is not deny, warn or off"))
     }
 }
 

@@ -5,16 +5,14 @@ mod file;
 mod passive_webhooks;
 mod workload_kind;
 
+use derive_more::FromStr;
 use serde::Deserialize;
 
 pub use self::exception::Exception;
 pub use self::workload_kind::{Factor, PodSetPointers, Pointer, WorkloadKind};
-use crate::model::Text;
 use crate::model::footprint::Qos;
 use crate::model::pool::Pool;
-use crate::model::resources::Resources;
-use crate::model::selector::LabelSelector;
-use crate::model::taint::Toleration;
+use crate::model::prelude::*;
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(from = "file::Settings")]
@@ -54,8 +52,9 @@ impl Config {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, FromStr)]
 #[serde(try_from = "file::Word")]
+#[from_str(rename_all = "lowercase")]
 pub enum Mode {
     Enforce,
     /// Mutates, and sends denials as warnings.
@@ -65,21 +64,10 @@ pub enum Mode {
     Off,
 }
 
-impl Mode {
-    pub fn named(name: &str) -> Option<Self> {
-        match name {
-            "enforce" => Some(Self::Enforce),
-            "warn" => Some(Self::Warn),
-            "audit" => Some(Self::Audit),
-            "off" => Some(Self::Off),
-            _ => None,
-        }
-    }
-}
-
 /// What a check does with a problem that it finds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, FromStr)]
 #[serde(try_from = "file::Word")]
+#[from_str(rename_all = "lowercase")]
 pub enum Action {
     Deny,
     Warn,

@@ -138,7 +138,7 @@ impl<'a> Engine<'a> {
         namespace
             .labels
             .get(label_keys::MODE)
-            .and_then(|name| Mode::named(name))
+            .and_then(|name| name.parse().ok())
             .unwrap_or(self.config.mode)
     }
 

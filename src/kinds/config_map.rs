@@ -1,16 +1,11 @@
 //! cluster-autoscaler's status ConfigMap, which lists its groups but says nothing of their shapes.
 
 use jiff::Timestamp;
-use macro_rules_attribute::apply;
 use serde::Deserialize;
 
-use super::{Api, Stored};
-use crate::model::Text;
+use super::prelude::*;
 use crate::model::label_keys::{AKS_POOL, EKS_POOL, KARPENTER_POOL};
-use crate::model::meta::ObjectMeta;
 use crate::model::pool::{NodeGroup, Pool};
-use crate::model::selector::{Operator, Requirement};
-use crate::model::wire::api_object;
 
 pub const NAME: &str = "cluster-autoscaler-status";
 

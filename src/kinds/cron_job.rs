@@ -1,5 +1,3 @@
-//! CronJobs.
-
 use super::workload::{Controller, PodSet, Workload};
 use super::{Api, Kind, WRITES, Watch, job};
 

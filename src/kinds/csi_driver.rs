@@ -1,10 +1,6 @@
 //! CSIDrivers, which say whether their volumes are attached to a node.
 
-use macro_rules_attribute::apply;
-
-use super::{Api, Watch};
-use crate::model::meta::ObjectMeta;
-use crate::model::wire::api_object;
+use super::prelude::*;
 
 pub const API: Api =
     Api { watch: Watch::Optional, ..Api::cluster_wide("storage.k8s.io/v1", "csidrivers") };

@@ -1,11 +1,6 @@
 //! CSINodes, which say how many volumes of each driver a node can attach.
 
-use macro_rules_attribute::apply;
-
-use super::{Api, Stored, Watch};
-use crate::model::Text;
-use crate::model::meta::ObjectMeta;
-use crate::model::wire::{List, api_object};
+use super::prelude::*;
 
 pub const API: Api = Api {
     watch: Watch::Optional,

@@ -2,13 +2,10 @@
 
 use serde::de::DeserializeOwned;
 
+use super::group_of;
 use super::object::read;
-use super::workload::{Controller, PodSet, Runs, Workload};
-use super::{Api, Kind, Watch, group_of};
+use super::prelude::*;
 use crate::config::{Config, Factor, PodSetPointers, Pointer, WorkloadKind};
-use crate::model::Text;
-use crate::model::meta::ObjectMeta;
-use crate::model::selector::LabelSelector;
 use crate::model::wire::raw_children;
 
 pub const API: Api = Api {

@@ -1,10 +1,6 @@
-//! DaemonSets.
-
-use super::workload::{Controller, PodSet, Runs, Workload};
-use super::{Api, WRITES, Watch};
+use super::prelude::*;
 use crate::model::label_keys::REVISION_HASH;
-use crate::model::pod::PodSpec;
-use crate::model::taint::{EVICTION_KEYS, Effect, Toleration};
+use crate::model::taint::EVICTION_KEYS;
 
 pub const API: Api = Api {
     watch: Watch::Never,

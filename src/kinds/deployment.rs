@@ -1,5 +1,3 @@
-//! Deployments.
-
 use super::workload::{self, Controller, IntOrPercent, Strategy, Workload};
 use super::{Api, Kind, WRITES_AND_SCALE};
 use crate::model::label_keys::TEMPLATE_HASH;

@@ -57,7 +57,8 @@ const API_DEFAULTS: [(&str, &str); 17] = [
     ("volumeMode", "Filesystem"),
 ];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, derive_more::Display)]
+#[display("d{_0:016x}")]
 pub struct Digest(u64);
 
 impl Digest {
@@ -212,12 +213,6 @@ impl<'de> Visitor<'de> for Field<'_> {
             sum = sum.wrapping_add(self.path);
         }
         Ok(sum)
-    }
-}
-
-impl fmt::Display for Digest {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "d{:016x}", self.0)
     }
 }
 

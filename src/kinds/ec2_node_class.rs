@@ -2,13 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use macro_rules_attribute::apply;
-
-use super::{Api, Stored, Watch};
-use crate::model::meta::ObjectMeta;
-use crate::model::selector::{Operator, Requirement};
-use crate::model::wire::{List, api_object};
-use crate::model::{Text, label_keys};
+use super::prelude::*;
 
 pub const API: Api =
     Api { watch: Watch::Optional, ..Api::cluster_wide("karpenter.k8s.aws/v1", "ec2nodeclasses") };

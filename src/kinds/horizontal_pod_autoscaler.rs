@@ -1,14 +1,7 @@
-//! HorizontalPodAutoscalers.
-
-use macro_rules_attribute::apply;
-
+use super::prelude::*;
 use super::workload::count;
-use super::{Api, Kind, Stored, WRITES, Watch};
-use crate::model::Text;
-use crate::model::meta::{ObjectMeta, OwnerReference};
-use crate::model::pod::{Container, PodSpec};
-use crate::model::resources::{CPU, Side};
-use crate::model::wire::{List, api_object};
+use crate::model::meta::OwnerReference;
+use crate::model::pod::Container;
 
 pub const API: Api = Api {
     watch: Watch::Optional,
@@ -52,7 +45,7 @@ pub struct MetricTarget {
 }
 
 /// A target that is a share of what the pods request.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Utilization {
     pub resource: Text,
     /// Empty for the whole pod.
@@ -82,11 +75,7 @@ impl HorizontalPodAutoscalerSpec {
     fn utilization(&self) -> Vec<Utilization> {
         if self.metrics.is_empty() {
             let is_implied = self.target_cpu_utilization_percentage.is_none();
-            return vec![Utilization {
-                resource: CPU.into(),
-                container: Text::default(),
-                is_implied,
-            }];
+            return vec![Utilization { resource: CPU.into(), is_implied, ..Default::default() }];
         }
         let metrics = self.metrics.iter().flat_map(|it| [&it.resource, &it.container_resource]);
         let shares = metrics.filter(|metric| metric.target.average_utilization.is_some());

@@ -1,5 +1,3 @@
-//! Jobs.
-
 use super::workload::{self, Controller, PodSet, Runs, Workload};
 use super::{Api, WRITES, Watch};
 

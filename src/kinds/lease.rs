@@ -1,10 +1,6 @@
 //! cluster-autoscaler's Lease, which stays while it restarts.
 
-use macro_rules_attribute::apply;
-
-use super::{Api, Watch};
-use crate::model::meta::ObjectMeta;
-use crate::model::wire::api_object;
+use super::prelude::*;
 
 pub const NAME: &str = "cluster-autoscaler";
 

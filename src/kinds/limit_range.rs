@@ -1,12 +1,6 @@
 //! LimitRanges, and the defaults that they give containers.
 
-use macro_rules_attribute::apply;
-
-use super::{Api, Stored};
-use crate::model::meta::ObjectMeta;
-use crate::model::pod::PodSpec;
-use crate::model::resources::Resources;
-use crate::model::wire::{List, api_enum, api_object};
+use super::prelude::*;
 
 pub const API: Api = Api::namespaced("v1", "limitranges");
 
@@ -44,7 +38,7 @@ pub struct LimitItem {
 
 impl LimitRange {
     /// Fills in what the API server does on storage, which a file written by hand lacks.
-    pub fn apply_api_defaults(&mut self) {
+    fn apply_api_defaults(&mut self) {
         for item in self.spec.limits.iter_mut() {
             if item.applies_to == LimitType::Container {
                 item.default.fill_from(&item.max);

@@ -1,17 +1,12 @@
 //! What Cluster API's three kinds of node group share. cluster-autoscaler reads their annotations.
 
-use macro_rules_attribute::apply;
 use smol_str::format_smolstr;
 
-use super::{Kind, Kinds};
-use crate::model::meta::{Annotations, ObjectMeta};
+use super::Kinds;
+use super::prelude::*;
+use crate::model::meta::Annotations;
 use crate::model::pool::{NodeGroup, Pool};
-use crate::model::quantity::Quantity;
-use crate::model::resources::{CPU, MEMORY};
-use crate::model::selector::Requirement;
-use crate::model::taint::{Effect, Taint};
-use crate::model::wire::{api_object, named};
-use crate::model::{map::Labels, validation};
+use crate::model::wire::named;
 
 pub const KINDS: Kinds =
     enumset::enum_set!(Kind::MachineDeployment | Kind::MachineSet | Kind::MachinePool);
@@ -19,8 +14,7 @@ pub const KINDS: Kinds =
 macro_rules! kind {
     ($kind:ident, $plural:literal) => {
         use super::machines::{Machines, MachinesSpec, MachinesStatus};
-        use super::{Api, Kind, Stored, Watch};
-        use crate::model::{meta::ObjectMeta, wire::api_object};
+        use super::prelude::*;
 
         pub const API: Api = Api {
             older_version: Some("cluster.x-k8s.io/v1beta1"),
@@ -29,7 +23,7 @@ macro_rules! kind {
             ..Api::namespaced("cluster.x-k8s.io/v1beta2", $plural)
         };
 
-        #[macro_rules_attribute::apply(api_object)]
+        #[apply(api_object)]
         pub struct $kind {
             pub metadata: ObjectMeta,
             pub spec: MachinesSpec,

@@ -1,11 +1,6 @@
 //! Which requests the API server sends to a mutating webhook or policy.
 
-use macro_rules_attribute::apply;
-
-use crate::model::Text;
-use crate::model::map::Labels;
-use crate::model::selector::LabelSelector;
-use crate::model::wire::{List, api_object};
+use super::prelude::*;
 
 #[apply(api_object)]
 pub struct MatchResources {

@@ -3,57 +3,28 @@
 //!
 //! These types read API JSON leniently, and write back the slim JSON that a snapshot holds.
 
-pub mod config_map;
-pub mod cron_job;
-pub mod csi_driver;
-pub mod csi_node;
-pub mod custom;
-pub mod daemon_set;
-pub mod deployment;
-pub mod device_class;
 pub mod digest;
-pub mod ec2_node_class;
-pub mod horizontal_pod_autoscaler;
-pub mod job;
-pub mod lease;
-pub mod limit_range;
-pub mod machine_deployment;
-pub mod machine_pool;
-pub mod machine_set;
 pub mod machines;
 pub mod match_resources;
-pub mod mutating_admission_policy;
-pub mod mutating_admission_policy_binding;
-pub mod mutating_webhook_configuration;
-pub mod namespace;
-pub mod node;
-pub mod node_pool;
 pub mod object;
-pub mod persistent_volume;
-pub mod persistent_volume_claim;
-pub mod pod;
-pub mod pod_disruption_budget;
-pub mod priority_class;
-pub mod replica_set;
-pub mod replication_controller;
-pub mod resource_quota;
-pub mod runtime_class;
-pub mod scaled_object;
-pub mod service;
-pub mod service_account;
-pub mod stateful_set;
-pub mod storage_class;
 #[cfg(test)]
 mod tests;
 pub mod workload;
 
 use std::any::Any;
-use std::fmt;
 use std::sync::Arc;
 
 use self::object::{Json, read};
 use self::workload::{Controller, Workload};
 use crate::model::meta::{ObjectMeta, OwnerReference};
+
+/// What nearly every kind needs.
+mod prelude {
+    pub use super::workload::{Controller, PodSet, Runs, Workload};
+    pub use super::{Api, Kind, Stored, Watch};
+    pub(super) use super::{WRITES, WRITES_AND_SCALE, workload};
+    pub use crate::model::prelude::*;
+}
 
 pub type Kinds = enumset::EnumSet<Kind>;
 
@@ -178,7 +149,10 @@ macro_rules! kinds {
         }
     };
     (@names $($kind:ident $file:ident)*) => {
+        $(pub mod $file;)*
+
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, enumset::EnumSetType)]
+        #[derive(derive_more::Display)]
         #[enumset(no_super_impls)]
         pub enum Kind { $($kind,)* }
 
@@ -329,11 +303,5 @@ impl Kind {
             Some((plural, group)) => plural == self.plural() && group == self.group(),
             None => counted.unwrap_or(name) == self.plural() && self.group().is_empty(),
         }
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.pad(self.name())
     }
 }

@@ -1,11 +1,7 @@
 //! MutatingAdmissionPolicies. Their expressions are never read, since those can hold private values.
 
-use macro_rules_attribute::apply;
-
 use super::match_resources::MatchResources;
-use super::{Api, Watch};
-use crate::model::meta::ObjectMeta;
-use crate::model::wire::api_object;
+use super::prelude::*;
 
 pub const API: Api = Api {
     older_version: Some("admissionregistration.k8s.io/v1beta1"),

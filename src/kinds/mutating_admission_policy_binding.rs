@@ -1,12 +1,8 @@
 //! MutatingAdmissionPolicyBindings. A policy does nothing until one names it.
 
-use macro_rules_attribute::apply;
-
 use super::match_resources::MatchResources;
-use super::{Api, mutating_admission_policy};
-use crate::model::Text;
-use crate::model::meta::ObjectMeta;
-use crate::model::wire::api_object;
+use super::mutating_admission_policy;
+use super::prelude::*;
 
 pub const API: Api =
     Api { plural: "mutatingadmissionpolicybindings", ..mutating_admission_policy::API };

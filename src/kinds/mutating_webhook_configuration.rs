@@ -1,14 +1,7 @@
 //! MutatingWebhookConfigurations. `clientConfig` is never read, since a URL or path can be a secret.
 
-use macro_rules_attribute::apply;
-
 use super::match_resources::Rule;
-use super::{Api, Watch};
-use crate::model::Text;
-use crate::model::map::Labels;
-use crate::model::meta::ObjectMeta;
-use crate::model::selector::LabelSelector;
-use crate::model::wire::{List, api_object};
+use super::prelude::*;
 
 pub const API: Api = Api {
     watch: Watch::Optional,

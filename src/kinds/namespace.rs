@@ -1,11 +1,4 @@
-//! Namespaces.
-
-use macro_rules_attribute::apply;
-
-use super::{Api, Stored};
-use crate::model::label_keys;
-use crate::model::meta::ObjectMeta;
-use crate::model::wire::api_object;
+use super::prelude::*;
 
 pub const API: Api = Api::cluster_wide("v1", "namespaces");
 

@@ -1,13 +1,4 @@
-//! Nodes.
-
-use macro_rules_attribute::apply;
-
-use super::Api;
-use crate::model::Text;
-use crate::model::meta::ObjectMeta;
-use crate::model::resources::{self, Resources};
-use crate::model::taint::Taint;
-use crate::model::wire::{List, api_object};
+use super::prelude::*;
 
 pub const API: Api = Api { is_applied: false, ..Api::cluster_wide("v1", "nodes") };
 

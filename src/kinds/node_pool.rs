@@ -1,18 +1,10 @@
 //! Karpenter's `karpenter.sh/v1` NodePool.
 
-use macro_rules_attribute::apply;
 use smol_str::format_smolstr;
 
-use super::{Api, Kind, Stored};
-use crate::model::meta::ObjectMeta;
+use super::prelude::*;
 use crate::model::pod::Condition;
 use crate::model::pool::Pool;
-use crate::model::quantity::Quantity;
-use crate::model::resources::{CPU, MEMORY, Resources};
-use crate::model::selector::{Operator, Requirement};
-use crate::model::taint::Taint;
-use crate::model::wire::{List, api_object};
-use crate::model::{Text, label_keys};
 
 /// Provider labels that state an instance's size, with the resource and the label's unit.
 const SIZE_LABELS: [(&str, &str, i64); 10] = [

@@ -1,16 +1,7 @@
-//! PersistentVolumes.
-
-use macro_rules_attribute::apply;
-
-use super::Api;
-use crate::model::map::Labels;
-use crate::model::meta::ObjectMeta;
-use crate::model::quantity::Quantity;
-use crate::model::resources::{Resources, STORAGE};
-use crate::model::selector::{NodeSelector, NodeSelectorTerm, Operator, Requirement};
+use super::prelude::*;
+use crate::model::resources::STORAGE;
+use crate::model::selector::NodeSelectorTerm;
 use crate::model::volume::{AZURE_DRIVER, AccessModes, ClaimSpec, EBS_DRIVER, GCE_DRIVER};
-use crate::model::wire::{List, api_object};
-use crate::model::{Text, label_keys};
 
 pub const API: Api = Api::cluster_wide("v1", "persistentvolumes");
 

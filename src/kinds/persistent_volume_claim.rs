@@ -1,14 +1,6 @@
-//! PersistentVolumeClaims.
-
-use macro_rules_attribute::apply;
-
-use super::{Api, Stored, WRITES};
-use crate::model::Text;
-use crate::model::meta::ObjectMeta;
-use crate::model::quantity::Quantity;
-use crate::model::resources::{Resources, STORAGE};
+use super::prelude::*;
+use crate::model::resources::STORAGE;
 use crate::model::volume::{AccessModes, ClaimSpec};
-use crate::model::wire::api_object;
 
 pub const API: Api = Api { reviews: WRITES, ..Api::namespaced("v1", "persistentvolumeclaims") };
 

@@ -1,12 +1,8 @@
 //! Pods. Their fields and semantics are the model's.
 
-use macro_rules_attribute::apply;
-
-use super::Api;
-use crate::model::meta::ObjectMeta;
+use super::prelude::*;
 use crate::model::pod::Named;
 pub use crate::model::pod::Pod;
-use crate::model::wire::api_object;
 
 pub const API: Api = Api {
     reviews: &[("", "CREATE"), ("/binding", "CREATE"), ("/resize", "UPDATE")],

@@ -1,14 +1,5 @@
-//! PodDisruptionBudgets.
-
-use macro_rules_attribute::apply;
-
-use super::Api;
+use super::prelude::*;
 use super::workload::IntOrPercent;
-use crate::model::Text;
-use crate::model::map::Labelled;
-use crate::model::meta::ObjectMeta;
-use crate::model::selector::LabelSelector;
-use crate::model::wire::api_object;
 
 pub const API: Api = Api::namespaced("policy/v1", "poddisruptionbudgets");
 

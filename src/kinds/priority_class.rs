@@ -1,11 +1,4 @@
-//! PriorityClasses.
-
-use macro_rules_attribute::apply;
-
-use super::Api;
-use crate::model::Text;
-use crate::model::meta::ObjectMeta;
-use crate::model::wire::api_object;
+use super::prelude::*;
 
 pub const API: Api = Api::cluster_wide("scheduling.k8s.io/v1", "priorityclasses");
 

@@ -1,5 +1,3 @@
-//! ReplicaSets.
-
 use super::workload::{self, Controller};
 use super::{Api, WRITES_AND_SCALE};
 

@@ -1,5 +1,3 @@
-//! ReplicationControllers.
-
 use super::workload::{self, Controller};
 use super::{Api, WRITES_AND_SCALE};
 

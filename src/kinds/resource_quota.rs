@@ -1,17 +1,10 @@
 //! ResourceQuotas: whom they cover, and what each object costs under each name.
 
-use macro_rules_attribute::apply;
-
 use super::persistent_volume_claim::Charged;
+use super::prelude::*;
 use super::service::Service;
-use super::{Api, Kind};
-use crate::model::Text;
 use crate::model::footprint::{Footprint, Qos};
-use crate::model::meta::ObjectMeta;
-use crate::model::quantity::Quantity;
-use crate::model::resources::{self, CPU, EPHEMERAL_STORAGE, MEMORY, Resources, Side};
-use crate::model::selector::{Operator, Requirement};
-use crate::model::wire::{List, api_object};
+use crate::model::resources::EPHEMERAL_STORAGE;
 
 pub const API: Api = Api::namespaced("v1", "resourcequotas");
 

@@ -1,13 +1,6 @@
 //! RuntimeClasses, which add overhead and scheduling rules to a pod.
 
-use macro_rules_attribute::apply;
-
-use super::Api;
-use crate::model::map::Labels;
-use crate::model::meta::ObjectMeta;
-use crate::model::resources::Resources;
-use crate::model::taint::Toleration;
-use crate::model::wire::{List, api_object};
+use super::prelude::*;
 
 pub const API: Api = Api::cluster_wide("node.k8s.io/v1", "runtimeclasses");
 

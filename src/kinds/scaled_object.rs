@@ -1,14 +1,9 @@
 //! KEDA's ScaledObjects.
 
-use macro_rules_attribute::apply;
-
 use super::horizontal_pod_autoscaler::{Autoscaler, Utilization};
+use super::prelude::*;
 use super::workload::count;
-use super::{Api, Kind, Stored, WRITES, Watch};
-use crate::model::Text;
-use crate::model::meta::{ObjectMeta, OwnerReference};
-use crate::model::resources::{CPU, MEMORY};
-use crate::model::wire::{List, api_object};
+use crate::model::meta::OwnerReference;
 
 pub const API: Api = Api {
     watch: Watch::Optional,

@@ -1,11 +1,6 @@
 //! Services, as far as a quota counts them.
 
-use macro_rules_attribute::apply;
-
-use super::{Api, WRITES, Watch};
-use crate::model::Text;
-use crate::model::meta::ObjectMeta;
-use crate::model::wire::{List, api_object};
+use super::prelude::*;
 
 pub const API: Api =
     Api { watch: Watch::Never, reviews: WRITES, ..Api::namespaced("v1", "services") };

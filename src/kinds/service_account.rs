@@ -1,10 +1,6 @@
 //! ServiceAccounts, of which only the names are read.
 
-use macro_rules_attribute::apply;
-
-use super::{Api, Stored, Watch};
-use crate::model::meta::ObjectMeta;
-use crate::model::wire::api_object;
+use super::prelude::*;
 
 pub const API: Api = Api {
     watch: Watch::Optional,

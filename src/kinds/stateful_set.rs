@@ -1,8 +1,4 @@
-//! StatefulSets.
-
-use super::workload::{self, Controller, Workload};
-use super::{Api, WRITES_AND_SCALE};
-use crate::model::Text;
+use super::prelude::*;
 use crate::model::label_keys::{PER_POD, REVISION_HASH};
 
 pub const API: Api = Api {

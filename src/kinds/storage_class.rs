@@ -1,13 +1,5 @@
-//! StorageClasses.
-
-use macro_rules_attribute::apply;
-
-use super::{Api, Stored};
-use crate::model::Text;
-use crate::model::meta::ObjectMeta;
-use crate::model::selector::{Operator, Requirement};
+use super::prelude::*;
 use crate::model::volume::{AZURE_DRIVER, EBS_DRIVER, GCE_DRIVER};
-use crate::model::wire::{List, api_object};
 
 pub const API: Api = Api::cluster_wide("storage.k8s.io/v1", "storageclasses");
 

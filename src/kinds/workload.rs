@@ -1,17 +1,12 @@
 //! What the workload kinds share: one struct for their fields, and a list of pod sets.
 
-use std::fmt;
+use derive_more::Display;
 
-use macro_rules_attribute::apply;
-
-use super::Kind;
 use super::custom::Custom;
 use super::digest::Digest;
 use super::persistent_volume_claim::PersistentVolumeClaim;
-use crate::model::Text;
-use crate::model::meta::ObjectMeta;
-use crate::model::pod::{Condition, PodSpec};
-use crate::model::wire::{List, api_object};
+use super::prelude::*;
+use crate::model::pod::Condition;
 
 /// What a workload kind's controller does.
 pub struct Controller {
@@ -129,7 +124,7 @@ pub struct Ordinals {
 }
 
 /// A number of pods, or a percentage of them.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize, Display)]
 #[serde(untagged, expecting = "a number or a percentage, such as 1 or 25%")]
 pub enum IntOrPercent {
     Count(i32),
@@ -149,15 +144,6 @@ impl IntOrPercent {
         match self {
             Self::Count(count) => u64::try_from(*count).ok().map(|count| count * 100),
             Self::Percent(text) => text.strip_suffix('%')?.parse::<u64>().ok()?.checked_mul(total),
-        }
-    }
-}
-
-impl fmt::Display for IntOrPercent {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Count(count) => count.fmt(f),
-            Self::Percent(text) => text.fmt(f),
         }
     }
 }

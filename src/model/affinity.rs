@@ -1,11 +1,7 @@
 //! Node affinity, pod affinity and topology spread.
 
-use macro_rules_attribute::apply;
-
-use super::Text;
-use super::map::{Labelled, Labels};
-use super::selector::{LabelSelector, NodeSelector, NodeSelectorTerm, Operator};
-use super::wire::{List, api_enum, api_object};
+use super::prelude::*;
+use super::selector::NodeSelectorTerm;
 
 #[apply(api_object)]
 pub struct Affinity {

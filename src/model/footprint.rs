@@ -1,23 +1,15 @@
 //! What a pod takes: its effective requests and limits, and its QoS class.
 
-use std::fmt;
-
 use super::Text;
 use super::affinity::PodAffinityTerm;
 use super::pod::{Container, Pod, PodSpec};
 use super::resources::{self, CPU, MEMORY, Requirements, Resources, Side};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, derive_more::Display)]
 pub enum Qos {
     Guaranteed,
     Burstable,
     BestEffort,
-}
-
-impl fmt::Display for Qos {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
-    }
 }
 
 /// All that the scheduler and a quota need to know of a pod's resources.

@@ -9,7 +9,7 @@ use serde::ser::{Serialize, Serializer};
 use super::{Text, wire};
 
 /// A map in one allocation. These hold a handful of entries, where a tree or table wastes space.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Map<V>(Vec<(Text, V)>);
 
 pub type Labels = Map<Text>;
@@ -94,12 +94,6 @@ impl<V: Clone> Map<V> {
         for (key, value) in defaults.iter() {
             self.or_insert(key, value.clone());
         }
-    }
-}
-
-impl<V> Default for Map<V> {
-    fn default() -> Self {
-        Self::new()
     }
 }
 

@@ -1,10 +1,6 @@
 //! Object metadata, and the labels and annotations that podfit reads.
 
-use macro_rules_attribute::apply;
-
-use super::Text;
-use super::map::Labels;
-use super::wire::{List, api_object};
+use super::prelude::*;
 
 #[apply(api_object)]
 pub struct ObjectMeta {

@@ -2,30 +2,40 @@
 
 pub mod affinity;
 pub mod amounts;
-
 pub mod footprint;
-
 pub mod label_keys;
-
 pub mod map;
+pub mod message;
 pub mod meta;
 pub mod near_miss;
-
 pub mod pod;
 pub mod pool;
 pub mod prose;
 pub mod quantity;
-
-pub mod message;
 pub mod resources;
 pub mod security;
 pub mod selector;
-
 pub mod taint;
 pub mod validation;
 pub mod value_set;
 pub mod volume;
 pub mod wire;
+
+/// The words in which API objects are described.
+pub mod prelude {
+    pub(crate) use macro_rules_attribute::apply;
+
+    pub use super::map::{Labelled, Labels};
+    pub use super::meta::ObjectMeta;
+    pub use super::pod::{Pod, PodSpec};
+    pub use super::quantity::Quantity;
+    pub use super::resources::{self, CPU, MEMORY, Requirements, Resources, Side};
+    pub use super::selector::{LabelSelector, NodeSelector, Operator, Requirement};
+    pub use super::taint::{Effect, Taint, Toleration};
+    pub use super::wire::List;
+    pub(crate) use super::wire::{api_enum, api_object};
+    pub use super::{Text, label_keys, validation};
+}
 
 /// An immutable string that is cheap to clone, and inline when short.
 pub type Text = smol_str::SmolStr;

@@ -1,19 +1,11 @@
 //! Pods, and the defaults that the API server gives them.
 
-use macro_rules_attribute::apply;
-
-use super::Text;
 use super::affinity::{Affinity, NodePolicy, PodAffinityTerm, Spread, WhenUnsatisfiable};
 use super::label_keys::HOSTNAME;
-use super::map::Labels;
 use super::message::Message;
-use super::meta::ObjectMeta;
-use super::resources::{self, Requirements, Resources, Side};
+use super::prelude::*;
 use super::security::{Handler, Lifecycle, SecurityContext};
-use super::selector::{NodeSelector, Operator, Requirement};
-use super::taint::Toleration;
 use super::volume::Volume;
-use super::wire::{List, api_object};
 
 #[apply(api_object)]
 pub struct Pod {

@@ -1,12 +1,8 @@
 //! A node that can appear: what a pool promises, and what is known of an autoscaler's group.
 
-use super::Text;
 use super::amounts::{Amounts, UNLIMITED};
-use super::label_keys::{self, ARCH, INSTANCE_TYPE, OS, REGION, ZONE};
-use super::quantity::Quantity;
-use super::resources::{self, CPU, MEMORY, Resources};
-use super::selector::{Operator, Requirement};
-use super::taint::Taint;
+use super::label_keys::{ARCH, INSTANCE_TYPE, OS, REGION, ZONE};
+use super::prelude::*;
 use super::value_set::ValueSet;
 
 /// Labels that a node gets from its provider, whether or not its pool mentions them.

@@ -1,10 +1,10 @@
 //! Exact resource quantities, such as `250m` and `1.5Gi`.
 
 use std::fmt;
-use std::iter::Sum;
 use std::ops::{Add, AddAssign, Sub};
 use std::str::FromStr;
 
+use derive_more::{Debug, Sum};
 use serde::de::{self, Deserialize, Deserializer, Visitor};
 use serde::ser::{Serialize, Serializer};
 
@@ -15,7 +15,8 @@ const BINARY_SUFFIXES: [&str; 6] = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 const DECIMAL_SUFFIXES: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
 
 /// A count of nano-units. Arithmetic saturates, far beyond any real amount.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Debug, Sum)]
+#[debug("{self}")]
 pub struct Quantity(i128);
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -170,12 +171,6 @@ fn largest_suffix(mut number: i128, base: i128, suffixes: &[&'static str]) -> (i
     (number, suffixes[at])
 }
 
-impl fmt::Debug for Quantity {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
-
 impl Add for Quantity {
     type Output = Self;
 
@@ -195,12 +190,6 @@ impl Sub for Quantity {
 
     fn sub(self, other: Self) -> Self {
         Self(self.0.saturating_sub(other.0).max(-i128::MAX))
-    }
-}
-
-impl Sum for Quantity {
-    fn sum<I: Iterator<Item = Self>>(quantities: I) -> Self {
-        quantities.fold(Self::ZERO, Add::add)
     }
 }
 

@@ -1,10 +1,7 @@
 //! Resource lists and resource names.
 
-use macro_rules_attribute::apply;
-
 use super::map::Map;
-use super::quantity::Quantity;
-use super::wire::api_object;
+use super::prelude::*;
 
 pub const CPU: &str = "cpu";
 pub const MEMORY: &str = "memory";

@@ -1,10 +1,7 @@
 //! The fields that the Pod Security Standards look at.
 
-use macro_rules_attribute::apply;
-
-use super::Text;
 use super::pod::Named;
-use super::wire::{List, api_object};
+use super::prelude::*;
 
 /// The union of a pod's and a container's, whose fields do not clash.
 #[apply(api_object)]

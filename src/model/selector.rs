@@ -2,13 +2,9 @@
 
 use std::fmt;
 
-use macro_rules_attribute::apply;
-
-use super::Text;
 use super::label_keys::{PER_POD, UNCHOSEN};
-use super::map::{Labelled, Labels};
+use super::prelude::*;
 use super::prose::Few;
-use super::wire::{List, api_enum, api_object};
 
 #[apply(api_enum)]
 pub enum Operator {

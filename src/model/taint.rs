@@ -1,11 +1,6 @@
-//! Taints and tolerations.
-
 use std::fmt;
 
-use macro_rules_attribute::apply;
-
-use super::Text;
-use super::wire::{api_enum, api_object};
+use super::prelude::*;
 
 pub const UNSCHEDULABLE: &str = "node.kubernetes.io/unschedulable";
 pub const MEMORY_PRESSURE: &str = "node.kubernetes.io/memory-pressure";

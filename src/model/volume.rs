@@ -1,13 +1,7 @@
 //! A pod's volumes, and what a claim asks for.
 
-use macro_rules_attribute::apply;
-
-use super::Text;
-use super::meta::ObjectMeta;
-use super::quantity::Quantity;
-use super::resources::{Requirements, STORAGE};
-use super::selector::LabelSelector;
-use super::wire::{List, api_object};
+use super::prelude::*;
+use super::resources::STORAGE;
 
 /// The CSI drivers that have taken over the built-in cloud disks.
 pub const EBS_DRIVER: &str = "ebs.csi.aws.com";

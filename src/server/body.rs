@@ -11,15 +11,10 @@ use tokio::time::timeout;
 
 /// An update carries two objects of up to 3 MiB, and JSON escaping can make each six times larger.
 const MAX_BYTES: usize = 40 << 20;
-/// Each size class has its own limit on bytes in flight, so large bodies cannot starve small ones.
 const SMALL: usize = 32 << 10;
 const ORDINARY: usize = 256 << 10;
 /// An update of the largest object that etcd stores, with little to escape.
 const LARGE: usize = 4 << 20;
-const SMALL_IN_FLIGHT: usize = 32 << 20;
-const ORDINARY_IN_FLIGHT: usize = 16 << 20;
-const LARGE_IN_FLIGHT: usize = 16 << 20;
-const HUGE_IN_FLIGHT: usize = MAX_BYTES;
 const TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -45,10 +40,17 @@ impl Error {
     }
 }
 
+/// Each size class has its own limit on bytes in flight, so large bodies cannot starve small ones.
+#[derive(educe::Educe)]
+#[educe(Default)]
 pub struct BodyReader {
+    #[educe(Default = Semaphore::new(32 << 20))]
     small: Semaphore,
+    #[educe(Default = Semaphore::new(16 << 20))]
     ordinary: Semaphore,
+    #[educe(Default = Semaphore::new(16 << 20))]
     large: Semaphore,
+    #[educe(Default = Semaphore::new(MAX_BYTES))]
     huge: Semaphore,
 }
 
@@ -56,17 +58,6 @@ pub struct BodyReader {
 pub struct Buffered<'a> {
     pub bytes: Bytes,
     _permit: Option<SemaphorePermit<'a>>,
-}
-
-impl Default for BodyReader {
-    fn default() -> Self {
-        Self {
-            small: Semaphore::new(SMALL_IN_FLIGHT),
-            ordinary: Semaphore::new(ORDINARY_IN_FLIGHT),
-            large: Semaphore::new(LARGE_IN_FLIGHT),
-            huge: Semaphore::new(HUGE_IN_FLIGHT),
-        }
-    }
 }
 
 impl BodyReader {

@@ -1,6 +1,6 @@
 //! Styled text that cannot carry a manifest's control characters to the terminal.
 
-use std::fmt::{self, Display, Write};
+use std::fmt::{Display, Write};
 
 use anstyle::Style;
 use textwrap::{Options, WordSplitter};
@@ -8,7 +8,8 @@ use textwrap::{Options, WordSplitter};
 use crate::report::escaped::is_terminal_control;
 
 /// One line of output. Control characters in the text are escaped as it is added.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, derive_more::Display)]
+#[display("{}", text.trim_end())]
 pub struct Line {
     text: String,
     width: usize,
@@ -55,12 +56,6 @@ impl Line {
 
     pub fn width(&self) -> usize {
         self.width
-    }
-}
-
-impl Display for Line {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.text.trim_end())
     }
 }
 

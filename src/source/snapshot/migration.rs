@@ -7,16 +7,13 @@ use crate::kinds::{Body, Kind, Kinds};
 use crate::model::security::SecurityContext;
 use crate::model::wire::List;
 
+#[derive(educe::Educe)]
+#[educe(Default)]
 pub struct Migration {
     /// The kinds that the file does not hold in full, as far as it has been read.
+    /// Every cluster has objects of these first ones, so a file without them has left the kind out.
+    #[educe(Default = Kind::Namespace | Kind::ServiceAccount | Kind::PriorityClass)]
     pub unlisted: Kinds,
-}
-
-impl Default for Migration {
-    /// Every cluster has objects of these kinds, so a file without them has left the kind out.
-    fn default() -> Self {
-        Self { unlisted: Kind::Namespace | Kind::ServiceAccount | Kind::PriorityClass }
-    }
 }
 
 impl Migration {
