@@ -6,7 +6,7 @@
 use kube::api::{Api, DynamicObject};
 
 use super::prelude::*;
-use crate::server::registration;
+use crate::source::installed::webhook_kinds;
 use crate::source::live;
 
 #[derive(clap::Args)]
@@ -18,7 +18,7 @@ pub struct RegisteredArgs {
 #[tokio::main(flavor = "current_thread")]
 pub async fn run(RegisteredArgs { name }: RegisteredArgs) -> Result<ExitCode, Box<dyn Error>> {
     let client = live::connect(None, None)?.client;
-    for resource in registration::kinds() {
+    for resource in webhook_kinds() {
         let api = Api::<DynamicObject>::all_with(client.clone(), &resource);
         if api.get_opt(&name).await?.is_none() {
             let kind = resource.kind;

@@ -7,9 +7,9 @@ use tokio::runtime::Builder;
 use super::logging::LogArgs;
 use super::prelude::*;
 use super::tls::TlsArgs;
+use crate::server::Server;
 use crate::server::gate::Gate;
 use crate::server::tls::Tls;
-use crate::server::{self, Server};
 use crate::source::live::{self, Live};
 use crate::source::settings::Settings;
 use crate::source::snapshot;
@@ -84,12 +84,8 @@ pub fn run(args: ServeArgs) -> Result<ExitCode, Box<dyn Error>> {
         api.filter(|_| is_live).map(|api| Live::start(&api, &cluster, watching.handle().clone()));
 
     let shutdown_delay = Duration::from_secs(args.shutdown_delay.into());
-    let options = server::Options {
-        listen: args.listen,
-        metrics_listen: args.metrics_listen,
-        shutdown_delay,
-    };
-    let served = serving.block_on(Server::new(cluster, live, settings, tls, gate).run(options));
+    let server = Server::new(cluster, live, settings, tls, gate);
+    let served = serving.block_on(server.run(args.listen, args.metrics_listen, shutdown_delay));
     [serving, watching].into_iter().for_each(tokio::runtime::Runtime::shutdown_background);
     Ok(served.map(|()| ExitCode::SUCCESS)?)
 }

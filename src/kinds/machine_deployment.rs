@@ -1,3 +1,1 @@
-//! Cluster API's MachineDeployment.
-
 super::machines::kind!(MachineDeployment, "machinedeployments");

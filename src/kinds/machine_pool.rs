@@ -1,3 +1,1 @@
-//! Cluster API's MachinePool.
-
 super::machines::kind!(MachinePool, "machinepools");

@@ -1,3 +1,1 @@
-//! Cluster API's MachineSet.
-
 super::machines::kind!(MachineSet, "machinesets");

@@ -97,9 +97,9 @@ pub trait Stored {
     fn keep(self) -> Self::Kept;
 }
 
-/// Stores these kinds as they are read, with nothing of their metadata but the name.
+/// Stores a kind as it is read, with nothing of its metadata but the name.
 macro_rules! stored_whole {
-    ($($kind:ty,)*) => {$(
+    ($kind:ty) => {
         impl Stored for $kind {
             type Kept = Self;
 
@@ -108,21 +108,7 @@ macro_rules! stored_whole {
                 self
             }
         }
-    )*};
-}
-
-stored_whole! {
-    csi_driver::CSIDriver,
-    device_class::DeviceClass,
-    lease::Lease,
-    mutating_admission_policy::MutatingAdmissionPolicy,
-    mutating_admission_policy_binding::MutatingAdmissionPolicyBinding,
-    mutating_webhook_configuration::MutatingWebhookConfiguration,
-    pod_disruption_budget::PodDisruptionBudget,
-    priority_class::PriorityClass,
-    resource_quota::ResourceQuota,
-    runtime_class::RuntimeClass,
-    service::Service,
+    };
 }
 
 pub trait Typed {
@@ -132,11 +118,12 @@ pub trait Typed {
 macro_rules! kinds {
     (
         indexed { $($indexed:ident in $indexed_file:ident,)* }
-        stored { $($stored:ident in $stored_file:ident,)* }
+        stored { $($stored:ident in $stored_file:ident $(: $store:ident)?,)* }
         workloads { $($workload:ident in $workload_file:ident,)* }
     ) => {
         kinds!(@names $($indexed $indexed_file)* $($stored $stored_file)* $($workload $workload_file)*);
         kinds!(@bodies [$($indexed $indexed_file)* $($stored $stored_file)*] [$($workload)*]);
+        $($($store!($stored_file::$stored);)?)*
 
         impl Body {
             /// `None` for the kinds that have an index of their own, and for workloads.
@@ -203,29 +190,29 @@ kinds! {
     stored {
         Namespace in namespace,
         LimitRange in limit_range,
-        ResourceQuota in resource_quota,
+        ResourceQuota in resource_quota: stored_whole,
         PersistentVolumeClaim in persistent_volume_claim,
-        Service in service,
+        Service in service: stored_whole,
         ServiceAccount in service_account,
         HorizontalPodAutoscaler in horizontal_pod_autoscaler,
         ScaledObject in scaled_object,
         ConfigMap in config_map,
-        Lease in lease,
-        PodDisruptionBudget in pod_disruption_budget,
-        RuntimeClass in runtime_class,
-        PriorityClass in priority_class,
+        Lease in lease: stored_whole,
+        PodDisruptionBudget in pod_disruption_budget: stored_whole,
+        RuntimeClass in runtime_class: stored_whole,
+        PriorityClass in priority_class: stored_whole,
         StorageClass in storage_class,
-        CSIDriver in csi_driver,
+        CSIDriver in csi_driver: stored_whole,
         CSINode in csi_node,
-        DeviceClass in device_class,
+        DeviceClass in device_class: stored_whole,
         NodePool in node_pool,
         EC2NodeClass in ec2_node_class,
         MachineDeployment in machine_deployment,
         MachineSet in machine_set,
         MachinePool in machine_pool,
-        MutatingWebhookConfiguration in mutating_webhook_configuration,
-        MutatingAdmissionPolicy in mutating_admission_policy,
-        MutatingAdmissionPolicyBinding in mutating_admission_policy_binding,
+        MutatingWebhookConfiguration in mutating_webhook_configuration: stored_whole,
+        MutatingAdmissionPolicy in mutating_admission_policy: stored_whole,
+        MutatingAdmissionPolicyBinding in mutating_admission_policy_binding: stored_whole,
     }
     workloads {
         ReplicationController in replication_controller,

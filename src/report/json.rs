@@ -1,18 +1,14 @@
 //! `-o json`.
 
-use std::io::{self, Write};
-
-use itertools::Itertools;
 use json_patch::PatchOperation;
 use serde::Serialize;
 use serde_json::{Result, Value, json, to_string};
 
-use super::{Entry, Explained, Report};
+use super::prelude::*;
 use crate::cluster::Key;
-use crate::engine::Decision;
 use crate::model::Text;
-use crate::simulate::why::{Case, NearNode};
-use crate::simulate::{NodeAction, Shift, Short, WhatIf};
+use crate::simulate::why::NearNode;
+use crate::simulate::{NodeAction, Shift, Short};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -14,11 +14,22 @@ use std::fmt;
 use jiff::Timestamp;
 
 pub use self::escaped::{Escaped, Output};
-use crate::diagnostic::{Fix, Verdict};
-use crate::engine::Diagnostic;
-use crate::model::prose::{counted, one_line};
-use crate::simulate::why::Case;
-use crate::simulate::{Outcome, WhatIf};
+use self::prelude::*;
+use crate::diagnostic::Fix;
+use crate::simulate::Outcome;
+
+/// What most formats need.
+mod prelude {
+    pub use std::io::{self, Write};
+
+    pub use itertools::Itertools;
+
+    pub use super::{Entry, Explained, Report};
+    pub use crate::diagnostic::{Rule, Verdict};
+    pub use crate::engine::{Decision, Diagnostic};
+    pub use crate::model::prose::{Few, counted, one_line};
+    pub use crate::simulate::{WhatIf, why::Case};
+}
 
 /// One verdict, with the place of its manifest if it has one.
 pub struct Entry {

@@ -1,10 +1,8 @@
 //! Node pools, written as a configuration.
 
-use std::io::{self, Write};
-
+use super::prelude::*;
 use super::text::{PLAIN, wrapped};
 use crate::model::pool::Pool;
-use crate::model::prose::one_line;
 use crate::model::quantity::Quantity;
 use crate::model::resources::{self, CPU, EPHEMERAL_STORAGE, MEMORY, PODS};
 use crate::model::selector::{Operator, Requirement};

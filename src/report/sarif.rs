@@ -1,12 +1,10 @@
 //! `-o sarif`: SARIF 2.1.0, with what GitHub code scanning requires of it.
 
-use std::io::{self, Write};
-
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::{Place, Report, level};
-use crate::diagnostic::Rule;
+use super::prelude::*;
+use super::{Place, level};
 
 pub fn write(report: Report, out: &mut dyn Write) -> io::Result<()> {
     let (mut rules, mut results) = (Vec::<&Rule>::new(), Vec::new());

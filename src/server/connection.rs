@@ -20,6 +20,7 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_rustls::TlsAcceptor;
 
+use super::deadline::MAX_CONFIRMATION;
 use super::{Server, routes};
 
 const MAX_CONNECTIONS: u64 = 4096;
@@ -37,21 +38,20 @@ pub enum Port {
     Metrics,
 }
 
+#[derive(educe::Educe)]
+#[educe(Default)]
 struct Activity {
+    #[educe(Default = Mutex::new(Instant::now()))]
     idle_since: Mutex<Instant>,
     has_had_request: AtomicBool,
 }
 
 impl Activity {
-    fn new() -> Arc<Self> {
-        Arc::new(Self { idle_since: Mutex::new(Instant::now()), has_had_request: false.into() })
-    }
-
-    /// A request counts as activity only for as long as a review may take, so that stalled
-    /// requests cannot keep new connections out.
+    /// A request counts as activity only for as long as a confirmation may take, so that
+    /// stalled requests cannot keep new connections out.
     async fn during<T>(&self, request: impl Future<Output = T>) -> T {
         self.has_had_request.store(true, Ordering::Relaxed);
-        *self.idle_since.lock() = Instant::now() + routes::MAX_CONFIRMATION;
+        *self.idle_since.lock() = Instant::now() + MAX_CONFIRMATION;
         let response = request.await;
         *self.idle_since.lock() = Instant::now();
         response
@@ -93,7 +93,7 @@ pub async fn accept(
         match accepted {
             Ok((socket, _)) => {
                 make_room(&mut connections, most).await;
-                let (server, activity) = (Arc::clone(&server), Activity::new());
+                let (server, activity) = (Arc::clone(&server), Arc::<Activity>::default());
                 let connection =
                     open(server, socket, port, routers.clone(), activity.clone(), stopped.clone());
                 connections.push((activity, tokio::spawn(connection)));
@@ -147,7 +147,7 @@ async fn open(
     };
     match handshake {
         Ok(Ok(stream)) => {
-            let is_trusted = !server.tls.requires_client_certificate()
+            let is_trusted = !server.tls.requires_client_certificate
                 || stream.get_ref().1.peer_certificates().is_some();
             serve(server, stream, if is_trusted { open } else { closed }, activity, stopped).await;
         }

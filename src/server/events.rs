@@ -3,21 +3,15 @@
 //! A review only queues them. One task drops the repeats, keeps to a rate and writes.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::time::Duration;
 
 use foldhash::HashMap;
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::Event;
-use kube::api::{Api, PostParams};
-use serde::Serialize;
-use serde_json::json;
 use tokio::sync::mpsc;
-use tokio::time::Instant;
 
+use super::prelude::*;
 use crate::diagnostic::Setting;
-use crate::engine::Decision;
-use crate::model::Text;
-use crate::model::prose::{capitalised, one_line};
+use crate::model::prose::capitalised;
 
 const QUEUE: usize = 512;
 const MAX_PER_REVIEW: usize = 4;

@@ -1,8 +1,6 @@
 //! Tells the operator of each exception that has expired.
 
-use std::sync::Arc;
-use std::time::Duration;
-
+use super::prelude::*;
 use crate::source::settings::Settings;
 
 pub async fn log_expiries(settings: Arc<Settings>) {

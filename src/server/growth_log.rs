@@ -2,10 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::Server;
+use super::prelude::*;
 use crate::engine::growth_words::{unseen_nodes, why_outdated};
-use crate::model::Text;
-use crate::model::prose::one_line;
 use crate::schedule::Context;
 use crate::schedule::growth::groups::Groups;
 use crate::schedule::growth::{self, HiddenGrowth, drift, hidden};

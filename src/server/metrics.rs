@@ -1,7 +1,7 @@
 //! Prometheus metrics. Every label value is a constant, so no request can add a series of its own.
 
+use std::hash::Hash;
 use std::sync::OnceLock;
-use std::time::Duration;
 
 use prometheus_client::metrics::counter::{ConstCounter, Counter};
 use prometheus_client::metrics::family::Family;
@@ -10,10 +10,7 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 use tracing_appender::non_blocking::ErrorCounter;
 
-use super::Server;
-use super::webhook::Webhook;
-use crate::engine::{Decision, Diagnostic};
-use crate::kinds::Kind;
+use super::prelude::*;
 use crate::model::resources::{CPU, EPHEMERAL_STORAGE, MEMORY};
 use crate::mutate::LeftOut;
 
@@ -22,43 +19,35 @@ pub static DROPPED_LOG_LINES: OnceLock<ErrorCounter> = OnceLock::new();
 
 type Labels<const N: usize> = [(&'static str, &'static str); N];
 
+#[derive(educe::Educe)]
+#[educe(Default)]
 pub struct Metrics {
     reviews: Family<Labels<4>, Counter>,
     findings: Family<Labels<2>, Counter>,
     rules: Family<Labels<2>, Counter>,
+    #[educe(Default = Family::new_with_constructor(latencies))]
     durations: Family<Labels<1>, Histogram, fn() -> Histogram>,
+    #[educe(Default = from_zero("code", &[400, 403, 408, 413, 503]))]
     bad_requests: Family<[(&'static str, u16); 1], Counter>,
+    #[educe(Default = from_zero("result", &["confirmed", "overturned", "failed"]))]
     confirmations: Family<Labels<1>, Counter>,
     left_out: Family<Labels<3>, Counter>,
+    #[educe(Default = from_zero("action", &["deny", "mutate"]))]
     withheld: Family<Labels<1>, Counter>,
 }
 
-impl Default for Metrics {
-    fn default() -> Self {
-        let metrics = Self {
-            reviews: Family::default(),
-            findings: Family::default(),
-            rules: Family::default(),
-            durations: Family::new_with_constructor(|| {
-                Histogram::new(exponential_buckets(25e-6, 2.0, 18))
-            }),
-            bad_requests: Family::default(),
-            confirmations: Family::default(),
-            left_out: Family::default(),
-            withheld: Family::default(),
-        };
-        // A rate misses the first increase of a series that does not start at zero.
-        for result in ["confirmed", "overturned", "failed"] {
-            metrics.confirmations.get_or_create_owned(&[("result", result)]);
-        }
-        for action in ["deny", "mutate"] {
-            metrics.withheld.get_or_create_owned(&[("action", action)]);
-        }
-        for code in [400, 403, 408, 413, 503] {
-            metrics.bad_requests.get_or_create_owned(&[("code", code)]);
-        }
-        metrics
-    }
+fn latencies() -> Histogram {
+    Histogram::new(exponential_buckets(25e-6, 2.0, 18))
+}
+
+/// A rate misses the first increase of a series that does not start at zero.
+fn from_zero<V: Copy + Eq + Hash>(
+    label: &'static str,
+    values: &[V],
+) -> Family<[(&'static str, V); 1], Counter> {
+    let family = Family::default();
+    values.iter().for_each(|value| drop(family.get_or_create_owned(&[(label, *value)])));
+    family
 }
 
 fn webhook_label(webhook: Webhook) -> (&'static str, &'static str) {
@@ -126,35 +115,22 @@ impl Metrics {
 impl Server {
     /// The counters, and gauges read at this moment.
     pub(super) fn scrape(&self) -> String {
-        let (mut registry, metrics) = (Registry::with_prefix("podfit"), &self.metrics);
-        registry.register("reviews", "Reviews answered", metrics.reviews.clone());
-        registry.register(
-            "defaults_left_out",
-            "Defaults that a pod did not get",
-            metrics.left_out.clone(),
-        );
-        registry.register(
-            "withheld",
-            "Denials and patches that only the mode held back",
-            metrics.withheld.clone(),
-        );
-        registry.register("rule_findings", "Findings reported, by rule", metrics.rules.clone());
-        registry.register("findings", "Findings reported", metrics.findings.clone());
-        registry.register(
-            "review_duration_seconds",
-            "Time to answer a review",
-            metrics.durations.clone(),
-        );
-        registry.register(
-            "bad_requests",
-            "Requests that were not answered as reviews",
-            metrics.bad_requests.clone(),
-        );
-        registry.register(
-            "confirmations",
-            "Denials checked against the API server",
-            metrics.confirmations.clone(),
-        );
+        let mut registry = Registry::with_prefix("podfit");
+        macro_rules! register {
+            ($($field:ident as $name:literal: $help:literal,)*) => {
+                $(registry.register($name, $help, self.metrics.$field.clone());)*
+            };
+        }
+        register! {
+            reviews as "reviews": "Reviews answered",
+            left_out as "defaults_left_out": "Defaults that a pod did not get",
+            withheld as "withheld": "Denials and patches that only the mode held back",
+            rules as "rule_findings": "Findings reported, by rule",
+            findings as "findings": "Findings reported",
+            durations as "review_duration_seconds": "Time to answer a review",
+            bad_requests as "bad_requests": "Requests that were not answered as reviews",
+            confirmations as "confirmations": "Denials checked against the API server",
+        }
         let dropped = DROPPED_LOG_LINES.get().map_or(0, ErrorCounter::dropped_lines);
         registry.register(
             "log_lines_dropped",
@@ -200,7 +176,7 @@ impl Server {
             "certificate_expiry_timestamp_seconds",
             "When the certificate expires",
             "certificate",
-            self.tls.expiries(),
+            self.tls.slot.expiries(),
         );
 
         let mut gauge =

@@ -2,13 +2,14 @@
 
 mod body;
 mod connection;
+mod deadline;
 mod events;
 mod exceptions;
 pub mod gate;
 mod growth_log;
 mod long_strings;
 mod metrics;
-pub mod registration;
+mod registration;
 pub mod review;
 mod routes;
 pub mod tls;
@@ -16,9 +17,7 @@ mod watch;
 mod webhook;
 
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
@@ -29,29 +28,33 @@ use self::gate::Gate;
 use self::growth_log::GrowthLog;
 pub use self::metrics::DROPPED_LOG_LINES;
 use self::metrics::Metrics;
+use self::prelude::*;
 use self::tls::Tls;
-use crate::kinds::Kind;
 use crate::mutate::AssumedPods;
 use crate::source::SharedCluster;
 use crate::source::live::Live;
 use crate::source::settings::Settings;
 
+/// What most parts of the server need.
+mod prelude {
+    pub use std::sync::Arc;
+    pub use std::time::Duration;
+
+    pub use jiff::{SignedDuration, Timestamp};
+    pub use kube::api::{Api, ApiResource, DynamicObject, PostParams};
+    pub use serde::{Deserialize, Serialize};
+    pub use serde_json::json;
+    pub use tokio::time::{Instant, sleep, timeout};
+    pub use tracing::{debug, info, warn};
+
+    pub use super::Server;
+    pub use super::webhook::Webhook;
+    pub use crate::engine::{Decision, Diagnostic};
+    pub use crate::kinds::Kind;
+    pub use crate::model::{Text, prose::one_line};
+}
+
 const MAX_DRAIN: Duration = Duration::from_secs(10);
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("cannot listen on {0}: {1}")]
-    Listen(SocketAddr, std::io::Error),
-    #[error("cannot handle signals: {0}")]
-    Signals(std::io::Error),
-}
-
-pub struct Options {
-    pub listen: SocketAddr,
-    pub metrics_listen: Option<SocketAddr>,
-    /// How long to go on serving after SIGTERM, while the Service drops this endpoint.
-    pub shutdown_delay: Duration,
-}
 
 pub struct Server {
     cluster: SharedCluster,
@@ -92,21 +95,27 @@ impl Server {
         })
     }
 
-    /// Serves until SIGTERM or SIGINT.
-    pub async fn run(self: Arc<Self>, options: Options) -> Result<(), Error> {
-        let mut terminate = signal(SignalKind::terminate()).map_err(Error::Signals)?;
-        let mut interrupt = signal(SignalKind::interrupt()).map_err(Error::Signals)?;
+    /// Serves until SIGINT, or until `shutdown_delay` after SIGTERM, in which the Service drops it.
+    pub async fn run(
+        self: Arc<Self>,
+        listen: SocketAddr,
+        metrics_listen: Option<SocketAddr>,
+        shutdown_delay: Duration,
+    ) -> Result<(), String> {
+        let signal = |kind| signal(kind).map_err(|error| format!("cannot handle signals: {error}"));
+        let mut terminate = signal(SignalKind::terminate())?;
+        let mut interrupt = signal(SignalKind::interrupt())?;
         // Every listener and connection holds a receiver, so the last to end closes the channel.
         let (stop, stopped) = tokio::sync::watch::channel(());
         let accept = |listener, port, stopped| {
             tokio::spawn(connection::accept(Arc::clone(&self), listener, port, stopped))
         };
-        if let Some(address) = options.metrics_listen {
+        if let Some(address) = metrics_listen {
             let (listener, address) = bind(address).await?;
             tracing::info!(%address, "serving metrics");
             accept(listener, connection::Port::Metrics, stopped.clone());
         }
-        let (listener, address) = bind(options.listen).await?;
+        let (listener, address) = bind(listen).await?;
         tracing::info!(%address, version = env!("CARGO_PKG_VERSION"), "serving reviews");
         accept(listener, connection::Port::Webhook, stopped);
         tokio::spawn(Arc::clone(&self).report_state());
@@ -115,8 +124,8 @@ impl Server {
         tokio::select! {
             _ = terminate.recv() => {
                 self.is_stopping.store(true, Ordering::Relaxed);
-                tracing::info!(delay = ?options.shutdown_delay, "stopping: no longer ready");
-                let _ = tokio::time::timeout(options.shutdown_delay, interrupt.recv()).await;
+                tracing::info!(delay = ?shutdown_delay, "stopping: no longer ready");
+                let _ = tokio::time::timeout(shutdown_delay, interrupt.recv()).await;
             }
             _ = interrupt.recv() => {}
         }
@@ -139,7 +148,7 @@ impl Server {
         } else if self.gate.as_ref().is_some_and(|gate| !gate.is_ready()) {
             Some("waiting for the secret paths")
         } else {
-            (!self.tls.is_ready()).then_some("waiting for a certificate")
+            (!self.tls.slot.is_ready()).then_some("waiting for a certificate")
         }
     }
 
@@ -158,8 +167,8 @@ impl Server {
     }
 }
 
-async fn bind(address: SocketAddr) -> Result<(TcpListener, SocketAddr), Error> {
-    let failed = |error| Error::Listen(address, error);
+async fn bind(address: SocketAddr) -> Result<(TcpListener, SocketAddr), String> {
+    let failed = |error| format!("cannot listen on {address}: {error}");
     let listener = TcpListener::bind(address).await.map_err(failed)?;
     let bound = listener.local_addr().map_err(failed)?;
     Ok((listener, bound))

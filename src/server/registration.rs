@@ -1,20 +1,9 @@
 //! podfit's own two webhook configurations, in which it keeps `caBundle` and the paths.
 
-use k8s_openapi::api::admissionregistration::v1::{
-    MutatingWebhookConfiguration, ServiceReference, ValidatingWebhookConfiguration,
-    WebhookClientConfig,
-};
+use k8s_openapi::api::admissionregistration::v1::{ServiceReference, WebhookClientConfig};
 use kube::api::{Api, ApiResource, DynamicObject, ObjectMeta, Patch, PatchParams};
 use serde::Deserialize;
 use serde_json::{Value, json};
-
-/// The mutating and the validating kind, which agree in every field used here.
-pub fn kinds() -> [ApiResource; 2] {
-    [
-        ApiResource::erase::<MutatingWebhookConfiguration>(&()),
-        ApiResource::erase::<ValidatingWebhookConfiguration>(&()),
-    ]
-}
 
 /// One webhook configuration, as it was read.
 pub(super) struct Configuration {

@@ -1,22 +1,20 @@
 //! Reading an AdmissionReview. The object stays raw JSON until the uid is safe.
 
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 use super::events::Regarding;
 use super::long_strings::{self, MAX_STRING_BYTES};
+use super::prelude::*;
 use crate::cluster::Owner;
 use crate::config::Config;
 use crate::engine::{Change, Request, Sender};
+use crate::kinds::Stored;
 use crate::kinds::horizontal_pod_autoscaler::{Autoscaler, HorizontalPodAutoscaler};
 use crate::kinds::scaled_object::ScaledObject;
 use crate::kinds::workload::{Scale, Workload};
-use crate::kinds::{Kind, Stored};
-use crate::model::Text;
 use crate::model::meta::{ObjectMeta, PartialObject};
 use crate::model::pod::Pod;
-use crate::model::prose::one_line;
 use crate::model::wire::{self, or_default};
 use crate::mutate::MAX_ANNOTATION_BYTES;
 use crate::report::admission::API_VERSION;

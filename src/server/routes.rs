@@ -1,26 +1,17 @@
-//! The HTTP routes.
-
-use std::sync::Arc;
-use std::time::Duration;
-
 use axum::Router;
 use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use http::StatusCode;
 use http::header::{CONTENT_TYPE, HeaderValue};
-use tokio::time::Instant;
 
-use super::Server;
+use super::deadline::Deadline;
 use super::gate::{Call, Gate};
-use super::review::Review;
-use super::webhook::Webhook;
-use crate::engine::Decision;
+use super::prelude::*;
+use super::review::{NotAReview, Review};
 use crate::report::admission;
 
-pub const MAX_CONFIRMATION: Duration = Duration::from_millis(1500);
-/// How long the API server waits for a webhook that sets no `timeoutSeconds`.
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+const JSON: HeaderValue = HeaderValue::from_static("application/json");
 
 pub fn webhook(server: &Arc<Server>) -> Router {
     let mut router = probes();
@@ -28,7 +19,7 @@ pub fn webhook(server: &Arc<Server>) -> Router {
         router = router.fallback(|server, request| through_gate(server, gate, request));
     } else {
         for webhook in Webhook::ALL {
-            let handler = post(move |server, request| review(server, webhook, request));
+            let handler = post(move |server, request| review(server, Call::To(webhook), request));
             router = router.route(webhook.plain_path(), handler);
         }
     }
@@ -64,54 +55,38 @@ fn probes() -> Router<Arc<Server>> {
 /// Nothing of a refused request is read but its path.
 async fn through_gate(server: State<Arc<Server>>, gate: Gate, request: Request) -> Response {
     match gate.admit(request.uri().path()).await {
-        Some(Call::To(webhook)) => review(server, webhook, request).await,
-        Some(Call::WithoutPath) => admit_unchecked(&server, request).await,
+        Some(call) => review(server, call, request).await,
         None => refusal(&server, StatusCode::FORBIDDEN, &"only the API server may ask"),
     }
 }
 
-/// Only the path says which webhook is called, so this gives an answer that suits both.
-async fn admit_unchecked(server: &Server, request: Request) -> Response {
-    let body = match server.bodies.read(request.into_body()).await {
-        Ok(body) => body,
-        Err(error) => return refusal(server, error.status(), &error),
-    };
-    let decision = Decision::unknown("not checked: podfit's webhooks are being registered.");
-    match Review::read(&body.bytes) {
-        Ok(review) => json(admission::Response::validated(&review.uid, &decision).to_json()),
-        Err(error) => refusal(server, StatusCode::BAD_REQUEST, &error),
-    }
-}
-
-async fn review(State(server): State<Arc<Server>>, webhook: Webhook, request: Request) -> Response {
+async fn review(State(server): State<Arc<Server>>, call: Call, request: Request) -> Response {
     let began = Instant::now();
-    let deadline = began + time_to_confirm(request.uri().query());
+    let deadline = Deadline::of(request.uri().query().unwrap_or_default());
     let body = match server.bodies.read(request.into_body()).await {
         Ok(body) => body,
         Err(error) => return refusal(&server, error.status(), &error),
     };
-    match server.answer(webhook, &body.bytes, deadline).await {
-        Ok(answer) => {
-            server.metrics.observe_duration(webhook, began.elapsed());
-            json(answer)
+    let answer = match call {
+        Call::To(webhook) => {
+            let answer = server.answer(webhook, &body.bytes, deadline).await;
+            answer.inspect(|_| server.metrics.observe_duration(webhook, began.elapsed()))
         }
+        Call::WithoutPath => admit_unchecked(&body.bytes),
+    };
+    match answer {
+        Ok(json) => ([(CONTENT_TYPE, JSON)], json).into_response(),
         Err(error) => refusal(&server, StatusCode::BAD_REQUEST, &error),
     }
 }
 
-fn json(body: Vec<u8>) -> Response {
-    ([(CONTENT_TYPE, HeaderValue::from_static("application/json"))], body).into_response()
+/// Only the path says which webhook is called, so this gives an answer that suits both.
+fn admit_unchecked(body: &[u8]) -> Result<Vec<u8>, NotAReview> {
+    let decision = Decision::unknown("not checked: podfit's webhooks are being registered.");
+    Ok(admission::Response::validated(&Review::read(body)?.uid, &decision).to_json())
 }
 
 fn refusal(server: &Server, status: StatusCode, why: &dyn std::fmt::Display) -> Response {
     server.metrics.count_bad_request(status);
     (status, format!("{why}\n")).into_response()
-}
-
-/// Half of the time that the API server says it will wait, as in `?timeout=3s`.
-fn time_to_confirm(query: Option<&str>) -> Duration {
-    let timeout =
-        query.unwrap_or_default().split('&').find_map(|pair| pair.strip_prefix("timeout="));
-    let seconds = timeout.and_then(|timeout| timeout.strip_suffix('s')?.parse().ok());
-    seconds.map_or(DEFAULT_TIMEOUT, Duration::from_secs).min(DEFAULT_TIMEOUT) / 2
 }

@@ -1,20 +1,16 @@
 //! Answering one review: decide, confirm what a denial rests on, log and count.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::OnceLock;
 
-use tokio::time::Instant;
 use tracing::Instrument;
 
-use super::Server;
+use super::deadline::Deadline;
+use super::prelude::*;
 use super::review::{NotAReview, Review, Unreadable};
-use super::routes::MAX_CONFIRMATION;
 use crate::cluster::Key;
 use crate::config::Mode;
-use crate::engine::{Decision, Diagnostic, Engine};
-use crate::kinds::{Kind, Kinds};
-use crate::model::Text;
-use crate::model::prose::one_line;
+use crate::engine::Engine;
+use crate::kinds::Kinds;
 use crate::mutate::Mutation;
 use crate::report::admission::Response;
 
@@ -45,9 +41,7 @@ struct Call<'a> {
     review: &'a Review<'a>,
     namespace: Text,
     bytes: usize,
-    deadline: Instant,
-    /// Confirmations are timed from here, so that a slow decision does not use up their time.
-    first_confirmation: OnceLock<Instant>,
+    deadline: Deadline,
 }
 
 fn parse<T>(bytes: usize, parse: impl FnOnce() -> T) -> T {
@@ -63,7 +57,7 @@ impl Server {
         &self,
         webhook: Webhook,
         body: &[u8],
-        deadline: Instant,
+        deadline: Deadline,
     ) -> Result<Vec<u8>, NotAReview> {
         let review = &parse(body.len(), || Review::read(body))?;
         let call = Call {
@@ -72,7 +66,6 @@ impl Server {
             namespace: parse(body.len(), || review.namespace()),
             bytes: body.len(),
             deadline,
-            first_confirmation: OnceLock::new(),
         };
         let span = tracing::debug_span!(
             "review",
@@ -135,9 +128,7 @@ impl Call<'_> {
     /// Those of `kinds` that could not be shown to be fresh. A snapshot is always fresh.
     async fn unconfirmed(&self, kinds: Kinds) -> Kinds {
         let Some(live) = &self.server.live else { return Kinds::empty() };
-        let began = *self.first_confirmation.get_or_init(Instant::now);
-        let deadline = self.deadline.min(began + MAX_CONFIRMATION);
-        kinds - live.confirm(kinds, &self.namespace, deadline).await
+        kinds - live.confirm(kinds, &self.namespace, self.deadline.for_confirmation()).await
     }
 
     async fn mode(&self) -> Mode {

@@ -1,15 +1,13 @@
 //! The latest Warning Event of each object, for `podfit why` to quote.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use k8s_openapi::api::core::v1::Event;
 use kube::api::{Api, ListParams};
 
 use super::live::Error;
 use super::manifest;
-use crate::cluster::Key;
-use crate::kinds::Kind;
+use super::prelude::*;
 
 #[derive(Default)]
 pub struct Latest(BTreeMap<Key, (Option<jiff::Timestamp>, String)>);

@@ -21,6 +21,14 @@ const VALIDATING: &str = "validate.podfit.io";
 const MUTATING: &str = "mutate.podfit.io";
 const CONFIG_KEY: &str = "config.yaml";
 
+/// The mutating and the validating kind, which agree in every field that podfit uses.
+pub fn webhook_kinds() -> [ApiResource; 2] {
+    [
+        ApiResource::erase::<MutatingWebhookConfiguration>(&()),
+        ApiResource::erase::<ValidatingWebhookConfiguration>(&()),
+    ]
+}
+
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Installed {
@@ -41,10 +49,9 @@ pub type Found = Result<Installed, String>;
 impl Installed {
     /// `name` is that of its webhook configurations, or empty for any.
     pub async fn find(client: &kube::Client, name: &str) -> Result<Found, Error> {
-        let kind = ApiResource::erase::<MutatingWebhookConfiguration>(&());
-        let mutating = webhooks(client, &kind, name, MUTATING).await?;
-        let kind = ApiResource::erase::<ValidatingWebhookConfiguration>(&());
-        let validating = webhooks(client, &kind, name, VALIDATING).await?;
+        let [mutating, validating] = webhook_kinds();
+        let mutating = webhooks(client, &mutating, name, MUTATING).await?;
+        let validating = webhooks(client, &validating, name, VALIDATING).await?;
         let only_validates = mutating.as_ref().is_some_and(Vec::is_empty);
         let is_refused = mutating.is_none();
 

@@ -11,6 +11,22 @@ use crate::cluster::{Cluster, Key, Record};
 use crate::kinds::Kind;
 use crate::kinds::object::Object;
 
+/// What most sources need.
+mod prelude {
+    pub use std::path::{Path, PathBuf};
+    pub use std::sync::Arc;
+    pub use std::time::Duration;
+
+    pub use serde::de::DeserializeOwned;
+    pub use serde::{Deserialize, Serialize};
+    pub use serde_json::{Value, value::RawValue};
+
+    pub use super::Listed;
+    pub use crate::cluster::Key;
+    pub use crate::kinds::{Kind, Kinds, object::Object};
+    pub use crate::model::{Text, meta::PartialObject, near_miss::closest};
+}
+
 /// Decisions read it for microseconds, and a source writes it for one object at a time.
 pub type SharedCluster = std::sync::Arc<parking_lot::RwLock<Cluster>>;
 

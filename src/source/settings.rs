@@ -1,14 +1,12 @@
 //! The configuration file, read at start-up and again whenever it changes.
 
 use std::io::Read;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use parking_lot::RwLock;
 
 use super::manifest::{self, Document, Error, Location};
+use super::prelude::*;
 use crate::config::Config;
 use crate::engine;
 

@@ -8,17 +8,13 @@ mod what_if;
 pub mod why;
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
-use itertools::Itertools;
 
 pub use self::line::{Line, wrapped};
 
-use super::{Entry, Report, advice};
-use crate::diagnostic::Verdict;
-use crate::engine::Diagnostic;
-use crate::model::prose::{Few, counted};
+use super::advice;
+use super::prelude::*;
 
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();

@@ -1,18 +1,12 @@
 //! `podfit why`: a paragraph for each stuck object, under its cause.
 
-use std::io::{self, Write};
-
-use itertools::Itertools;
-
 use super::{
     BOLD, DIM, GREEN, Line, MARGIN, WIDTH, YELLOW, colour, figures, fix, prose, section,
     subheading, wrapped,
 };
-use crate::diagnostic::Rule;
 use crate::kinds::Kind;
-use crate::model::prose::{Few, counted};
-use crate::report::Explained;
-use crate::simulate::why::{Case, Counts, NearNode, Quote};
+use crate::report::prelude::*;
+use crate::simulate::why::{Counts, NearNode, Quote};
 
 pub fn write(explained: &Explained, out: &mut dyn Write) -> io::Result<()> {
     let Explained { cases, is_named, namespace, .. } = explained;

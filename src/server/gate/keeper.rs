@@ -4,21 +4,13 @@
 //! There is no leader: every replica runs the same steps, and `resourceVersion` settles races.
 //! Each times the paths by its own clock, so the clocks need not agree.
 
-use std::sync::Arc;
-use std::time::Duration;
-
-use kube::api::{Api, ApiResource};
-use rustls::crypto::GetRandomFailed;
-use serde_json::json;
 use tokio::sync::Notify;
-use tokio::time::{Instant, sleep, timeout};
-use tracing::{debug, info, warn};
 
-use super::paths::Paths;
+use super::paths::{NoRandomness, Paths};
 use super::{Gate, Settings, rollout};
+use crate::server::prelude::*;
 use crate::server::registration::{Configuration, Entry};
 use crate::server::watch;
-use crate::server::webhook::Webhook;
 
 const ANNOTATION: &str = "podfit.io/paths";
 const FIELD_MANAGER: &str = "podfit-paths";
@@ -37,14 +29,8 @@ enum Error {
     Api(#[from] kube::Error),
     #[error("the API server did not answer in {DEADLINE:?}")]
     TimedOut,
-    #[error("the system gives no random numbers")]
-    NoRandomness,
-}
-
-impl From<GetRandomFailed> for Error {
-    fn from(_: GetRandomFailed) -> Self {
-        Self::NoRandomness
-    }
+    #[error(transparent)]
+    Random(#[from] NoRandomness),
 }
 
 pub struct Keeper {
@@ -137,7 +123,7 @@ impl Keeper {
         &mut self,
         stored: Option<Paths>,
         in_use: &[String],
-    ) -> Result<(Paths, Duration), GetRandomFailed> {
+    ) -> Result<(Paths, Duration), NoRandomness> {
         // A configuration that was replaced gets the paths back that the other replicas know.
         let known = stored.or_else(|| self.seen.as_ref().map(|(paths, _)| paths.clone()));
         let mut paths = known.map_or_else(|| Paths::generate(self.webhook), Ok)?;

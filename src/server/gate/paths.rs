@@ -1,6 +1,5 @@
 //! The paths at which one webhook answers.
 
-use rustls::crypto::GetRandomFailed;
 use serde::{Deserialize, Serialize};
 use subtle::{Choice, ConstantTimeEq};
 
@@ -18,8 +17,12 @@ pub struct Paths {
     pub next: String,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("the system gives no random numbers")]
+pub struct NoRandomness;
+
 impl Paths {
-    pub fn generate(webhook: Webhook) -> Result<Self, GetRandomFailed> {
+    pub fn generate(webhook: Webhook) -> Result<Self, NoRandomness> {
         let current = random_path(webhook)?;
         Ok(Self { previous: current.clone(), current, next: random_path(webhook)? })
     }
@@ -30,7 +33,7 @@ impl Paths {
         (is_secret(&paths.current) && is_secret(&paths.next)).then_some(paths)
     }
 
-    pub fn rotated(self, webhook: Webhook) -> Result<Self, GetRandomFailed> {
+    pub fn rotated(self, webhook: Webhook) -> Result<Self, NoRandomness> {
         Ok(Self { previous: self.current, current: self.next, next: random_path(webhook)? })
     }
 
@@ -56,9 +59,9 @@ impl Paths {
 }
 
 /// Such as `/mutate/` and 32 hexadecimal digits. Kubernetes allows no upper case in a path.
-fn random_path(webhook: Webhook) -> Result<String, GetRandomFailed> {
+fn random_path(webhook: Webhook) -> Result<String, NoRandomness> {
     let mut bytes = [0; 16];
-    tls::provider().secure_random.fill(&mut bytes)?;
+    tls::provider().secure_random.fill(&mut bytes).or(Err(NoRandomness))?;
     Ok(format!("{}/{:032x}", webhook.plain_path(), u128::from_be_bytes(bytes)))
 }
 

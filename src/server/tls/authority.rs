@@ -28,8 +28,8 @@ impl Authority {
         let mut params = params(&name, &[], starts, expires)?;
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
-        let key = KeyPair::generate().map_err(Error::Generate)?;
-        let der = params.self_signed(&key).map_err(Error::Generate)?.into();
+        let key = KeyPair::generate()?;
+        let der = params.self_signed(&key)?.into();
         let certificate = Certificate { der, starts, expires };
         Ok(Self { certificate, issuer: Issuer::new(params, key) })
     }
@@ -68,8 +68,8 @@ impl Authority {
         let expires = shift(now, lifetime).min(self.certificate.expires);
         let mut params = serving_params(names, now, expires)?;
         params.use_authority_key_identifier_extension = true;
-        let key = KeyPair::generate().map_err(Error::Generate)?;
-        let leaf = params.signed_by(&key, &self.issuer).map_err(Error::Generate)?;
+        let key = KeyPair::generate()?;
+        let leaf = params.signed_by(&key, &self.issuer)?;
         let mut identity = identity(leaf.into(), &key, expires)?;
         identity.ca_expires = Some(self.certificate.expires);
         Ok(identity)
@@ -82,8 +82,8 @@ pub fn throwaway() -> Result<Identity, Error> {
     let expires = shift(now, SignedDuration::from_hours(365 * 24));
     let params =
         serving_params(&["localhost", "127.0.0.1", "::1"].map(String::from), now, expires)?;
-    let key = KeyPair::generate().map_err(Error::Generate)?;
-    identity(params.self_signed(&key).map_err(Error::Generate)?.into(), &key, expires)
+    let key = KeyPair::generate()?;
+    identity(params.self_signed(&key)?.into(), &key, expires)
 }
 
 /// When to renew a certificate: the last third of its life is left for retries.
@@ -113,14 +113,11 @@ fn params(
     starts: Timestamp,
     expires: Timestamp,
 ) -> Result<CertificateParams, Error> {
-    let date = |at: Timestamp| {
-        OffsetDateTime::from_unix_timestamp(at.as_second())
-            .map_err(|_| Error::Generate(rcgen::Error::Time))
-    };
-    let mut params = CertificateParams::new(names).map_err(Error::Generate)?;
+    let date = |at: Timestamp| OffsetDateTime::from_unix_timestamp(at.as_second());
+    let mut params = CertificateParams::new(names)?;
     params.distinguished_name.push(DnType::CommonName, common_name);
-    params.not_before = date(starts)?;
-    params.not_after = date(expires)?;
+    params.not_before = date(starts).or(Err(rcgen::Error::Time))?;
+    params.not_after = date(expires).or(Err(rcgen::Error::Time))?;
     Ok(params)
 }
 
@@ -130,5 +127,5 @@ fn identity(
     expires: Timestamp,
 ) -> Result<Identity, Error> {
     let key = PrivatePkcs8KeyDer::from(key.serialize_der()).into();
-    Identity::new(vec![leaf], key, expires).map_err(Error::Setup)
+    Ok(Identity::new(vec![leaf], key, expires)?)
 }

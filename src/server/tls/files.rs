@@ -3,16 +3,10 @@
 //! The kubelet updates a Secret volume by swapping a symlink above the files, which a watch on
 //! the files misses. So they are read again by name every second, and compared by content.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
-
-use jiff::Timestamp;
-use tracing::{info, warn};
+use std::path::{Path, PathBuf};
 
 use super::{Error, Identity, Slot, pem};
+use crate::server::prelude::*;
 
 const POLL: Duration = Duration::from_secs(1);
 

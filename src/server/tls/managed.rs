@@ -9,25 +9,18 @@
 //! Each replica signs its own serving certificate, whose key never leaves memory. That needs no
 //! API server, so it goes on through an outage.
 
-use std::{sync::Arc, time::Duration};
-
-use jiff::{SignedDuration, Timestamp};
+use itertools::Itertools;
 use k8s_openapi::api::core::v1::Secret;
-use kube::api::{Api, ApiResource, PostParams};
-use tokio::{
-    sync::Notify,
-    time::{Instant, sleep, timeout},
-};
-use tracing::{info, warn};
+use tokio::sync::Notify;
 
-use super::{
-    Slot,
-    authority::{Authority, two_thirds},
-    pem::Certificate,
-    secret::{Evidence, Trust},
-};
-use crate::server::registration::{self, Configuration, Entry};
+use super::Slot;
+use super::authority::{Authority, two_thirds};
+use super::pem::Certificate;
+use super::secret::{Evidence, Trust};
+use crate::server::prelude::*;
+use crate::server::registration::{Configuration, Entry};
 use crate::server::watch;
+use crate::source::installed::webhook_kinds;
 
 /// How long a new CA is published before it replaces one that works.
 const NOTICE: Duration = Duration::from_secs(30);
@@ -82,7 +75,7 @@ pub async fn run(settings: Settings, client: kube::Client, slot: Arc<Slot>) {
     let secrets = ApiResource::erase::<Secret>(&());
     let secrets = Api::namespaced_with(client.clone(), &namespace, &secrets);
     tokio::spawn(watch::notify(secrets, settings.secret.clone(), changed.clone()));
-    for kind in registration::kinds() {
+    for kind in webhook_kinds() {
         let api = Api::all_with(client.clone(), &kind);
         tokio::spawn(watch::notify(api, settings.webhook_configuration.clone(), changed.clone()));
     }
@@ -150,10 +143,8 @@ impl Replica {
         }
 
         self.adopt(&trust);
-        let mut hosts: Vec<_> =
-            configurations.iter().flat_map(|it| &it.webhooks).filter_map(Entry::host).collect();
-        hosts.sort();
-        hosts.dedup();
+        let entries = configurations.iter().flat_map(|it| &it.webhooks);
+        let hosts: Vec<_> = entries.filter_map(Entry::host).sorted().dedup().collect();
         if let Some(signer) = self.signer.as_mut().filter(|signer| signer.hosts != hosts) {
             signer.hosts = hosts;
             signer.next_signing = Timestamp::MIN;
@@ -164,7 +155,7 @@ impl Replica {
     async fn configurations(&self) -> Result<Vec<Configuration>, Error> {
         let name = &self.settings.webhook_configuration;
         let mut found = Vec::new();
-        for kind in registration::kinds() {
+        for kind in webhook_kinds() {
             let failed = |cause| Error::api(format!("read {} {name}", kind.kind), cause);
             found.extend(Configuration::get(&self.client, &kind, name).await.map_err(failed)?);
         }

@@ -38,7 +38,6 @@ impl Source {
     }
 }
 
-/// Why TLS could not be set up.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("{}: {problem}", path.display())]
@@ -46,17 +45,19 @@ pub enum Error {
     #[error("--tls-secret needs a cluster to keep the Secret in")]
     NoCluster,
     #[error("cannot make a certificate: {0}")]
-    Generate(rcgen::Error),
+    Generate(#[from] rcgen::Error),
     #[error("cannot set up TLS: {0}")]
-    Setup(rustls::Error),
+    Setup(#[from] rustls::Error),
 }
 
 /// A running source of certificates.
 #[derive(Clone, Debug)]
 pub struct Tls {
     config: Arc<RwLock<Arc<ServerConfig>>>,
-    slot: Arc<Slot>,
-    checks_clients: bool,
+    pub(super) slot: Arc<Slot>,
+    /// The handshake verifies a certificate that is offered, but lets a caller offer none, because
+    /// the kubelet's probes have none. The routes must refuse such callers.
+    pub(super) requires_client_certificate: bool,
 }
 
 impl Tls {
@@ -82,8 +83,7 @@ impl Tls {
         };
 
         let builder = ServerConfig::builder_with_provider(provider())
-            .with_safe_default_protocol_versions()
-            .map_err(Error::Setup)?;
+            .with_safe_default_protocol_versions()?;
         let resolver = slot.clone();
         let configure = move |verifier| {
             let builder = builder.clone().with_client_cert_verifier(verifier);
@@ -92,7 +92,8 @@ impl Tls {
             Arc::new(config)
         };
         let config = Arc::new(RwLock::new(configure(WebPkiClientVerifier::no_client_auth())));
-        let tls = Self { config: config.clone(), slot, checks_clients: client_ca.is_some() };
+        let tls =
+            Self { config: config.clone(), slot, requires_client_certificate: client_ca.is_some() };
         if let Some(path) = client_ca {
             let (mut file, verifier) = files::Followed::open([path], client_ca::load)?;
             *config.write() = configure(verifier);
@@ -110,24 +111,6 @@ impl Tls {
     /// The settings for one new connection. They change when the client CA does.
     pub fn server_config(&self) -> Arc<ServerConfig> {
         self.config.read().clone()
-    }
-
-    /// False until there is a certificate that the API server will trust.
-    pub fn is_ready(&self) -> bool {
-        self.slot.is_ready()
-    }
-
-    /// Whether reviews must come with a client certificate.
-    ///
-    /// The handshake verifies a certificate that is offered, but lets a caller offer none, because
-    /// the kubelet's probes have none. The routes must refuse such callers.
-    pub fn requires_client_certificate(&self) -> bool {
-        self.checks_clients
-    }
-
-    /// When the `serving` certificate expires, and the `ca` if podfit manages it, in Unix seconds.
-    pub fn expiries(&self) -> Vec<(&'static str, i64)> {
-        self.slot.expiries()
     }
 }
 

@@ -3,16 +3,12 @@
 //! `ca.key` is the key of the newest CA. `ca.crt` is the bundle that the API server must trust:
 //! that CA, and those before it that a replica may still be serving from.
 
-use std::sync::Arc;
-
-use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::{ByteString, api::core::v1::Secret};
 
-use super::{
-    Error,
-    authority::Authority,
-    pem::{self, Certificate},
-};
+use super::Error;
+use super::authority::Authority;
+use super::pem::{self, Certificate};
+use crate::server::prelude::*;
 
 const BUNDLE: &str = "ca.crt";
 const KEY: &str = "ca.key";

@@ -1,14 +1,11 @@
 //! The certificate that handshakes use right now.
 
-use std::sync::Arc;
-
-use jiff::Timestamp;
 use parking_lot::RwLock;
-use rustls::{
-    pki_types::{CertificateDer, PrivateKeyDer},
-    server::{ClientHello, ResolvesServerCert},
-    sign::CertifiedKey,
-};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::{ClientHello, ResolvesServerCert};
+use rustls::sign::CertifiedKey;
+
+use crate::server::prelude::*;
 
 /// A certificate chain with the key that belongs to it.
 #[derive(Debug)]
@@ -45,10 +42,12 @@ impl Slot {
         *self.0.write() = identity;
     }
 
+    /// False until there is a certificate that the API server will trust.
     pub fn is_ready(&self) -> bool {
         !self.0.read().is_placeholder
     }
 
+    /// When the `serving` certificate expires, and the `ca` if podfit manages it, in Unix seconds.
     pub fn expiries(&self) -> Vec<(&'static str, i64)> {
         let current = self.0.read();
         if current.is_placeholder {

@@ -1,19 +1,13 @@
 //! List and watch calls that hand over raw JSON, so that one bad object cannot fail the rest.
 
-use std::time::Duration;
-
 use http_body_util::BodyExt;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, Resource, WatchParams};
 use kube::client::Body;
-use serde::Deserialize;
-use serde_json::value::RawValue;
 
-use crate::kinds::Kind;
-use crate::model::Text;
-use crate::model::meta::PartialObject;
 use crate::model::prose::one_line;
 use crate::model::wire::or_default;
+use crate::source::prelude::*;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 /// A page with more bytes than this is asked for again, with fewer objects.

@@ -1,9 +1,6 @@
 //! Building the API client as kubectl does: kubeconfig, proxy, credentials and retries.
 
 use std::net::IpAddr;
-use std::path::Path;
-use std::sync::Arc;
-use std::time::Duration;
 
 use http::Uri;
 use kube::client::ClientBuilder;
@@ -15,6 +12,7 @@ use rustls::pki_types::pem::PemObject;
 use super::api::{Api, Error, explained};
 use super::kubeconfig::{self, Context};
 use super::token::Token;
+use crate::source::prelude::*;
 
 pub(super) type Result<T, E = tower::BoxError> = std::result::Result<T, E>;
 

@@ -3,8 +3,7 @@
 //! A consistent read shows which resource version the watch has to reach, and the denial waits for
 //! that. The read never writes to the index. See "Freshness" in docs/architecture.md.
 
-use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::sync::Weak;
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
@@ -13,9 +12,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 use super::Live;
 use super::api::{Detail, Error, Scope, identity, parse_version};
 use super::watch::{Progress, Watch};
-use crate::cluster::Key;
-use crate::kinds::Kinds;
-use crate::model::Text;
+use crate::source::prelude::*;
 
 /// Listing this many objects costs the API server about as much as a second request.
 const MAX_LISTED_AT_ONCE: usize = 50;

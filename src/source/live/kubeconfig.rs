@@ -5,14 +5,12 @@
 //! pod's service account. It also fails on a `NO_PROXY` that ends in a comma.
 
 use std::env;
-use std::path::{Path, PathBuf};
 
 use kube::config::{AuthInfo, Cluster, Kubeconfig, KubeconfigError};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-use serde_json::{Map, Value};
+use serde_json::Map;
 
 use super::client::Result;
+use crate::source::prelude::*;
 
 /// A context, with the cluster and the user that it names.
 pub struct Context {

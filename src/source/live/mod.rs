@@ -10,8 +10,6 @@ pub mod tenant;
 mod token;
 mod watch;
 
-use std::sync::Arc;
-
 use tokio::runtime::Handle;
 
 pub use self::api::{Api, Error};
@@ -20,7 +18,7 @@ pub use self::once::list_once;
 pub use self::watch::Progress;
 use self::watch::Watch;
 use super::SharedCluster;
-use crate::kinds::Kind;
+use super::prelude::*;
 
 pub struct Live {
     pub client: kube::Client,

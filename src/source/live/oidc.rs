@@ -6,20 +6,17 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Seek, Write};
-use std::path::PathBuf;
-use std::sync::Arc;
-use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use http::{Request, Uri};
 use kube::config::{Cluster, Kubeconfig};
-use serde_json::Value;
 
 use super::api::explained;
 use super::client::{Result, config_of};
 use super::kubeconfig::{User, unreadable};
 use crate::source::manifest;
+use crate::source::prelude::*;
 
 const TIMEOUT: Duration = Duration::from_secs(20);
 /// A token that expires sooner than this counts as expired.

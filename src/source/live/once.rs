@@ -1,12 +1,8 @@
 //! One reading of the cluster, for `check` and `snapshot`.
 
 use super::api::{Api, Detail, Error, Scope, identity};
-use crate::cluster::Key;
-use crate::kinds::Kind;
-use crate::kinds::object::Object;
 use crate::kinds::resource_quota::GKE_CRITICAL_PODS;
-use crate::model::Text;
-use crate::source::Listed;
+use crate::source::prelude::*;
 
 /// Lists the optional kinds first and pods last. With `namespaces`, other namespaces give only
 /// their pods, which take room on the nodes. It goes on after a refusal, to name all missing

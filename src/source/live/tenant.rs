@@ -2,14 +2,10 @@
 
 use kube::api::{GetParams, Patch, PatchParams, PostParams};
 use kube::client::Body;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::api::{Api, Detail, Error, Scope, explained};
-use crate::cluster::Key;
-use crate::kinds::Kind;
-use crate::kinds::object::Object;
-use crate::model::Text;
-use crate::source::Listed;
+use crate::source::prelude::*;
 
 /// What podfit's webhook said to a dry run.
 #[derive(Default)]

@@ -7,8 +7,6 @@ use std::hash::BuildHasher;
 use std::mem::{Discriminant, discriminant};
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
-use std::sync::Arc;
-use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use futures::FutureExt;
@@ -17,11 +15,9 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::api::{Api, Detail, Error, EventType, Events, Identity, Scope, identity, parse_version};
 use super::confirm::Confirmations;
-use crate::cluster::{Key, Record};
-use crate::kinds::Kind;
-use crate::kinds::object::Object;
-use crate::model::Text;
+use crate::cluster::Record;
 use crate::source::SharedCluster;
+use crate::source::prelude::*;
 
 /// Watches are short, so that one that has silently died is soon noticed.
 const WATCH_SECONDS: std::ops::Range<u32> = 45..75;

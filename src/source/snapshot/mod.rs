@@ -6,21 +6,16 @@ mod migration;
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::io::{Cursor, Read};
-use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::IgnoredAny;
 
 pub use self::header::{FORMAT_VERSION, Header};
 pub use self::migration::Migration;
-use super::Listed;
 use super::installed::Found;
 use super::manifest::{self, Document, Error, Location, files};
+use super::prelude::*;
 use crate::cluster::Cluster;
-use crate::kinds::Kind;
-use crate::kinds::object::{Json, Object};
-use crate::model::Text;
-use crate::model::meta::PartialObject;
+use crate::kinds::object::Json;
 
 impl Json for Document {
     type Error = Error;
