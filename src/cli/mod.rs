@@ -13,10 +13,9 @@ mod terminal;
 mod tls;
 mod why;
 
-use std::error::Error;
-use std::process::ExitCode;
-
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use self::prelude::*;
 
 /// What most commands need.
 mod prelude {

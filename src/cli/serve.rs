@@ -9,7 +9,7 @@ use super::prelude::*;
 use super::tls::TlsArgs;
 use crate::server::Server;
 use crate::server::gate::Gate;
-use crate::server::tls::Tls;
+use crate::server::tls::{Source, Tls};
 use crate::source::live::{self, Live};
 use crate::source::settings::Settings;
 use crate::source::snapshot;
@@ -75,7 +75,8 @@ pub fn run(args: ServeArgs) -> Result<ExitCode, Box<dyn Error>> {
     let gate = args.tls.gate();
     let (source, is_live) = (args.tls.source(), args.snapshot.is_none());
     let connect = || watching.block_on(async { live::connect(args.kubeconfig.as_deref(), None) });
-    let api = (is_live || source.needs_cluster() || gate.is_some()).then(connect).transpose()?;
+    let needs_api = is_live || matches!(source, Source::Managed(_)) || gate.is_some();
+    let api = needs_api.then(connect).transpose()?;
     let client = api.as_ref().map(|api| api.client.clone());
     let tls = watching.block_on(Tls::start(source, args.tls.client_ca, client))?;
     let gate = (gate.zip(api.as_ref()))

@@ -1,9 +1,8 @@
 //! The flags of `podfit serve` for its certificates, and for who may call it.
 
-use std::path::PathBuf;
-
 use jiff::SignedDuration;
 
+use super::prelude::*;
 use crate::server::gate;
 use crate::server::tls::{Managed, Source};
 

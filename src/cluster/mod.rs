@@ -56,7 +56,6 @@ use crate::kinds::scaled_object::ScaledObject;
 use crate::kinds::storage_class::StorageClass;
 use crate::kinds::workload::Workload;
 use crate::kinds::{Kinds, Stored, Typed};
-use crate::model::pool::Pool;
 use crate::model::resources::DEVICE_CLASS_PREFIX;
 
 /// What most parts of the index are built from.
@@ -65,11 +64,14 @@ mod prelude {
     pub use std::sync::Arc;
 
     pub use foldhash::HashMap;
+    pub use smallvec::SmallVec;
 
     pub use super::interner::Interner;
+    pub use super::placed::{Placed, PlacedList};
+    pub use super::shape::{Shape, SlimPod, State};
     pub use super::shared::{Pages, Shared};
     pub use super::table::{Keyed, Table};
-    pub use super::{BoundPod, Cluster, Key, Members, NodeId, NodeSet, Shape, State};
+    pub use super::{BoundPod, Cluster, Key, Members, NodeId, NodeSet};
     pub use crate::kinds::Kind;
     pub use crate::model::amounts::Amounts;
     pub use crate::model::prelude::*;

@@ -1,7 +1,6 @@
 //! What the simulator pretends has happened to a cluster.
 
 use super::prelude::*;
-use super::shape::SlimPod;
 use crate::model::label_keys::UNCHOSEN;
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,8 +1,6 @@
 //! What a node's pods take from it.
 
-use super::shape::Shape;
-use crate::model::amounts::Amounts;
-use crate::model::pod::Port;
+use super::prelude::*;
 
 #[derive(Clone, Debug, Default)]
 pub struct NodeUsage {

@@ -1,7 +1,5 @@
 //! Where some pods are.
 
-use smallvec::SmallVec;
-
 use super::prelude::*;
 
 /// In the order of the nodes, which may not be registered.

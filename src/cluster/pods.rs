@@ -2,15 +2,12 @@
 
 use std::hash::BuildHasher;
 
-use smallvec::SmallVec;
-
 use super::Nodes;
-use super::placed::{Placed, PlacedList};
 use super::pod_labels::Layout;
 use super::postings::Postings;
 use super::prelude::*;
 use super::selector_counts::{CountedSelectors, SelectorCounts};
-use super::shape::{Common, Owner, SlimPod, Traits};
+use super::shape::{Common, Owner, Traits};
 
 pub type GroupId = u32;
 

@@ -2,16 +2,14 @@
 //! This is the costly half of a change, and needs no lock.
 
 use std::any::Any;
-use std::sync::Arc;
 
 use super::nodes::SlimNode;
-use super::shape::SlimPod;
+use super::prelude::*;
+use crate::kinds::Body;
 use crate::kinds::digest::Digest;
 use crate::kinds::object::Object;
 use crate::kinds::persistent_volume::SlimVolume;
 use crate::kinds::workload::Workload;
-use crate::kinds::{Body, Kind};
-use crate::model::Text;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key {

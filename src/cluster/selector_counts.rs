@@ -6,7 +6,6 @@
 use parking_lot::Mutex;
 
 use super::Group;
-use super::placed::{Placed, PlacedList};
 use super::prelude::*;
 
 /// Each takes up to 16 bytes a node, and one comparison for each change to a pod.

@@ -6,7 +6,6 @@ use super::pod_labels::PodLabels;
 use super::prelude::*;
 use crate::model::affinity::PodAffinityTerm;
 use crate::model::footprint::Footprint;
-use crate::model::pod::Port;
 use crate::model::volume::{InlineDisk, Volume};
 
 /// The workload that a pod belongs to. For a Deployment's pod that is the Deployment.

@@ -3,9 +3,8 @@
 use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::Offset;
-use serde::Deserialize;
 
-use crate::model::Text;
+use crate::model::prelude::*;
 use crate::model::prose::one_line;
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]

@@ -3,13 +3,10 @@
 //! A toleration that the API server rejects would fail every pod that podfit patches, so values
 //! are checked here as strictly as Kubernetes would check them.
 
-use serde::Deserialize;
-
 use super::{
     Action, Checks, Config, DefaultsRule, Exception, InjectLimits, Mode, QosTolerations, WhenFull,
     WorkloadKind,
 };
-use crate::model::pool::Pool;
 use crate::model::prelude::*;
 use crate::model::resources::EPHEMERAL_STORAGE;
 use crate::model::taint::TolerationOperator;

@@ -6,12 +6,10 @@ mod passive_webhooks;
 mod workload_kind;
 
 use derive_more::FromStr;
-use serde::Deserialize;
 
 pub use self::exception::Exception;
 pub use self::workload_kind::{Factor, PodSetPointers, Pointer, WorkloadKind};
 use crate::model::footprint::Qos;
-use crate::model::pool::Pool;
 use crate::model::prelude::*;
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]

@@ -2,10 +2,7 @@
 
 use std::sync::LazyLock;
 
-use serde::Deserialize;
-
-use crate::model::Text;
-use crate::model::map::Labels;
+use crate::model::prelude::*;
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase", expecting = "a workload kind")]

@@ -1,11 +1,9 @@
 //! cluster-autoscaler's status ConfigMap, which lists its groups but says nothing of their shapes.
 
 use jiff::Timestamp;
-use serde::Deserialize;
 
 use super::prelude::*;
 use crate::model::label_keys::{AKS_POOL, EKS_POOL, KARPENTER_POOL};
-use crate::model::pool::{NodeGroup, Pool};
 
 pub const NAME: &str = "cluster-autoscaler-status";
 

@@ -1,7 +1,5 @@
 //! Workloads of custom kinds, read through the pointers of their descriptions.
 
-use serde::de::DeserializeOwned;
-
 use super::group_of;
 use super::object::read;
 use super::prelude::*;

@@ -5,15 +5,12 @@
 //! and the object made from it agree. Snapshots store it: the algorithm must not change.
 
 use std::borrow::Cow;
-use std::fmt;
 use std::str::FromStr;
 
-use serde::Deserialize;
-use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{DeserializeSeed, IgnoredAny, MapAccess, SeqAccess};
 use serde_json::value::RawValue;
 
-use crate::model::quantity::Quantity;
-use crate::model::{Text, label_keys};
+use super::prelude::*;
 
 /// Set by the API server or a controller, or hashed apart (`restartedAt`, which `apply` keeps).
 const IGNORED: [&str; 3] =

@@ -1,6 +1,5 @@
 use super::prelude::*;
 use super::workload::count;
-use crate::model::meta::OwnerReference;
 use crate::model::pod::Container;
 
 pub const API: Api = Api {

@@ -1,5 +1,4 @@
-use super::workload::{self, Controller, PodSet, Runs, Workload};
-use super::{Api, WRITES, Watch};
+use super::prelude::*;
 
 pub const API: Api = Api {
     watch: Watch::Optional,

@@ -37,19 +37,6 @@ pub struct LimitItem {
 }
 
 impl LimitRange {
-    /// Fills in what the API server does on storage, which a file written by hand lacks.
-    fn apply_api_defaults(&mut self) {
-        for item in self.spec.limits.iter_mut() {
-            if item.applies_to == LimitType::Container {
-                item.default.fill_from(&item.max);
-                item.default_request.fill_from(&item.default);
-                item.default_request.fill_from(&item.min);
-            }
-            item.default.round_to_millis();
-            item.default_request.round_to_millis();
-        }
-    }
-
     pub fn items(&self, applies_to: LimitType) -> impl Iterator<Item = &LimitItem> {
         self.spec.limits.iter().filter(move |item| item.applies_to == applies_to)
     }
@@ -82,7 +69,16 @@ impl Stored for LimitRange {
 
     fn keep(mut self) -> Self {
         self.metadata = self.metadata.name_only();
-        self.apply_api_defaults();
+        // The API server fills these in on storage, so a file written by hand lacks them.
+        for item in self.spec.limits.iter_mut() {
+            if item.applies_to == LimitType::Container {
+                item.default.fill_from(&item.max);
+                item.default_request.fill_from(&item.default);
+                item.default_request.fill_from(&item.min);
+            }
+            item.default.round_to_millis();
+            item.default_request.round_to_millis();
+        }
         self
     }
 }

@@ -2,10 +2,8 @@
 
 use smol_str::format_smolstr;
 
-use super::Kinds;
 use super::prelude::*;
 use crate::model::meta::Annotations;
-use crate::model::pool::{NodeGroup, Pool};
 use crate::model::wire::named;
 
 pub const KINDS: Kinds =

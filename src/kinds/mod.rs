@@ -15,13 +15,12 @@ use std::any::Any;
 use std::sync::Arc;
 
 use self::object::{Json, read};
-use self::workload::{Controller, Workload};
-use crate::model::meta::{ObjectMeta, OwnerReference};
+use self::prelude::*;
 
 /// What nearly every kind needs.
 mod prelude {
-    pub use super::workload::{Controller, PodSet, Runs, Workload};
-    pub use super::{Api, Kind, Stored, Watch};
+    pub use super::workload::{Controller, IntOrPercent, PodSet, Runs, Workload};
+    pub use super::{Api, Kind, Kinds, Stored, Watch};
     pub(super) use super::{WRITES, WRITES_AND_SCALE, workload};
     pub use crate::model::prelude::*;
 }

@@ -3,8 +3,6 @@
 use smol_str::format_smolstr;
 
 use super::prelude::*;
-use crate::model::pod::Condition;
-use crate::model::pool::Pool;
 
 /// Provider labels that state an instance's size, with the resource and the label's unit.
 const SIZE_LABELS: [(&str, &str, i64); 10] = [

@@ -1,13 +1,8 @@
 //! Any object that podfit knows, read from JSON by its kind.
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-
-use super::workload::Workload;
-use super::{Body, Kind, group_of};
+use super::prelude::*;
+use super::{Body, group_of};
 use crate::config::Config;
-use crate::model::meta::ObjectMeta;
-use crate::model::wire;
 
 /// JSON text that can explain, in its own terms, why it is not what was expected.
 pub trait Json {

@@ -1,5 +1,4 @@
 use super::prelude::*;
-use crate::model::resources::STORAGE;
 use crate::model::selector::NodeSelectorTerm;
 use crate::model::volume::{AZURE_DRIVER, AccessModes, ClaimSpec, EBS_DRIVER, GCE_DRIVER};
 

@@ -1,5 +1,4 @@
 use super::prelude::*;
-use crate::model::resources::STORAGE;
 use crate::model::volume::{AccessModes, ClaimSpec};
 
 pub const API: Api = Api { reviews: WRITES, ..Api::namespaced("v1", "persistentvolumeclaims") };

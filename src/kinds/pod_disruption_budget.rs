@@ -1,5 +1,4 @@
 use super::prelude::*;
-use super::workload::IntOrPercent;
 
 pub const API: Api = Api::namespaced("policy/v1", "poddisruptionbudgets");
 

@@ -1,5 +1,4 @@
-use super::workload::{self, Controller};
-use super::{Api, WRITES_AND_SCALE};
+use super::prelude::*;
 
 pub const API: Api = Api {
     reviews: WRITES_AND_SCALE,

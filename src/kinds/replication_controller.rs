@@ -1,8 +1,3 @@
-use super::workload::{self, Controller};
-use super::{Api, WRITES_AND_SCALE};
+use super::{Api, replica_set};
 
-pub const API: Api = Api {
-    reviews: WRITES_AND_SCALE,
-    controller: Some(Controller { pod_sets: workload::replicas, labels: &[], child: None }),
-    ..Api::namespaced("v1", "replicationcontrollers")
-};
+pub const API: Api = Api { version: "v1", plural: "replicationcontrollers", ..replica_set::API };

@@ -3,7 +3,6 @@
 use super::horizontal_pod_autoscaler::{Autoscaler, Utilization};
 use super::prelude::*;
 use super::workload::count;
-use crate::model::meta::OwnerReference;
 
 pub const API: Api = Api {
     watch: Watch::Optional,

@@ -13,20 +13,13 @@ pub struct StorageClass {
 
 #[apply(api_object)]
 pub struct TopologyTerm {
-    pub match_label_expressions: List<TopologyRequirement>,
-}
-
-#[apply(api_object)]
-pub struct TopologyRequirement {
-    pub key: Text,
-    pub values: List<Text>,
+    /// They have no operator, and mean `In`.
+    pub match_label_expressions: List<Requirement>,
 }
 
 impl TopologyTerm {
     pub fn requirements(&self) -> impl Iterator<Item = Requirement> {
-        let within = |it: &TopologyRequirement| {
-            Requirement::new(&it.key, Operator::In, it.values.iter().cloned())
-        };
+        let within = |it: &Requirement| Requirement { operator: Operator::In, ..it.clone() };
         self.match_label_expressions.iter().map(within)
     }
 }

@@ -6,7 +6,6 @@ use super::custom::Custom;
 use super::digest::Digest;
 use super::persistent_volume_claim::PersistentVolumeClaim;
 use super::prelude::*;
-use crate::model::pod::Condition;
 
 /// What a workload kind's controller does.
 pub struct Controller {

@@ -1,9 +1,7 @@
 //! Resources as the scheduler counts them: integers, with the common ones at fixed places.
 
-use super::Text;
-use super::map::Map;
-use super::quantity::Quantity;
-use super::resources::{CPU, EPHEMERAL_STORAGE, MEMORY, PODS, Resources, is_extended};
+use super::prelude::*;
+use super::resources::{EPHEMERAL_STORAGE, PODS, is_extended};
 
 const COMMON: [&str; 4] = [CPU, MEMORY, EPHEMERAL_STORAGE, PODS];
 

@@ -1,9 +1,8 @@
 //! What a pod takes: its effective requests and limits, and its QoS class.
 
-use super::Text;
 use super::affinity::PodAffinityTerm;
-use super::pod::{Container, Pod, PodSpec};
-use super::resources::{self, CPU, MEMORY, Requirements, Resources, Side};
+use super::pod::Container;
+use super::prelude::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, derive_more::Display)]
 pub enum Qos {

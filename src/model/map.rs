@@ -1,12 +1,10 @@
 //! A small sorted map, for labels and resource lists.
 
-use std::fmt;
 use std::marker::PhantomData;
 
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
-use serde::ser::{Serialize, Serializer};
+use serde::de::MapAccess;
 
-use super::{Text, wire};
+use super::prelude::*;
 
 /// A map in one allocation. These hold a handful of entries, where a tree or table wastes space.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

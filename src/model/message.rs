@@ -1,10 +1,6 @@
 //! A message of Kubernetes' own, which podfit only quotes.
 
-use std::fmt;
-
-use serde::de::{self, Deserialize, Deserializer, Visitor};
-
-use super::Text;
+use super::prelude::*;
 
 const MAX_BYTES: usize = 1024;
 

@@ -23,16 +23,21 @@ pub mod wire;
 
 /// The words in which API objects are described.
 pub mod prelude {
-    pub(crate) use macro_rules_attribute::apply;
+    pub use std::fmt;
 
-    pub use super::map::{Labelled, Labels};
-    pub use super::meta::ObjectMeta;
-    pub use super::pod::{Pod, PodSpec};
+    pub(crate) use macro_rules_attribute::apply;
+    pub use serde::de::{self, DeserializeOwned, Visitor};
+    pub use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    pub use super::map::{Labelled, Labels, Map};
+    pub use super::meta::{ObjectMeta, OwnerReference};
+    pub use super::pod::{Condition, Pod, PodSpec, Port};
+    pub use super::pool::{NodeGroup, Pool};
     pub use super::quantity::Quantity;
-    pub use super::resources::{self, CPU, MEMORY, Requirements, Resources, Side};
+    pub use super::resources::{self, CPU, MEMORY, Requirements, Resources, STORAGE, Side};
     pub use super::selector::{LabelSelector, NodeSelector, Operator, Requirement};
     pub use super::taint::{Effect, Taint, Toleration};
-    pub use super::wire::List;
+    pub use super::wire::{self, List};
     pub(crate) use super::wire::{api_enum, api_object};
     pub use super::{Text, label_keys, validation};
 }

@@ -1,12 +1,11 @@
 //! Exact resource quantities, such as `250m` and `1.5Gi`.
 
-use std::fmt;
 use std::ops::{Add, AddAssign, Sub};
 use std::str::FromStr;
 
 use derive_more::{Debug, Sum};
-use serde::de::{self, Deserialize, Deserializer, Visitor};
-use serde::ser::{Serialize, Serializer};
+
+use super::prelude::*;
 
 const UNIT: i128 = 1_000_000_000;
 const MILLI: i128 = 1_000_000;

@@ -1,6 +1,5 @@
 //! Resource lists and resource names.
 
-use super::map::Map;
 use super::prelude::*;
 
 pub const CPU: &str = "cpu";

@@ -1,7 +1,3 @@
-//! Label selectors and node selectors.
-
-use std::fmt;
-
 use super::label_keys::{PER_POD, UNCHOSEN};
 use super::prelude::*;
 use super::prose::Few;

@@ -1,5 +1,3 @@
-use std::fmt;
-
 use super::prelude::*;
 
 pub const UNSCHEDULABLE: &str = "node.kubernetes.io/unschedulable";

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::Text;
-use super::selector::{Operator, Requirement};
+use super::prelude::*;
 
 /// The states that one label may be in. Absence is a state of its own.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,7 +1,6 @@
 //! A pod's volumes, and what a claim asks for.
 
 use super::prelude::*;
-use super::resources::STORAGE;
 
 /// The CSI drivers that have taken over the built-in cloud disks.
 pub const EBS_DRIVER: &str = "ebs.csi.aws.com";

@@ -1,9 +1,8 @@
 //! `-o github`: workflow commands, which GitHub Actions shows on the lines of a pull request.
 
-use std::io::{self, Write};
-
+use super::prelude::*;
 use super::text::Line;
-use super::{Output, Report, level};
+use super::{Output, level};
 
 pub fn write(report: Report, out: &mut Output) -> io::Result<()> {
     for entry in report.entries {

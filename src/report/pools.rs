@@ -2,11 +2,8 @@
 
 use super::prelude::*;
 use super::text::{PLAIN, wrapped};
-use crate::model::pool::Pool;
-use crate::model::quantity::Quantity;
-use crate::model::resources::{self, CPU, EPHEMERAL_STORAGE, MEMORY, PODS};
-use crate::model::selector::{Operator, Requirement};
-use crate::model::validation;
+use crate::model::prelude::*;
+use crate::model::resources::{EPHEMERAL_STORAGE, PODS};
 use crate::simulate::pools::{Described, Survey};
 
 pub fn write(survey: &Survey, out: &mut dyn Write) -> io::Result<()> {

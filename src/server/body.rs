@@ -1,13 +1,12 @@
 //! Reading request bodies within bounds on size, time and the memory of all of them together.
 
-use std::time::Duration;
-
 use axum::body::{Body, HttpBody};
 use bytes::Bytes;
 use http::StatusCode;
 use http_body_util::BodyExt;
 use tokio::sync::{Semaphore, SemaphorePermit};
-use tokio::time::timeout;
+
+use super::prelude::*;
 
 /// An update carries two objects of up to 3 MiB, and JSON escaping can make each six times larger.
 const MAX_BYTES: usize = 40 << 20;

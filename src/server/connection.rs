@@ -1,9 +1,7 @@
 //! Accepting connections, and closing them when idle, to make room, or at shutdown.
 
 use std::pin::pin;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use axum::Router;
 use http::header::{CONNECTION, HeaderValue};
@@ -17,11 +15,12 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::time::sleep_until;
 use tokio_rustls::TlsAcceptor;
 
 use super::deadline::MAX_CONFIRMATION;
-use super::{Server, routes};
+use super::prelude::*;
+use super::routes;
 
 const MAX_CONNECTIONS: u64 = 4096;
 /// For the TLS handshake, and again for the first request's headers.
@@ -156,15 +155,13 @@ async fn open(
     }
 }
 
-async fn serve<Io>(
+async fn serve(
     server: Arc<Server>,
-    io: Io,
+    io: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     router: Router,
     activity: Arc<Activity>,
     mut stopped: watch::Receiver<()>,
-) where
-    Io: AsyncRead + AsyncWrite + Unpin + Send + 'static,
-{
+) {
     let (router, shared) = (TowerToHyperService::new(router), Arc::clone(&activity));
     let service = service_fn(move |request: http::Request<Incoming>| {
         // Closing after a reply moves the caller to another replica with no call lost.

@@ -1,9 +1,8 @@
 //! How long a review may wait for its confirmations.
 
 use std::sync::OnceLock;
-use std::time::Duration;
 
-use tokio::time::Instant;
+use super::prelude::*;
 
 /// For all the confirmations of one review together.
 pub const MAX_CONFIRMATION: Duration = Duration::from_millis(1500);

@@ -18,13 +18,9 @@ pub struct GrowthLog {
 }
 
 impl Server {
-    fn with_context<T>(&self, ask: impl FnOnce(&Context) -> T) -> T {
+    pub(super) fn with_context<T>(&self, ask: impl FnOnce(&Context) -> T) -> T {
         let (config, cluster) = (self.settings.current(), self.cluster.read());
         ask(&Context::new(&cluster, &config, jiff::Timestamp::now().as_second()))
-    }
-
-    pub(super) fn hidden_growth(&self) -> Option<HiddenGrowth> {
-        self.with_context(growth::hidden_growth)
     }
 
     /// The configured pools that their nodes contradict, each with the reason.
@@ -47,7 +43,7 @@ impl GrowthLog {
             );
         }
 
-        let growth = server.hidden_growth();
+        let growth = server.with_context(growth::hidden_growth);
         match &growth {
             _ if growth == self.growth => {}
             Some(growth) => tracing::warn!(

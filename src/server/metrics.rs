@@ -11,8 +11,9 @@ use prometheus_client::registry::Registry;
 use tracing_appender::non_blocking::ErrorCounter;
 
 use super::prelude::*;
-use crate::model::resources::{CPU, EPHEMERAL_STORAGE, MEMORY};
+use crate::model::resources::EPHEMERAL_STORAGE;
 use crate::mutate::LeftOut;
+use crate::schedule::growth::hidden_growth;
 
 /// Set when the log is installed, which happens once in a process.
 pub static DROPPED_LOG_LINES: OnceLock<ErrorCounter> = OnceLock::new();
@@ -183,7 +184,7 @@ impl Server {
             |name, help, value: i64| registry.register(name, help, ConstGauge::new(value));
         let outdated = self.outdated_pools().len() as i64;
         gauge("outdated_node_pools", "Configured node pools that their nodes contradict", outdated);
-        let may_grow = self.hidden_growth().is_some().into();
+        let may_grow = self.with_context(hidden_growth).is_some().into();
         gauge(
             "other_nodes_may_appear",
             "Whether unseen nodes turn denials into warnings",

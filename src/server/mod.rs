@@ -42,16 +42,17 @@ mod prelude {
 
     pub use jiff::{SignedDuration, Timestamp};
     pub use kube::api::{Api, ApiResource, DynamicObject, PostParams};
-    pub use serde::{Deserialize, Serialize};
     pub use serde_json::json;
+    pub use tokio::sync::Notify;
     pub use tokio::time::{Instant, sleep, timeout};
     pub use tracing::{debug, info, warn};
 
     pub use super::Server;
+    pub(super) use super::registration::{Configuration, Entry};
     pub use super::webhook::Webhook;
     pub use crate::engine::{Decision, Diagnostic};
     pub use crate::kinds::Kind;
-    pub use crate::model::{Text, prose::one_line};
+    pub use crate::model::{prelude::*, prose::one_line};
 }
 
 const MAX_DRAIN: Duration = Duration::from_secs(10);

@@ -1,6 +1,5 @@
 //! Reading an AdmissionReview. The object stays raw JSON until the uid is safe.
 
-use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 use super::events::Regarding;
@@ -13,9 +12,8 @@ use crate::kinds::Stored;
 use crate::kinds::horizontal_pod_autoscaler::{Autoscaler, HorizontalPodAutoscaler};
 use crate::kinds::scaled_object::ScaledObject;
 use crate::kinds::workload::{Scale, Workload};
-use crate::model::meta::{ObjectMeta, PartialObject};
-use crate::model::pod::Pod;
-use crate::model::wire::{self, or_default};
+use crate::model::meta::PartialObject;
+use crate::model::wire::or_default;
 use crate::mutate::MAX_ANNOTATION_BYTES;
 use crate::report::admission::API_VERSION;
 

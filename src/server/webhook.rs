@@ -2,6 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use itertools::Itertools;
 use tracing::Instrument;
 
 use super::deadline::Deadline;
@@ -170,12 +171,9 @@ impl Call<'_> {
         };
         server.metrics.count_left_out(&made.left_out);
         if mode == Mode::Audit && review.operation == "CREATE" && !made.patch.is_empty() {
-            let changes = made
-                .added
-                .iter()
-                .map(ToString::to_string)
-                .chain(made.left_out.iter().map(ToString::to_string));
-            let changes = one_line(&changes.collect::<Vec<_>>().join(", "), 1024);
+            let left_out = made.left_out.iter().map(ToString::to_string);
+            let changes = made.added.iter().map(ToString::to_string).chain(left_out).join(", ");
+            let changes = one_line(&changes, 1024);
             server.metrics.count_withheld("mutate");
             tracing::info!(
                 uid = shown(&review.uid),

@@ -1,7 +1,5 @@
 //! The latest Warning Event of each object, for `podfit why` to quote.
 
-use std::collections::BTreeMap;
-
 use k8s_openapi::api::core::v1::Event;
 use kube::api::{Api, ListParams};
 

@@ -7,14 +7,12 @@ use k8s_openapi::api::admissionregistration::v1::{
 };
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::api::{Api, ApiResource, DynamicObject, ListParams};
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::live::Error;
+use super::prelude::*;
 use super::{manifest, settings};
 use crate::config::Config;
 use crate::model::prose::Few;
-use crate::model::selector::LabelSelector;
 
 /// The chart's names.
 const VALIDATING: &str = "validate.podfit.io";

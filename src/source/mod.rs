@@ -7,24 +7,25 @@ pub mod manifest;
 pub mod settings;
 pub mod snapshot;
 
-use crate::cluster::{Cluster, Key, Record};
-use crate::kinds::Kind;
-use crate::kinds::object::Object;
+use self::prelude::*;
+use crate::cluster::Cluster;
 
 /// What most sources need.
 mod prelude {
+    pub use std::collections::BTreeMap;
+    pub use std::fmt::Display;
+    pub use std::io::Read;
     pub use std::path::{Path, PathBuf};
     pub use std::sync::Arc;
     pub use std::time::Duration;
 
-    pub use serde::de::DeserializeOwned;
-    pub use serde::{Deserialize, Serialize};
+    pub use serde::de::IgnoredAny;
     pub use serde_json::{Value, value::RawValue};
 
-    pub use super::Listed;
-    pub use crate::cluster::Key;
+    pub use super::{Listed, SharedCluster};
+    pub use crate::cluster::{Key, Record};
     pub use crate::kinds::{Kind, Kinds, object::Object};
-    pub use crate::model::{Text, meta::PartialObject, near_miss::closest};
+    pub use crate::model::{meta::PartialObject, near_miss::closest, prelude::*};
 }
 
 /// Decisions read it for microseconds, and a source writes it for one object at a time.

@@ -1,11 +1,10 @@
 //! The configuration file, read at start-up and again whenever it changes.
 
-use std::io::Read;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::RwLock;
 
-use super::manifest::{self, Document, Error, Location};
+use super::manifest::{self, Document, Error, files};
 use super::prelude::*;
 use crate::config::Config;
 use crate::engine;
@@ -41,8 +40,7 @@ fn content(path: &Path) -> Option<Vec<u8>> {
 /// Refuses an empty file: `command > file` leaves one for a moment, and the default mode denies.
 fn reread(path: &Path, content: Option<&[u8]>) -> Result<Config, Error> {
     if content.is_some_and(<[u8]>::is_empty) {
-        let file = Location::file(&path.to_string_lossy());
-        return Err(Error::at(file, "the file is empty; write {} for the defaults"));
+        return Err(files::about(path, "the file is empty; write {} for the defaults"));
     }
     load(Some(path))
 }

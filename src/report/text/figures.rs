@@ -2,11 +2,10 @@
 
 use super::chart::{Bar, chart};
 use super::{CYAN, DIM, GREEN, Line, PLAIN, RED, YELLOW, prose};
-use crate::diagnostic::Verdict;
-use crate::engine::Decision;
 use crate::engine::explain::{Placement, SpreadFigures};
 use crate::kinds::resource_quota::Charge;
 use crate::mutate::{Injected, Mutation};
+use crate::report::prelude::*;
 
 const MAX_DOMAINS: usize = 8;
 const MAX_NODES: usize = 8;

@@ -4,12 +4,9 @@
 //! There is no leader: every replica runs the same steps, and `resourceVersion` settles races.
 //! Each times the paths by its own clock, so the clocks need not agree.
 
-use tokio::sync::Notify;
-
 use super::paths::{NoRandomness, Paths};
 use super::{Gate, Settings, rollout};
 use crate::server::prelude::*;
-use crate::server::registration::{Configuration, Entry};
 use crate::server::watch;
 
 const ANNOTATION: &str = "podfit.io/paths";

@@ -1,10 +1,9 @@
 //! The paths at which one webhook answers.
 
-use serde::{Deserialize, Serialize};
 use subtle::{Choice, ConstantTimeEq};
 
+use crate::server::prelude::*;
 use crate::server::tls;
-use crate::server::webhook::Webhook;
 
 /// The API server is sent to `current`. The other two let it, or a replica, be one step behind.
 ///

@@ -1,10 +1,9 @@
 //! The CAs that a webhook configuration has the API server trust.
 
 use k8s_openapi::ByteString;
-use serde_json::json;
 
 use super::pem::{self, Certificate};
-use crate::server::registration::Configuration;
+use crate::server::prelude::*;
 
 impl Configuration {
     pub(super) fn trusted(&self) -> impl Iterator<Item = Certificate> {

@@ -5,6 +5,9 @@
 
 use std::path::{Path, PathBuf};
 
+use rustls::RootCertStore;
+use rustls::server::{WebPkiClientVerifier, danger::ClientCertVerifier};
+
 use super::{Error, Identity, Slot, pem};
 use crate::server::prelude::*;
 
@@ -12,16 +15,13 @@ const POLL: Duration = Duration::from_secs(1);
 
 /// Loads the pair, and keeps the slot in step with the files.
 pub fn serve(cert: PathBuf, key: PathBuf) -> Result<Arc<Slot>, Error> {
-    let (mut files, identity) = Followed::open([cert, key], load_pair)?;
+    let (files, identity) = Followed::open([cert, key], load_pair)?;
     let slot = Slot::new(identity);
     let target = slot.clone();
-    tokio::spawn(async move {
-        loop {
-            let identity = files.next().await;
-            info!(expires = %identity.expires, "reloaded the serving certificate");
-            target.replace(identity);
-        }
-    });
+    tokio::spawn(files.on_change(move |identity| {
+        info!(expires = %identity.expires, "reloaded the serving certificate");
+        target.replace(identity);
+    }));
     Ok(slot)
 }
 
@@ -45,6 +45,24 @@ fn load_pair([cert, key]: &[File; 2]) -> Result<Identity, Error> {
             key.error("the key must be RSA of 2048 to 4096 bits, ECDSA P-256 or P-384, or Ed25519")
         }
     })
+}
+
+/// A verifier of callers' certificates, against the CAs in a file.
+pub fn load_client_ca([file]: &[File; 1]) -> Result<Arc<dyn ClientCertVerifier>, Error> {
+    let certificates = pem::certificates(file.bytes()?).map_err(|problem| file.error(problem))?;
+    let mut roots = RootCertStore::empty();
+    for (certificate, number) in certificates.into_iter().zip(1..) {
+        roots
+            .add(certificate.der)
+            .map_err(|problem| file.error(format_args!("certificate {number}: {problem}")))?;
+    }
+    WebPkiClientVerifier::builder_with_provider(roots.into(), super::provider())
+        // The kubelet's probes have no certificate.
+        .allow_unauthenticated()
+        // Without hints, a caller offers the certificate that it has.
+        .clear_root_hint_subjects()
+        .build()
+        .map_err(|problem| file.error(problem))
 }
 
 /// What one reading of a file gave.
@@ -84,8 +102,8 @@ impl<T, const N: usize> Followed<T, N> {
         Ok((Self { last, load }, first))
     }
 
-    /// Waits until the files change to something usable. Anything else is logged once.
-    pub async fn next(&mut self) -> T {
+    /// Calls `apply` whenever the files change to something usable. Anything else is logged once.
+    pub async fn on_change(mut self, apply: impl Fn(T)) {
         loop {
             tokio::time::sleep(POLL).await;
             let paths = self.last.each_ref().map(|file| file.path.clone());
@@ -95,7 +113,7 @@ impl<T, const N: usize> Followed<T, N> {
                 _ => continue,
             }
             match (self.load)(&self.last) {
-                Ok(loaded) => return loaded,
+                Ok(loaded) => apply(loaded),
                 Err(error) => warn!(%error, "keeping the last good certificate"),
             }
         }

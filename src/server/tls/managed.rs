@@ -11,14 +11,12 @@
 
 use itertools::Itertools;
 use k8s_openapi::api::core::v1::Secret;
-use tokio::sync::Notify;
 
 use super::Slot;
 use super::authority::{Authority, two_thirds};
 use super::pem::Certificate;
 use super::secret::{Evidence, Trust};
 use crate::server::prelude::*;
-use crate::server::registration::{Configuration, Entry};
 use crate::server::watch;
 use crate::source::installed::webhook_kinds;
 

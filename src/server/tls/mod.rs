@@ -6,7 +6,6 @@
 
 mod authority;
 mod ca_bundle;
-mod client_ca;
 mod files;
 mod managed;
 mod pem;
@@ -29,13 +28,6 @@ pub enum Source {
     Files { cert: PathBuf, key: PathBuf },
     /// Signed by a CA that podfit keeps in a Secret.
     Managed(Managed),
-}
-
-impl Source {
-    /// Whether [`Tls::start`] must be given a client.
-    pub fn needs_cluster(&self) -> bool {
-        matches!(self, Self::Managed(_))
-    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -95,15 +87,12 @@ impl Tls {
         let tls =
             Self { config: config.clone(), slot, requires_client_certificate: client_ca.is_some() };
         if let Some(path) = client_ca {
-            let (mut file, verifier) = files::Followed::open([path], client_ca::load)?;
+            let (file, verifier) = files::Followed::open([path], files::load_client_ca)?;
             *config.write() = configure(verifier);
-            tokio::spawn(async move {
-                loop {
-                    let verifier = file.next().await;
-                    *config.write() = configure(verifier);
-                    tracing::info!("reloaded the client CA");
-                }
-            });
+            tokio::spawn(file.on_change(move |verifier| {
+                *config.write() = configure(verifier);
+                tracing::info!("reloaded the client CA");
+            }));
         }
         Ok(tls)
     }

@@ -15,7 +15,7 @@ const MAX_PAGE_BYTES: usize = 16 << 20;
 /// The limit for one watch event, or for a page of one object.
 const MAX_ITEM_BYTES: usize = 64 << 20;
 
-type Request = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
+pub type Request = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 
 /// Builds a request from a collection's path, so that it can be tried in each API version.
 trait Call: Fn(&kube::core::Request) -> Request {}

@@ -7,7 +7,6 @@
 use std::env;
 
 use kube::config::{AuthInfo, Cluster, Kubeconfig, KubeconfigError};
-use serde_json::Map;
 
 use super::client::Result;
 use crate::source::prelude::*;
@@ -87,7 +86,8 @@ pub fn unreadable(path: &Path, error: KubeconfigError) -> String {
 
 /// To kubectl, `token: ""` is no token. kube would use it.
 fn without_empty_fields<T: Serialize + DeserializeOwned>(entry: T) -> serde_json::Result<T> {
-    let mut fields: Map<String, Value> = serde_json::from_value(serde_json::to_value(entry)?)?;
+    let mut fields: serde_json::Map<String, Value> =
+        serde_json::from_value(serde_json::to_value(entry)?)?;
     fields.retain(|_, value| value != "");
     serde_json::from_value(fields.into())
 }

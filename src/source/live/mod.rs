@@ -17,7 +17,6 @@ pub use self::client::connect;
 pub use self::once::list_once;
 pub use self::watch::Progress;
 use self::watch::Watch;
-use super::SharedCluster;
 use super::prelude::*;
 
 pub struct Live {

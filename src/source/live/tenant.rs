@@ -4,7 +4,7 @@ use kube::api::{GetParams, Patch, PatchParams, PostParams};
 use kube::client::Body;
 use serde_json::json;
 
-use super::api::{Api, Detail, Error, Scope, explained};
+use super::api::{Api, Detail, Error, Request, Scope, explained};
 use crate::source::prelude::*;
 
 /// What podfit's webhook said to a dry run.
@@ -76,10 +76,7 @@ pub async fn dry_run(api: &Api, key: &Key) -> Result<Answer, String> {
 }
 
 /// The answer, whatever its status, with podfit's warnings. kube's typed calls drop those.
-async fn send(
-    api: &Api,
-    request: Result<http::Request<Vec<u8>>, kube::core::request::Error>,
-) -> Result<(Value, Vec<String>), String> {
+async fn send(api: &Api, request: Request) -> Result<(Value, Vec<String>), String> {
     let request = request.map_err(|error| explained(&error))?;
     let is_read = request.method() == http::Method::GET;
     let (head, body) =

@@ -1,7 +1,5 @@
 //! The two kinds of bearer token that kube does not handle as kubectl does.
 
-use std::sync::Arc;
-
 use http::HeaderValue;
 use http::header::AUTHORIZATION;
 use kube::client::Body;
@@ -9,6 +7,7 @@ use kube::client::Body;
 use super::client::Result;
 use super::kubeconfig::User;
 use super::oidc::Oidc;
+use crate::source::prelude::*;
 
 pub enum Token {
     /// It is read for each request, since it may be rotated. kube would send its newline too.

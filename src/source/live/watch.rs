@@ -15,8 +15,6 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::api::{Api, Detail, Error, EventType, Events, Identity, Scope, identity, parse_version};
 use super::confirm::Confirmations;
-use crate::cluster::Record;
-use crate::source::SharedCluster;
 use crate::source::prelude::*;
 
 /// Watches are short, so that one that has silently died is soon noticed.

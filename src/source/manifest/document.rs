@@ -1,15 +1,11 @@
 //! One object from a file, and the way back from its fields to their lines.
 
-use std::collections::BTreeMap;
-
 use json_patch::jsonptr::Pointer;
-use serde::de::{self, DeserializeOwned};
-use serde_json::value::RawValue;
 use serde_value::ValueDeserializer;
 
 use super::error::{Error, Location};
-use crate::model::near_miss::closest;
 use crate::model::wire::raw_children;
+use crate::source::prelude::*;
 
 /// One object, as JSON text that breaks its lines where the file does.
 #[derive(Clone, Debug)]
@@ -35,7 +31,6 @@ impl Document {
         }
     }
 
-    /// Where the object starts.
     pub fn location(&self) -> Location {
         self.start.clone()
     }

@@ -1,11 +1,10 @@
 //! Where a mistake is, and what it is.
 
-use std::{fmt, sync::Arc};
-
 use parking_lot::Mutex;
 
 use super::templates::Templates;
 use super::{MAX_DEPTH, MAX_OBJECT_BYTES};
+use crate::source::prelude::*;
 
 pub const STDIN: &str = "stdin";
 
@@ -60,7 +59,6 @@ pub struct Error {
 }
 
 impl Error {
-    /// An error about the input at `location`.
     pub fn at(location: Location, message: impl fmt::Display) -> Self {
         Self { location, message: shortened(message.to_string()) }
     }

@@ -1,13 +1,12 @@
 //! Finds the files that a path stands for.
 
 use std::collections::HashSet;
-use std::fmt::Display;
 use std::fs::File;
-use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
 use super::{Error, Location};
+use crate::source::prelude::*;
 
 pub fn open(path: &Path) -> Result<File, Error> {
     File::open(path).map_err(|error| about(path, format_args!("cannot be read: {error}")))
@@ -53,6 +52,6 @@ fn is_wanted(path: &Path) -> bool {
     !is_hidden && (is_manifest || path.is_dir())
 }
 
-fn about(path: &Path, message: impl Display) -> Error {
+pub fn about(path: &Path, message: impl Display) -> Error {
     Error::at(Location::file(&path.to_string_lossy()), message)
 }

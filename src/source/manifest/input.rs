@@ -1,10 +1,9 @@
 //! A stream as text, a window at a time, with the current line and the limit on an object's size.
 
-use std::io::Read;
-
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::{Error, Location, MAX_OBJECT_BYTES};
+use crate::source::prelude::*;
 
 pub const WINDOW_BYTES: usize = 64 << 10;
 

@@ -3,10 +3,9 @@
 //! serde_json cannot do the cutting: on a stream it reports neither where a value starts nor how
 //! large it has grown, and errors and the size limit need both.
 
-use serde::de::IgnoredAny;
-
 use super::input::{Input, WINDOW_BYTES};
 use super::{Document, Error, MAX_DEPTH, Part, Sink};
+use crate::source::prelude::*;
 
 /// Byte order marks count as blanks, because joining files leaves them between the documents.
 const BLANKS: [char; 5] = [' ', '\t', '\r', '\n', '\u{feff}'];
@@ -19,7 +18,6 @@ pub fn comes_next(input: &mut Input) -> Result<bool, Error> {
     Ok(ahead.starts_with('{') && !matches!(first(), Some(Err(error)) if error.is_syntax()))
 }
 
-/// Reads the object that comes next.
 pub fn read_document(input: &mut Input, sink: Sink) -> Result<(), Error> {
     skip_blanks(input)?;
     let mut document = cut(input, Part::Whole)?;

@@ -23,13 +23,12 @@ mod yaml;
 #[cfg(test)]
 mod tests;
 
-use std::io::Read;
-use std::path::Path;
-
 pub use document::Document;
 use error::STDIN;
 pub use error::{Error, Location};
 use input::Input;
+
+use super::prelude::*;
 pub use input::decoded;
 pub use strict::mistakes;
 

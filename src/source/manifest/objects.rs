@@ -1,8 +1,7 @@
 //! Turns documents into Kubernetes objects: finds their kinds and flattens Lists.
 
-use serde::Deserialize;
-
 use super::{Document, Each, Error, Location, Part};
+use crate::source::prelude::*;
 
 /// How much of a typed List may wait for a `kind` that comes after the items.
 const MAX_WAITING_BYTES: usize = 256 << 20;

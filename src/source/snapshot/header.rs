@@ -1,11 +1,10 @@
 //! What `podfit snapshot` says about a snapshot, in the `metadata` of its List.
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
-use crate::kinds::{Kind, Kinds};
 use crate::source::installed::Installed;
 use crate::source::manifest::{Document, Error};
+use crate::source::prelude::*;
 
 /// Raise it when a field that podfit relies on joins a kind, and migrate the files without it.
 /// A new kind needs no new version, since the header names the kinds.

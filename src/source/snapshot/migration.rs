@@ -1,11 +1,10 @@
 //! Completes a file that states no format version: kubectl's output, one written by hand, or a
 //! snapshot of an earlier release. No other code has to know where its objects came from.
 
-use crate::kinds::object::Object;
+use crate::kinds::Body;
 use crate::kinds::workload::Workload;
-use crate::kinds::{Body, Kind, Kinds};
 use crate::model::security::SecurityContext;
-use crate::model::wire::List;
+use crate::source::prelude::*;
 
 #[derive(educe::Educe)]
 #[educe(Default)]

@@ -4,15 +4,12 @@ mod header;
 mod migration;
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
-use std::io::{Cursor, Read};
-
-use serde::de::IgnoredAny;
+use std::io::Cursor;
 
 pub use self::header::{FORMAT_VERSION, Header};
 pub use self::migration::Migration;
 use super::installed::Found;
-use super::manifest::{self, Document, Error, Location, files};
+use super::manifest::{self, Document, Error, files};
 use super::prelude::*;
 use crate::cluster::Cluster;
 use crate::kinds::object::Json;
@@ -63,10 +60,7 @@ impl Snapshot {
         }
         // An empty List is an empty cluster. An empty file is more likely a command that failed.
         if is_blank {
-            return Err(Error::at(
-                Location::file(&path.to_string_lossy()),
-                "the snapshot is empty",
-            ));
+            return Err(files::about(path, "the snapshot is empty"));
         }
         Ok(snapshot)
     }

@@ -13,20 +13,18 @@ mod tests;
 
 use std::sync::LazyLock;
 
-use k8s_openapi::{
-    Resource,
-    api::{
-        apps::v1 as apps, batch::v1 as batch, core::v1 as core, node::v1 as node,
-        policy::v1 as policy, scheduling::v1 as scheduling,
-    },
-};
-use serde::de::DeserializeOwned;
+use k8s_openapi::Resource;
+use k8s_openapi::api::apps::v1 as apps;
+use k8s_openapi::api::batch::v1 as batch;
+use k8s_openapi::api::core::v1 as core;
+use k8s_openapi::api::node::v1 as node;
+use k8s_openapi::api::policy::v1 as policy;
+use k8s_openapi::api::scheduling::v1 as scheduling;
 
 use self::schema::Schema;
 use super::{Document, Error};
-use crate::model::near_miss::closest;
+use crate::source::prelude::*;
 
-/// What is wrong with a manifest.
 #[derive(Debug, Default)]
 pub struct Mistakes {
     /// The API server would refuse these.

@@ -1,15 +1,10 @@
 //! Fields that are each well-formed, and that the API server refuses together.
 
-use serde::Deserialize;
-use serde_json::{Map, Value};
-
 use crate::kinds::workload::IntOrPercent;
-use crate::model::map::Labels;
-use crate::model::resources::{self, DEVICE_CLASS_PREFIX, Requirements};
-use crate::model::selector::LabelSelector;
-use crate::model::validation;
+use crate::model::resources::DEVICE_CLASS_PREFIX;
+use crate::source::prelude::*;
 
-type Fields = Map<String, Value>;
+type Fields = serde_json::Map<String, Value>;
 
 /// The field of the API type `owner` that does not go with the others, and why.
 pub fn clash(owner: &str, given: &Fields) -> Option<validation::Invalid> {

@@ -1,15 +1,12 @@
 //! Compares a manifest with its schema, field by field.
 
-use std::fmt::{Display, Write};
-
-use serde_json::{Map, Value};
+use std::fmt::Write;
 
 use super::schema::Schema;
 use super::{Mistakes, relations, rules};
 use crate::kinds::workload::IntOrPercent;
-use crate::model::near_miss::closest;
-use crate::model::quantity::Quantity;
 use crate::source::manifest::{Document, Error};
+use crate::source::prelude::*;
 
 /// Per object, because finding the line of each mistake costs a pass over the object.
 const MAX_MISTAKES: usize = 20;
@@ -91,7 +88,12 @@ impl Walk<'_> {
         }
     }
 
-    fn fields(&mut self, given: &Map<String, Value>, owner: &'static str, fields: &Fields) {
+    fn fields(
+        &mut self,
+        given: &serde_json::Map<String, Value>,
+        owner: &'static str,
+        fields: &Fields,
+    ) {
         let (mut all_known, earlier_errors) = (true, self.found.errors.len());
         for (name, value) in given {
             self.inside(format_args!(".{name}"), |walk| match schema_of(name, fields) {
