@@ -1,10 +1,8 @@
 //! The cluster and the configuration that `check`, `why` and `pools` work with.
 
-use super::connection::{Connection, ConnectionArgs};
 use super::prelude::*;
 use super::settings;
 use crate::report::{SettingsSource, SettingsUsed, SnapshotAge};
-use crate::simulate::Observed;
 use crate::source::snapshot::{Header, Snapshot};
 
 #[derive(clap::Args)]

@@ -6,7 +6,7 @@ use tokio::runtime::{Builder, Runtime};
 
 use super::prelude::*;
 use crate::source::installed::{Found, Installed};
-use crate::source::live::{self, Api};
+use crate::source::live::Api;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 

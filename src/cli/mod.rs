@@ -21,16 +21,20 @@ use self::prelude::*;
 mod prelude {
     pub use std::collections::BTreeSet;
     pub use std::error::Error;
+    pub use std::io;
     pub use std::path::{Path, PathBuf};
     pub use std::process::ExitCode;
     pub use std::time::Duration;
 
+    pub use super::cluster::{ClusterArgs, Opened, observe};
+    pub use super::connection::{Connection, ConnectionArgs};
     pub(super) use super::terminal::{self, Progress};
     pub use crate::cluster::{Cluster, Key};
     pub use crate::config::Config;
     pub use crate::kinds::{Body, Kind, Kinds, object::Object};
     pub use crate::model::{Text, prose::Few};
-    pub use crate::source::Listed;
+    pub use crate::simulate::{Observed, Outcome, Question, Simulation, key_of};
+    pub use crate::source::{Listed, live};
 }
 
 /// Can this ever run here? An admission webhook for Kubernetes, and the same answer in a terminal.

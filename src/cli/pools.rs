@@ -1,4 +1,3 @@
-use super::cluster::ClusterArgs;
 use super::prelude::*;
 use crate::schedule::Context;
 use crate::{report, simulate};

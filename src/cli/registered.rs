@@ -7,7 +7,6 @@ use kube::api::{Api, DynamicObject};
 
 use super::prelude::*;
 use crate::source::installed::webhook_kinds;
-use crate::source::live;
 
 #[derive(clap::Args)]
 pub struct RegisteredArgs {

@@ -10,7 +10,7 @@ use super::tls::TlsArgs;
 use crate::server::Server;
 use crate::server::gate::Gate;
 use crate::server::tls::{Source, Tls};
-use crate::source::live::{self, Live};
+use crate::source::live::Live;
 use crate::source::settings::Settings;
 use crate::source::snapshot;
 

@@ -1,9 +1,8 @@
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::io::{BufWriter, Write};
 
 use jiff::Timestamp;
 
-use super::connection::{Connection, ConnectionArgs};
 use super::prelude::*;
 use super::settings;
 use crate::report::Escaped;

@@ -10,21 +10,19 @@ use indicatif::{ProgressBar, ProgressStyle};
 use crate::report::text::{DIM, Line, RED, YELLOW};
 use crate::report::{Escaped, Output};
 
-/// Prints `error: message` to standard error.
 pub fn error(message: impl Display) {
     diagnose(RED, "error:", message);
 }
 
-/// Prints `warning: message` to standard error.
 pub fn warning(message: impl Display) {
     diagnose(YELLOW, "warning:", message);
 }
 
-/// Prints `note: message` to standard error.
 pub fn note(message: impl Display) {
     diagnose(DIM, "note:", message);
 }
 
+/// Prints `label message` to standard error.
 fn diagnose(style: Style, label: &str, message: impl Display) {
     let line = Line::new().with(style.bold(), label).plain(" ").plain(message);
     complain(&format!("{line}\n"));

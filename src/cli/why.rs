@@ -1,12 +1,10 @@
 use super::Format;
-use super::cluster::{ClusterArgs, Opened, Source, observe};
-use super::connection::Connection;
+use super::cluster::Source;
 use super::prelude::*;
 use crate::diagnostic::Verdict;
 use crate::model::near_miss::closest;
 use crate::report::{Explained, json, text};
 use crate::simulate::why::{Case, Quote, kinds};
-use crate::simulate::{Observed, Question, Simulation};
 use crate::source::events::Latest;
 use crate::source::live::tenant;
 

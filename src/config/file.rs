@@ -12,22 +12,23 @@ use crate::model::resources::EPHEMERAL_STORAGE;
 use crate::model::taint::TolerationOperator;
 use crate::model::wire::named;
 
-/// Declares a table of the file, in which an absent or null key is `None`.
+/// Declares a table of the file, in which an absent or null key has its type's default.
 macro_rules! tables {
     ($($visibility:vis struct $name:ident { $($field:ident: $type:ty,)* })*) => {$(
         #[derive(Default, Deserialize)]
-        #[serde(deny_unknown_fields, rename_all = "camelCase", expecting = "a map of settings")]
-        $visibility struct $name { $($field: Option<$type>,)* }
+        #[serde(default, deny_unknown_fields)]
+        #[serde(rename_all = "camelCase", expecting = "a map of settings")]
+        $visibility struct $name { $(#[serde(deserialize_with = "wire::or_default")] $field: $type,)* }
     )*};
 }
 
 tables! {
     pub struct Settings {
-        mode: Mode,
+        mode: Option<Mode>,
         checks: CheckActions,
-        defaults: Vec<DefaultsRule>,
+        defaults: Option<Vec<DefaultsRule>>,
         tolerations: Classes,
-        scheduler_names: Vec<Text>,
+        scheduler_names: Option<Vec<Text>>,
         passing_taints: Vec<Checked<Prefix>>,
         ignored_resources: Vec<Text>,
         other_nodes_may_appear: Checked<Growth>,
@@ -35,22 +36,22 @@ tables! {
         workload_kinds: Vec<Checked<WorkloadKind>>,
         autoscaler_namespaces: Vec<Text>,
         exceptions: Vec<Exception>,
-        placement_skip_namespaces: Vec<Text>,
+        placement_skip_namespaces: Option<Vec<Text>>,
         passive_webhooks: Vec<Checked<NamePattern>>,
         events: bool,
     }
     struct CheckActions {
-        limit_range: Action,
-        quota: Action,
-        placement: Action,
-        replicas: Action,
-        rollout: Action,
-        blocked_by_pods: Action,
+        limit_range: Option<Action>,
+        quota: Option<Action>,
+        placement: Option<Action>,
+        replicas: Option<Action>,
+        rollout: Option<Action>,
+        blocked_by_pods: Option<Action>,
     }
     pub struct Rule {
         namespace_selector: Checked<Selector>,
         pod_selector: Checked<Selector>,
-        container_names: Vec<Text>,
+        container_names: Option<Vec<Text>>,
         requests: Resources,
         limits: Resources,
         inject_limits: InjectLimits,
@@ -67,16 +68,16 @@ tables! {
     }
     struct Classes {
         namespace_selector: Checked<Selector>,
-        guaranteed: Vec<Checked<TolerationEntry>>,
-        burstable: Vec<Checked<TolerationEntry>>,
-        best_effort: Vec<Checked<TolerationEntry>>,
+        guaranteed: Option<Vec<Checked<TolerationEntry>>>,
+        burstable: Option<Vec<Checked<TolerationEntry>>>,
+        best_effort: Option<Vec<Checked<TolerationEntry>>>,
     }
     struct TolerationEntry {
         key: Text,
         operator: Text,
         value: Text,
         effect: Text,
-        toleration_seconds: i64,
+        toleration_seconds: Option<i64>,
     }
     struct PoolEntry {
         name: Text,
@@ -84,7 +85,7 @@ tables! {
         requirements: Vec<Checked<Expression>>,
         taints: Vec<Checked<TaintEntry>>,
         allocatable: Resources,
-        max_nodes: u64,
+        max_nodes: Option<u64>,
     }
     struct TaintEntry {
         key: Text,
@@ -100,6 +101,8 @@ trait Check {
     fn check(self) -> Result<Self::Output, String>;
 }
 
+#[derive(educe::Educe)]
+#[educe(Default)]
 struct Checked<T: Check>(T::Output);
 
 impl<'de, T: Check + Deserialize<'de>> Deserialize<'de> for Checked<T> {
@@ -108,12 +111,8 @@ impl<'de, T: Check + Deserialize<'de>> Deserialize<'de> for Checked<T> {
     }
 }
 
-fn or_else<T: Check>(list: Option<Vec<Checked<T>>>, absent: Vec<T::Output>) -> Vec<T::Output> {
-    list.map_or(absent, |list| list.into_iter().map(|checked| checked.0).collect())
-}
-
-fn or_all(selector: Option<Checked<Selector>>) -> LabelSelector {
-    selector.map(|checked| checked.0).unwrap_or_default()
+fn outputs<T: Check>(list: Vec<Checked<T>>) -> Vec<T::Output> {
+    list.into_iter().map(|checked| checked.0).collect()
 }
 
 fn require(holds: bool, otherwise: impl Into<String>) -> Result<(), String> {
@@ -137,11 +136,10 @@ impl Check for WorkloadKind {
 
 impl From<Settings> for Config {
     fn from(file: Settings) -> Self {
-        let (checks, classes) =
-            (file.checks.unwrap_or_default(), file.tolerations.unwrap_or_default());
+        let (checks, classes) = (file.checks, file.tolerations);
         Self {
             mode: file.mode.unwrap_or(Mode::Enforce),
-            workload_kinds: or_else(file.workload_kinds, Vec::new()),
+            workload_kinds: outputs(file.workload_kinds),
             checks: Checks {
                 limit_range: checks.limit_range.unwrap_or(Action::Deny),
                 quota: checks.quota.unwrap_or(Action::Deny),
@@ -152,21 +150,23 @@ impl From<Settings> for Config {
             },
             defaults: file.defaults.unwrap_or_else(shipped_defaults),
             tolerations: QosTolerations {
-                namespace_selector: or_all(classes.namespace_selector),
-                guaranteed: or_else(classes.guaranteed, shipped_tolerations("guaranteed")),
-                burstable: or_else(classes.burstable, shipped_tolerations("burstable")),
-                best_effort: or_else(classes.best_effort, shipped_tolerations("best-effort")),
+                namespace_selector: classes.namespace_selector.0,
+                guaranteed: classes.guaranteed.map_or(shipped_tolerations("guaranteed"), outputs),
+                burstable: classes.burstable.map_or(shipped_tolerations("burstable"), outputs),
+                best_effort: classes
+                    .best_effort
+                    .map_or(shipped_tolerations("best-effort"), outputs),
             },
             scheduler_names: file.scheduler_names.unwrap_or(vec!["default-scheduler".into()]),
-            passing_taints: or_else(file.passing_taints, Vec::new()),
-            ignored_resources: file.ignored_resources.unwrap_or_default(),
-            other_nodes_may_appear: file.other_nodes_may_appear.and_then(|checked| checked.0),
-            node_pools: or_else(file.node_pools, Vec::new()),
-            autoscaler_namespaces: file.autoscaler_namespaces.unwrap_or_default(),
-            exceptions: file.exceptions.unwrap_or_default(),
+            passing_taints: outputs(file.passing_taints),
+            ignored_resources: file.ignored_resources,
+            other_nodes_may_appear: file.other_nodes_may_appear.0,
+            node_pools: outputs(file.node_pools),
+            autoscaler_namespaces: file.autoscaler_namespaces,
+            exceptions: file.exceptions,
             placement_skip_namespaces: file.placement_skip_namespaces,
-            passive_webhooks: or_else(file.passive_webhooks, Vec::new()),
-            events: file.events.unwrap_or(false),
+            passive_webhooks: outputs(file.passive_webhooks),
+            events: file.events,
             reviewed_namespaces: LabelSelector::default(),
         }
     }
@@ -269,8 +269,7 @@ impl TryFrom<Rule> for DefaultsRule {
     type Error = String;
 
     fn try_from(rule: Rule) -> Result<Self, String> {
-        let [mut requests, mut limits] =
-            [rule.requests, rule.limits].map(Option::unwrap_or_default);
+        let (mut requests, mut limits) = (rule.requests, rule.limits);
         for (name, amount) in requests.iter().chain(limits.iter()) {
             let is_compute = [CPU, MEMORY, EPHEMERAL_STORAGE].contains(&name.as_str());
             require(is_compute, format!("{name:?} is not cpu, memory or ephemeral-storage"))?;
@@ -298,13 +297,13 @@ impl TryFrom<Rule> for DefaultsRule {
             )?;
         }
         Ok(Self {
-            namespace_selector: or_all(rule.namespace_selector),
-            pod_selector: or_all(rule.pod_selector),
+            namespace_selector: rule.namespace_selector.0,
+            pod_selector: rule.pod_selector.0,
             container_names,
             requests,
             limits,
-            inject_limits: rule.inject_limits.unwrap_or_default(),
-            when_full: rule.when_full.unwrap_or_default(),
+            inject_limits: rule.inject_limits,
+            when_full: rule.when_full,
         })
     }
 }
@@ -313,13 +312,10 @@ impl Check for Selector {
     type Output = LabelSelector;
 
     fn check(self) -> Result<LabelSelector, String> {
-        let expressions = or_else(self.match_expressions, Vec::new());
+        let expressions = outputs(self.match_expressions);
         let compares = expressions.iter().any(Requirement::is_comparison);
         require(!compares, "a label selector takes only In, NotIn, Exists and DoesNotExist")?;
-        Ok(LabelSelector {
-            match_labels: self.match_labels.unwrap_or_default(),
-            match_expressions: expressions.into_iter().collect(),
-        })
+        Ok(LabelSelector { match_labels: self.match_labels, match_expressions: List(expressions) })
     }
 }
 
@@ -332,8 +328,7 @@ fn check_amount(name: &str, amount: Quantity) -> Result<(), String> {
     require(!is_bytes, format!("{name} {amount} is in bytes; for mebibytes write Mi"))
 }
 
-fn effect(name: Option<Text>) -> Result<Effect, String> {
-    let name = name.unwrap_or_default();
+fn effect(name: Text) -> Result<Effect, String> {
     named(&name, Effect::Unknown)
         .ok_or_else(|| format!("effect {name:?} is not NoSchedule, PreferNoSchedule or NoExecute"))
 }
@@ -346,12 +341,12 @@ impl Check for Expression {
     type Output = Requirement;
 
     fn check(self) -> Result<Requirement, String> {
-        let (key, name) = (self.key.unwrap_or_default(), self.operator.unwrap_or_default());
+        let (key, name) = (self.key, self.operator);
         check_key(&key)?;
         let operator = named(&name, Operator::Unknown).ok_or_else(|| {
             format!("operator {name:?} is not In, NotIn, Exists, DoesNotExist, Gt or Lt")
         })?;
-        let requirement = Requirement::new(&key, operator, self.values.unwrap_or_default());
+        let requirement = Requirement::new(&key, operator, self.values);
         validation::operands(&requirement).map_err(|(_, why)| why)?;
         let can_compare = !requirement.is_comparison() || requirement.range().is_some();
         require(can_compare, format!("{name} needs one integer value"))?;
@@ -363,14 +358,13 @@ impl Check for TolerationEntry {
     type Output = Toleration;
 
     fn check(self) -> Result<Toleration, String> {
-        let (key, value) = (self.key.unwrap_or_default(), self.value.unwrap_or_default());
+        let Self { key, value, toleration_seconds, .. } = self;
         let effect = effect(self.effect)?;
-        let operator = match self.operator.as_deref().unwrap_or_default() {
+        let operator = match self.operator.as_str() {
             "" | "Equal" => TolerationOperator::Equal,
             "Exists" => TolerationOperator::Exists,
             other => return Err(format!("operator {other:?} is not Equal or Exists")),
         };
-        let toleration_seconds = self.toleration_seconds;
         let toleration = Toleration { key, operator, value, effect, toleration_seconds };
         validation::toleration(&toleration).map_err(|(_, why)| why)?;
         Ok(toleration)
@@ -381,10 +375,10 @@ impl Check for TaintEntry {
     type Output = Taint;
 
     fn check(self) -> Result<Taint, String> {
-        let (key, effect) = (self.key.unwrap_or_default(), effect(self.effect)?);
+        let (key, effect) = (self.key, effect(self.effect)?);
         check_key(&key)?;
         require(effect != Effect::Any, "a taint needs an effect")?;
-        Ok(Taint { key, value: self.value.unwrap_or_default(), effect })
+        Ok(Taint { key, value: self.value, effect })
     }
 }
 
@@ -392,13 +386,13 @@ impl Check for PoolEntry {
     type Output = Pool;
 
     fn check(self) -> Result<Pool, String> {
-        let name = self.name.filter(|name| !name.is_empty()).ok_or("a node pool needs a name")?;
-        let mut requirements = or_else(self.requirements, Vec::new());
-        for (key, value) in self.labels.unwrap_or_default().iter() {
+        require(!self.name.is_empty(), "a node pool needs a name")?;
+        let mut requirements = outputs(self.requirements);
+        for (key, value) in self.labels.iter() {
             check_key(key)?;
             requirements.push(Requirement::equals(key, value));
         }
-        let largest = self.allocatable.unwrap_or_default();
+        let largest = self.allocatable;
         for (resource, amount) in largest.iter() {
             let is_known = [CPU, MEMORY, EPHEMERAL_STORAGE, resources::PODS].contains(&&**resource)
                 || resources::is_hugepages(resource)
@@ -407,9 +401,9 @@ impl Check for PoolEntry {
             check_amount(resource, *amount)?;
         }
         Ok(Pool {
-            name,
+            name: self.name,
             requirements,
-            taints: or_else(self.taints, Vec::new()),
+            taints: outputs(self.taints),
             lists_all_devices: !largest.is_empty(),
             largest,
             max_nodes: self.max_nodes,

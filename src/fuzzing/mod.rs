@@ -12,7 +12,7 @@ use crate::cluster::Cluster;
 use crate::config::Config;
 use crate::engine::{Decision, Engine};
 use crate::kinds::Kind;
-use crate::kinds::object::Object;
+use crate::kinds::object::{Json, Object};
 use crate::model::quantity::Quantity;
 use crate::report::admission::Response;
 use crate::server::review::Review;

@@ -1,5 +1,3 @@
-//! Resource lists and resource names.
-
 use super::prelude::*;
 
 pub const CPU: &str = "cpu";

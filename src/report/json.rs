@@ -1,5 +1,3 @@
-//! `-o json`.
-
 use json_patch::PatchOperation;
 use serde::Serialize;
 use serde_json::{Result, Value, json, to_string};

@@ -208,7 +208,7 @@ mod tests {
 
     /// How long after a request at each of these seconds a connection is found silent.
     async fn silent_after(requests_at: &[u64]) -> u64 {
-        let (activity, began) = (Activity::new(), Instant::now());
+        let (activity, began) = (Arc::<Activity>::default(), Instant::now());
         let client = async {
             for second in requests_at {
                 sleep_until(began + Duration::from_secs(*second)).await;

@@ -41,7 +41,7 @@ mod prelude {
     pub use std::time::Duration;
 
     pub use jiff::{SignedDuration, Timestamp};
-    pub use kube::api::{Api, ApiResource, DynamicObject, PostParams};
+    pub use kube::api::{Api, ApiResource, PostParams};
     pub use serde_json::json;
     pub use tokio::sync::Notify;
     pub use tokio::time::{Instant, sleep, timeout};

@@ -83,7 +83,7 @@ impl Installed {
     pub fn config(&self) -> Result<Config, String> {
         let why = self.failure.as_deref().unwrap_or("it is registered by URL");
         let text = self.config.as_deref().ok_or(why)?;
-        let document = manifest::read_settings_from(CONFIG_KEY, text.as_bytes());
+        let document = manifest::read_settings(CONFIG_KEY, text.as_bytes());
         document.and_then(|it| settings::parse(it.as_ref())).map_err(|error| error.to_string())
     }
 

@@ -24,7 +24,7 @@ mod prelude {
 
     pub use super::{Listed, SharedCluster};
     pub use crate::cluster::{Key, Record};
-    pub use crate::kinds::{Kind, Kinds, object::Object};
+    pub use crate::kinds::{Kind, Kinds, object::Json, object::Object};
     pub use crate::model::{meta::PartialObject, near_miss::closest, prelude::*};
 }
 

@@ -15,8 +15,8 @@ const POLL_INTERVAL: Duration = Duration::from_millis(250);
 const MAX_COMPARED_BYTES: u64 = 16 << 20;
 
 pub fn load(path: Option<&Path>) -> Result<Config, Error> {
-    let document = path.map(manifest::read_settings).transpose()?.flatten();
-    parse(document.as_ref())
+    let Some(path) = path else { return Ok(Config::default()) };
+    parse(manifest::read_settings(&path.to_string_lossy(), files::open(path)?)?.as_ref())
 }
 
 pub fn parse(document: Option<&Document>) -> Result<Config, Error> {

@@ -2,16 +2,13 @@ mod nodes;
 mod release;
 mod selector;
 
-use std::io;
-
 use self::nodes::NodeArgs;
 use self::release::Release;
-use super::cluster::{ClusterArgs, Opened, observe};
 use super::prelude::*;
 use crate::diagnostic::Verdict;
 use crate::engine::Diagnostic;
 use crate::report::{Entry, Report, github, json, sarif, text};
-use crate::simulate::{Observed, Outcome, Question, Simulation, Turns, key_of};
+use crate::simulate::Turns;
 
 /// Past this many, one list of all namespaces is quicker than one list for each.
 const MAX_LISTED_NAMESPACES: usize = 8;

@@ -4,7 +4,7 @@ use super::selector;
 use crate::cli::prelude::*;
 use crate::model::taint::{Effect, Taint, Toleration};
 use crate::model::{validation, wire};
-use crate::simulate::{NodeAction, NodeChange, Observed};
+use crate::simulate::{NodeAction, NodeChange};
 
 /// As many as Kubernetes supports.
 const MAX_ADDED: usize = 5000;

@@ -6,7 +6,7 @@ use std::path::Component;
 use crate::cli::prelude::*;
 use crate::model::prose::counted;
 use crate::report::{Entry, Place};
-use crate::simulate::{Manifest, Outcome, Role, key_of, role};
+use crate::simulate::{Manifest, Role, role};
 use crate::source::manifest::{self, Document, Error, Location};
 
 /// A generated file can repeat one mistake thousands of times.

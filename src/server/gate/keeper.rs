@@ -8,6 +8,7 @@ use super::paths::{NoRandomness, Paths};
 use super::{Gate, Settings, rollout};
 use crate::server::prelude::*;
 use crate::server::watch;
+use crate::source::installed::webhook_kinds;
 
 const ANNOTATION: &str = "podfit.io/paths";
 const FIELD_MANAGER: &str = "podfit-paths";
@@ -43,13 +44,8 @@ pub struct Keeper {
 }
 
 impl Keeper {
-    pub fn new(
-        gate: Gate,
-        webhook: Webhook,
-        kind: ApiResource,
-        settings: &Settings,
-        client: kube::Client,
-    ) -> Self {
+    pub fn new(gate: Gate, webhook: Webhook, settings: &Settings, client: kube::Client) -> Self {
+        let kind = webhook_kinds()[webhook as usize].clone();
         let (name, lifetime) = (settings.webhook_configuration.clone(), settings.path_lifetime);
         let (seen, is_waiting_for_rollout) = (None, false);
         Self { gate, webhook, kind, name, lifetime, client, seen, is_waiting_for_rollout }

@@ -17,7 +17,6 @@ use tokio::sync::watch;
 use self::keeper::Keeper;
 use self::paths::Paths;
 use super::prelude::*;
-use crate::source::installed::webhook_kinds;
 
 /// Helm can change a path unannounced, and the API server may hear of that before podfit does.
 const WATCH_LAG: Duration = Duration::from_millis(500);
@@ -53,8 +52,8 @@ impl Gate {
     /// Spawns the tasks that keep the paths. It needs a Tokio runtime.
     pub fn start(settings: &Settings, client: &kube::Client) -> Self {
         let gate = Self::default();
-        for (webhook, kind) in Webhook::ALL.into_iter().zip(webhook_kinds()) {
-            tokio::spawn(Keeper::new(gate.clone(), webhook, kind, settings, client.clone()).run());
+        for webhook in Webhook::ALL {
+            tokio::spawn(Keeper::new(gate.clone(), webhook, settings, client.clone()).run());
         }
         gate
     }

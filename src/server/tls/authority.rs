@@ -5,7 +5,7 @@ use rcgen::{
     BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
     KeyUsagePurpose, PublicKeyData,
 };
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, PrivatePkcs8KeyDer};
+use rustls::pki_types::{PrivateKeyDer, PrivatePkcs8KeyDer};
 use time::OffsetDateTime;
 
 use super::{Error, Identity, pem::Certificate};
@@ -66,11 +66,7 @@ impl Authority {
         lifetime: SignedDuration,
     ) -> Result<Identity, Error> {
         let expires = shift(now, lifetime).min(self.certificate.expires);
-        let mut params = serving_params(names, now, expires)?;
-        params.use_authority_key_identifier_extension = true;
-        let key = KeyPair::generate()?;
-        let leaf = params.signed_by(&key, &self.issuer)?;
-        let mut identity = identity(leaf.into(), &key, expires)?;
+        let mut identity = serving(names, now, expires, Some(&self.issuer))?;
         identity.ca_expires = Some(self.certificate.expires);
         Ok(identity)
     }
@@ -80,10 +76,7 @@ impl Authority {
 pub fn throwaway() -> Result<Identity, Error> {
     let now = Timestamp::now();
     let expires = shift(now, SignedDuration::from_hours(365 * 24));
-    let params =
-        serving_params(&["localhost", "127.0.0.1", "::1"].map(String::from), now, expires)?;
-    let key = KeyPair::generate()?;
-    identity(params.self_signed(&key)?.into(), &key, expires)
+    serving(&["localhost", "127.0.0.1", "::1"].map(String::from), now, expires, None)
 }
 
 /// When to renew a certificate: the last third of its life is left for retries.
@@ -96,15 +89,21 @@ fn shift(at: Timestamp, by: SignedDuration) -> Timestamp {
     Timestamp::from_second(at.as_second().saturating_add(by.as_secs())).unwrap_or(Timestamp::MAX)
 }
 
-fn serving_params(
+/// Without an `issuer`, it is self-signed.
+fn serving(
     names: &[String],
     now: Timestamp,
     expires: Timestamp,
-) -> Result<CertificateParams, Error> {
+    issuer: Option<&Issuer<KeyPair>>,
+) -> Result<Identity, Error> {
     let mut params = params("podfit", names, shift(now, -BACKDATE), expires)?;
     params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
     params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
-    Ok(params)
+    params.use_authority_key_identifier_extension = issuer.is_some();
+    let key = KeyPair::generate()?;
+    let leaf = issuer.map_or_else(|| params.self_signed(&key), |ca| params.signed_by(&key, ca))?;
+    let key = PrivatePkcs8KeyDer::from(key.serialize_der()).into();
+    Ok(Identity::new(vec![leaf.into()], key, expires)?)
 }
 
 fn params(
@@ -119,13 +118,4 @@ fn params(
     params.not_before = date(starts).or(Err(rcgen::Error::Time))?;
     params.not_after = date(expires).or(Err(rcgen::Error::Time))?;
     Ok(params)
-}
-
-fn identity(
-    leaf: CertificateDer<'static>,
-    key: &KeyPair,
-    expires: Timestamp,
-) -> Result<Identity, Error> {
-    let key = PrivatePkcs8KeyDer::from(key.serialize_der()).into();
-    Ok(Identity::new(vec![leaf], key, expires)?)
 }

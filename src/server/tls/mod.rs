@@ -20,7 +20,6 @@ use rustls::{ServerConfig, crypto::CryptoProvider, server::WebPkiClientVerifier}
 pub use managed::Settings as Managed;
 use slot::{Identity, Slot};
 
-/// Where the serving certificate comes from.
 pub enum Source {
     /// Self-signed for localhost, and kept only in memory.
     Throwaway,

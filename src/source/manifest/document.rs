@@ -44,26 +44,6 @@ impl Document {
         self.start.lines_down(lines_before(value, &self.json).0)
     }
 
-    /// Deserializes the object. An error names the field, its line and the cause.
-    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Error> {
-        serde_json::from_str(&self.json).or_else(|_| {
-            // Tracking the path is slow, so it is done only to explain a failure.
-            let tree = serde_json::from_str(&self.json).map(ValueDeserializer::<Cause>::new);
-            if let Ok(Err(error)) = tree.map(serde_path_to_error::deserialize::<_, T>) {
-                let (path, cause) = (error.path().to_string(), error.inner());
-                return Err(match error.path().iter().len() {
-                    0 => Error::at(self.location(), cause),
-                    _ => Error::at(self.location_of(&path), format_args!("{path}: {cause}")),
-                });
-            }
-            // With these line breaks in front, serde_json counts lines as the file does.
-            let in_place = "\n".repeat(self.start.line.saturating_sub(1)) + &self.json;
-            serde_json::from_str(&in_place).map_err(|error| {
-                Error::at(self.start.on_line(error.line()), format_args!("invalid JSON: {error}"))
-            })
-        })
-    }
-
     /// The elements of the `items` field. `None` unless that is a list or null.
     pub(super) fn items(&self) -> Option<Vec<Self>> {
         let items: Option<Vec<&RawValue>> =
@@ -89,6 +69,34 @@ impl Document {
             _ => "a single value",
         };
         Err(Error::at(self.location(), format_args!("expected {expected}, found {found}")))
+    }
+}
+
+impl Json for Document {
+    type Error = Error;
+
+    fn text(&self) -> &str {
+        &self.json
+    }
+
+    /// An error names the field, its line and the cause.
+    fn parse<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        serde_json::from_str(&self.json).or_else(|_| {
+            // Tracking the path is slow, so it is done only to explain a failure.
+            let tree = serde_json::from_str(&self.json).map(ValueDeserializer::<Cause>::new);
+            if let Ok(Err(error)) = tree.map(serde_path_to_error::deserialize::<_, T>) {
+                let (path, cause) = (error.path().to_string(), error.inner());
+                return Err(match error.path().iter().len() {
+                    0 => Error::at(self.location(), cause),
+                    _ => Error::at(self.location_of(&path), format_args!("{path}: {cause}")),
+                });
+            }
+            // With these line breaks in front, serde_json counts lines as the file does.
+            let in_place = "\n".repeat(self.start.line.saturating_sub(1)) + &self.json;
+            serde_json::from_str(&in_place).map_err(|error| {
+                Error::at(self.start.on_line(error.line()), format_args!("invalid JSON: {error}"))
+            })
+        })
     }
 }
 

@@ -96,12 +96,8 @@ pub fn read_all(path: &Path, each: &mut dyn FnMut(Result<Document, Error>)) {
     }
 }
 
-/// Reads a file of one document that need not have a kind. `None` if it holds only comments.
-pub fn read_settings(path: &Path) -> Result<Option<Document>, Error> {
-    read_settings_from(&path.to_string_lossy(), files::open(path)?)
-}
-
-pub fn read_settings_from(name: &str, stream: impl Read) -> Result<Option<Document>, Error> {
+/// Reads one document that need not have a kind. `None` if it holds only comments.
+pub fn read_settings(name: &str, stream: impl Read) -> Result<Option<Document>, Error> {
     let mut settings = None;
     read(Input::new(name, stream), &mut |part, document| {
         document.expect_mapping("settings")?;

@@ -249,7 +249,8 @@ fn settings_are_one_document_and_errors_name_the_field() {
     let read = |text: &str| {
         let path = folder.path().join("s");
         fs::write(&path, text).unwrap();
-        let parsed = read_settings(&path).and_then(|d| d.map(|d| d.parse::<Limits>()).transpose());
+        let read = read_settings(&path.to_string_lossy(), files::open(&path).unwrap());
+        let parsed = read.and_then(|d| d.map(|d| d.parse::<Limits>()).transpose());
         parsed.map_err(|error| error.to_string().split_once("/s:").unwrap().1.to_owned())
     };
     assert_eq!(read("# nothing\n---\n"), Ok(None));

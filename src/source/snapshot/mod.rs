@@ -12,19 +12,6 @@ use super::installed::Found;
 use super::manifest::{self, Document, Error, files};
 use super::prelude::*;
 use crate::cluster::Cluster;
-use crate::kinds::object::Json;
-
-impl Json for Document {
-    type Error = Error;
-
-    fn text(&self) -> &str {
-        &self.json
-    }
-
-    fn parse<T: DeserializeOwned>(&self) -> Result<T, Error> {
-        Document::parse(self)
-    }
-}
 
 pub struct Snapshot {
     pub path: PathBuf,

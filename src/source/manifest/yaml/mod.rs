@@ -14,7 +14,6 @@ use granit_parser::{Event, ScalarStyle};
 use self::events::{Events, Source};
 use super::{Document, Error, Input, Location, MAX_DEPTH, MAX_OBJECT_BYTES, Part, Sink};
 
-/// Reads documents up to the end of the input.
 pub fn read(input: Input, sink: Sink) -> Result<(), Error> {
     let start = input.location.clone();
     let source = Source { input: input.into(), failure: None.into() };
