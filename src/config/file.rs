@@ -151,11 +151,9 @@ impl From<Settings> for Config {
             defaults: file.defaults.unwrap_or_else(shipped_defaults),
             tolerations: QosTolerations {
                 namespace_selector: classes.namespace_selector.0,
-                guaranteed: classes.guaranteed.map_or(shipped_tolerations("guaranteed"), outputs),
-                burstable: classes.burstable.map_or(shipped_tolerations("burstable"), outputs),
-                best_effort: classes
-                    .best_effort
-                    .map_or(shipped_tolerations("best-effort"), outputs),
+                guaranteed: tolerations(classes.guaranteed, "guaranteed"),
+                burstable: tolerations(classes.burstable, "burstable"),
+                best_effort: tolerations(classes.best_effort, "best-effort"),
             },
             scheduler_names: file.scheduler_names.unwrap_or(vec!["default-scheduler".into()]),
             passing_taints: outputs(file.passing_taints),
@@ -181,9 +179,11 @@ fn shipped_defaults() -> Vec<DefaultsRule> {
     vec![DefaultsRule { requests, limits, ..DefaultsRule::default() }]
 }
 
-fn shipped_tolerations(class: &str) -> Vec<Toleration> {
+/// Those that are written, or else the one that podfit ships for the class.
+fn tolerations(written: Option<Vec<Checked<TolerationEntry>>>, class: &str) -> Vec<Toleration> {
     let (key, value) = ("podfit.io/qos".into(), class.into());
-    vec![Toleration { key, value, effect: Effect::NoSchedule, ..Toleration::default() }]
+    let shipped = Toleration { key, value, effect: Effect::NoSchedule, ..Toleration::default() };
+    written.map_or(vec![shipped], outputs)
 }
 
 /// A setting that is one word. YAML reads a bare `off` as `false`.

@@ -32,7 +32,6 @@ pub struct CustomSet {
     runs: Runs,
     pub template_path: String,
     count_path: String,
-
     selector: PodSelector,
     pub starts_later: bool,
 }

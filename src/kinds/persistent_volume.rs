@@ -84,6 +84,7 @@ impl SlimVolume {
             (&spec.azure_disk, AZURE_DRIVER),
         ];
         let built_in = built_in.iter().find(|(source, _)| source.is_some()).map(|it| it.1.into());
+        let csi = spec.csi.as_ref().map(|csi| csi.driver.clone());
         let annotated = metadata.annotations().storage_class.as_ref();
         let phase = match status.phase.as_str() {
             "Bound" => Phase::Bound,
@@ -99,12 +100,7 @@ impl SlimVolume {
         };
         Self {
             reach: reach(volume),
-            driver: spec
-                .csi
-                .as_ref()
-                .map(|csi| csi.driver.clone())
-                .or(built_in)
-                .unwrap_or_default(),
+            driver: csi.or(built_in).unwrap_or_default(),
             modes: AccessModes::of(&spec.access_modes),
             phase,
         }

@@ -213,12 +213,8 @@ impl<'a> Review<'a> {
                 (known(kind), name, Text::default())
             }
             (Some(owner), _) => {
-                let uid = uids
-                    .owner_references?
-                    .iter()
-                    .find(|it| it.controller == Some(true))?
-                    .uid
-                    .clone();
+                let owners = uids.owner_references?;
+                let uid = owners.iter().find(|it| it.controller == Some(true))?.uid.clone();
                 ((owner.api_version.clone(), owner.kind.clone()), owner.name.clone(), uid)
             }
             (None, _) => {
@@ -280,10 +276,8 @@ impl<'a> Review<'a> {
         }
         let keeps_template = match change {
             Change::Workload { kind, new, old: Some(old) } => {
-                old.pod_sets(*kind)
-                    .iter()
-                    .map(|set| set.template)
-                    .eq(new.pod_sets(*kind).iter().map(|set| set.template))
+                let [before, after] = [old, new].map(|it| it.pod_sets(*kind));
+                before.iter().map(|set| set.template).eq(after.iter().map(|set| set.template))
                     && old.revision() == new.revision()
             }
             other => matches!(other, Change::Scale { .. }),

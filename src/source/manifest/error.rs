@@ -19,7 +19,6 @@ pub struct Location {
 }
 
 impl Location {
-    /// A file as a whole.
     pub fn file(name: &str) -> Self {
         Self { file: name.into(), line: 0, templates: Arc::default() }
     }
