@@ -1,11 +1,6 @@
 //! The pods that would satisfy a pod's required affinity, whether or not any exists.
 
-use super::{Budgeted, Context, PodInfo, terms};
-use crate::cluster::Key;
-use crate::kinds::Kind;
-use crate::model::Text;
-use crate::model::affinity::PodAffinityTerm;
-use crate::model::selector::{LabelSelector, Requirement};
+use super::prelude::*;
 use crate::model::value_set::{self, ValueSet};
 
 /// A neighbour counts only if it matches every required affinity term.

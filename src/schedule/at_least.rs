@@ -4,9 +4,8 @@
 
 use super::filters::CycleState;
 use super::filters::spread::TopologySpread;
-use super::snapshot::Snapshot;
-use super::{Budgeted, Context, terms};
-use crate::cluster::{DomainId, NodeId};
+use super::prelude::*;
+use crate::cluster::DomainId;
 
 /// Whether `count` more pods are sure of a node beside all that run. With `some_leave`, that has
 /// to hold while the workload's old pods go. `None` if only a simulation can tell.

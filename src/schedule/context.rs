@@ -4,10 +4,9 @@ use std::cell::Cell;
 
 use typed_arena::Arena;
 
-use super::PodInfo;
+use super::prelude::*;
 use crate::cluster::{Cluster, GroupId};
 use crate::config::Config;
-use crate::model::selector::LabelSelector;
 
 /// In steps of some ten nanoseconds. An ordinary decision takes a few thousand.
 const BUDGET: usize = 5_000_000;

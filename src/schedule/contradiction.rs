@@ -1,13 +1,11 @@
 //! Rules that no node and no neighbour could ever satisfy together.
 
 use super::affinity_targets::{AffinityTargets, conflicting_terms};
+use super::growth;
 use super::matching::{Alternative, alternatives};
-use super::{Budgeted, Context, PodInfo, growth};
-use crate::model::affinity::PodAffinityTerm;
-use crate::model::label_keys::{HOSTNAME, REGION, ZONE};
-use crate::model::pod::PodSpec;
-use crate::model::selector::Requirement;
-use crate::model::{Text, value_set};
+use super::prelude::*;
+use crate::model::label_keys::{REGION, ZONE};
+use crate::model::value_set;
 
 #[derive(Clone)]
 pub enum Contradiction<'a> {

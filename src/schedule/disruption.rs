@@ -2,9 +2,8 @@
 
 use foldhash::HashMap;
 
-use super::{Budgeted, Context};
-use crate::cluster::{BoundPod, Group};
-use crate::kinds::Kind;
+use super::prelude::*;
+use crate::cluster::Group;
 use crate::kinds::pod_disruption_budget::PodDisruptionBudget;
 
 /// A PodDisruptionBudget's status.

@@ -2,9 +2,8 @@
 
 use itertools::Itertools;
 
-use super::Context;
-use crate::cluster::{BoundPod, Group, GroupId, Owner, Placed};
-use crate::kinds::Kind;
+use super::prelude::*;
+use crate::cluster::{Group, GroupId, Placed};
 use crate::model::label_keys::PER_POD;
 use crate::model::map::Labelled;
 

@@ -2,15 +2,13 @@
 //!
 //! A forecast is no proof: the real scheduler breaks ties at random, and the cluster moves on.
 
-use super::Budgeted;
 use super::control_plane::{ControlPlane, Workload};
 use super::controllers::eviction;
-use super::filters::Rejections;
+use super::prelude::*;
 use super::simulator::{PodId, Simulator};
 use crate::cluster::Move;
 use crate::kinds::pod_disruption_budget::PodDisruptionBudget;
 use crate::kinds::resource_quota::Charge;
-use crate::model::Text;
 
 const MAX_RUNS: u64 = 16;
 /// Even sound rules have unlucky orders. A stall in one run of this many, or fewer, is left out.

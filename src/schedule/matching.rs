@@ -1,11 +1,7 @@
 //! Node selectors, answered from the label index.
 
-use super::{Budgeted, Context};
-use crate::cluster::NodeSet;
-use crate::model::Text;
-use crate::model::label_keys::{self, OS};
-use crate::model::pod::PodSpec;
-use crate::model::selector::{NodeSelectorTerm, Operator, Requirement};
+use super::prelude::*;
+use crate::model::label_keys::OS;
 
 pub fn with_label(cx: &Context, key: &str, value: &str) -> NodeSet {
     cx.cluster.nodes().with_label(key, value).map(|members| members.to_set()).unwrap_or_default()

@@ -1,13 +1,11 @@
 //! A pod that is to be placed.
 
-use crate::cluster::{Cluster, Owner, Shape};
+use super::prelude::*;
+use crate::cluster::{Cluster, Shape};
 use crate::config::Config;
 use crate::kinds::priority_class::PriorityClass;
-use crate::model::Text;
-use crate::model::amounts::Amounts;
 use crate::model::footprint::Footprint;
 use crate::model::map::Labels;
-use crate::model::pod::{Container, Pod, PodSpec};
 use crate::model::volume::{ClaimSource, Volume};
 
 /// A pod as the scheduler will see it, with its totals.

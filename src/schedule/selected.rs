@@ -4,9 +4,8 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::existing_pods::{ExistingPods, OwnPods};
-use super::{Budgeted, Context};
+use super::prelude::*;
 use crate::cluster::{GroupId, Matched, Placed, SelectorCounts};
-use crate::model::selector::LabelSelector;
 
 #[derive(Default)]
 pub struct Selected {

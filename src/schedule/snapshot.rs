@@ -5,12 +5,10 @@ use std::cell::RefCell;
 use foldhash::{HashMap, HashSet};
 
 use super::disruption::BudgetStatus;
-use super::{Budgeted, Context};
-use crate::cluster::{BoundClaim, BoundPod, Cluster, Move, NodeId, NodeUsage, Shape};
+use super::prelude::*;
+use crate::cluster::{BoundClaim, Cluster, Move, NodeUsage, Shape};
 use crate::kinds::pod_disruption_budget::PodDisruptionBudget;
 use crate::kinds::resource_quota::{self, Charge, Consumer, ResourceQuota};
-use crate::model::Text;
-use crate::model::quantity::Quantity;
 
 pub struct Snapshot<'a> {
     pub cluster: &'a Cluster,

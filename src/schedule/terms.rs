@@ -2,14 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use super::prelude::*;
 use super::selected::Selected;
-use super::{Budgeted, Context, PodInfo};
 use crate::cluster::Shape;
-use crate::model::Text;
-use crate::model::affinity::{PodAffinityTerm, Spread};
 use crate::model::label_keys::{PER_POD, UNCHOSEN};
 use crate::model::map::Labelled;
-use crate::model::selector::LabelSelector;
 
 /// Whether `term`, on a pod in `own`, selects a pod in `namespace` with `labels`.
 pub fn selects(

@@ -1,10 +1,7 @@
 //! What is true of a node only for now, and so can never prove that a pod will not run there.
 
-use super::Context;
-use crate::cluster::{NodeSet, Size};
-use crate::model::amounts::Amounts;
-use crate::model::resources;
-use crate::model::taint::Taint;
+use super::prelude::*;
+use crate::cluster::Size;
 
 /// A node younger than this may not have reported its devices yet.
 const STARTING_SECONDS: i64 = 600;

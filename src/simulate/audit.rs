@@ -4,12 +4,11 @@ use std::collections::BTreeSet;
 
 use super::drain::Displacement;
 use super::{Outcome, Simulation, patch, request};
-use crate::cluster::{Cluster, Key, Owner};
-use crate::diagnostic::Verdict;
+use crate::checks::prelude::*;
+use crate::cluster::Cluster;
 use crate::engine::{Change, Engine};
+use crate::kinds::Body;
 use crate::kinds::object::Object;
-use crate::kinds::{Body, Kind};
-use crate::model::pod::Pod;
 
 pub(super) fn may_need_verdict(cluster: &Cluster, object: &Object) -> bool {
     is_audited(cluster, object) || matches!(&object.body, Body::Pod(pod) if is_pending(pod))

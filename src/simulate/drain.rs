@@ -5,20 +5,18 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::{Outcome, Simulation, audit, request};
 use crate::checks::drain::BudgetInDrain;
-use crate::cluster::{BoundPod, Key, Move};
+use crate::checks::prelude::*;
+use crate::cluster::Move;
 use crate::engine::Change;
+use crate::kinds::Body;
 use crate::kinds::object::Object;
-use crate::kinds::{Body, Kind};
-use crate::model::Text;
-use crate::model::pod::{Condition, Pod, PodStatus};
-use crate::model::taint::{Effect, Taint};
+use crate::model::pod::{Condition, PodStatus};
 use crate::schedule::control_plane::Workload;
 use crate::schedule::controllers::Controller;
 use crate::schedule::disruption::BudgetStatus;
-use crate::schedule::eligibility::Eligible;
 use crate::schedule::forecast::{Forecast, Stall};
 use crate::schedule::simulator::{Simulator, Template};
-use crate::schedule::{self, Budgeted, PodInfo};
+use crate::schedule::{self};
 
 /// Why a pod needs a node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

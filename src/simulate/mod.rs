@@ -18,14 +18,13 @@ use self::drain::Displaced;
 pub use self::nodes::{NodeAction, NodeChange};
 pub use self::release::{Manifest, Role, Turns, role};
 pub use self::what_if::{Shift, Short, WhatIf};
-use crate::cluster::{Cluster, Key};
+use crate::checks::prelude::*;
+use crate::cluster::Cluster;
 use crate::config::Config;
 use crate::engine::{Change, Decision, Engine, Request};
+use crate::kinds::Body;
 use crate::kinds::node::Node;
 use crate::kinds::object::Object;
-use crate::kinds::{Body, Kind};
-use crate::model::Text;
-use crate::schedule::Context;
 
 /// What will be asked. It is known before the cluster is read, so that little has to be kept whole.
 #[derive(Default)]

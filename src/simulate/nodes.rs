@@ -5,19 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use smol_str::format_smolstr;
 
 use super::{Observed, Simulation};
-use crate::cluster::{Cluster, Key, NodeSet, Owner};
+use crate::checks::prelude::*;
+use crate::cluster::Cluster;
 use crate::kinds::node::Node;
 use crate::kinds::object::Object;
-use crate::kinds::workload::Workload;
-use crate::kinds::{Body, Kind, daemon_set};
-use crate::model::meta::{ObjectMeta, OwnerReference};
-use crate::model::pod::Pod;
-use crate::model::selector::LabelSelector;
-use crate::model::taint::{Effect, Taint, Toleration};
-use crate::model::{Text, label_keys};
-use crate::schedule::eligibility::Eligible;
-use crate::schedule::transient::taint_passes;
-use crate::schedule::{Context, PodInfo};
+use crate::kinds::{Body, daemon_set};
+use crate::model::meta::OwnerReference;
 
 /// Every selector looks at the nodes as they are today, so the order of the changes does not matter.
 #[derive(Clone, Debug)]

@@ -4,20 +4,14 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::{Outcome, Simulation, key_of, patch, request};
-use crate::cluster::{Cluster, Key};
-use crate::diagnostic::Verdict;
+use crate::checks::prelude::*;
+use crate::cluster::Cluster;
 use crate::engine::{Change, Decision, Engine};
-use crate::kinds::horizontal_pod_autoscaler::Autoscaler;
 use crate::kinds::object::Object;
-use crate::kinds::persistent_volume_claim::PersistentVolumeClaim;
-use crate::kinds::resource_quota::{self, Charge, Consumer, QuotaStatus, ResourceQuota};
-use crate::kinds::workload::{Strategy, Workload};
-use crate::kinds::{Api, Body, Kind, Stored};
-use crate::model::Text;
+use crate::kinds::resource_quota::QuotaStatus;
+use crate::kinds::workload::Strategy;
+use crate::kinds::{Api, Body, Stored};
 use crate::model::footprint::Footprint;
-use crate::model::meta::ObjectMeta;
-use crate::model::pod::{Pod, PodSpec};
-use crate::model::quantity::Quantity;
 
 /// An object of a release, and its JSON as written.
 pub struct Manifest {

@@ -6,15 +6,11 @@ use serde_json::json;
 
 use super::drain::Displacement;
 use super::{Manifest, NodeAction, Outcome, Simulation, audit};
-use crate::cluster::{Cluster, Key, Owner};
-use crate::diagnostic::Verdict;
-use crate::kinds::{Body, Kind};
-use crate::model::Text;
-use crate::model::pod::Pod;
+use crate::checks::prelude::*;
+use crate::cluster::Cluster;
+use crate::kinds::Body;
 use crate::schedule::controllers::Controller;
 use crate::schedule::filters::volumes::Volumes;
-use crate::schedule::snapshot::Snapshot;
-use crate::schedule::{Context, PodInfo};
 
 #[derive(Default)]
 pub struct WhatIf {

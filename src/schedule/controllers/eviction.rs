@@ -1,11 +1,8 @@
 //! `kubectl drain` for one pod, with the controller that then makes it again.
 
 use super::{Action, Replicas, replica_set};
-use crate::cluster::BoundPod;
 use crate::kinds::pod_disruption_budget::PodDisruptionBudget;
-use crate::model::Text;
-use crate::schedule::snapshot::Snapshot;
-use crate::schedule::{Budgeted, Context};
+use crate::schedule::prelude::*;
 
 pub(super) fn sync(pods: &Replicas) -> Vec<Action> {
     match pods.outdated.keys().next() {

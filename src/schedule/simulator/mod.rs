@@ -12,16 +12,11 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use self::score::Preferences;
-use super::eligibility::Eligible;
-use super::filters::{CycleState, Rejections};
-use super::snapshot::Snapshot;
-use super::{Budgeted, Context, PodInfo};
-use crate::cluster::{BoundPod, Move, NodeId, NodeSet, Owner, Shape, State};
+use super::filters::CycleState;
+use super::prelude::*;
+use crate::cluster::{Move, Shape, State};
 use crate::kinds::resource_quota::{Charge, ResourceQuota};
 use crate::kinds::workload::Workload;
-use crate::model::affinity::PodAffinityTerm;
-use crate::model::pod::PodSpec;
-use crate::model::selector::LabelSelector;
 
 /// In a large cluster the real scheduler too scores only the first nodes that it finds.
 const MAX_SCORED_NODES: usize = 100;

@@ -5,8 +5,7 @@ use std::cmp::Reverse;
 use foldhash::HashMap;
 
 use super::{Simulator, TemplateId};
-use crate::cluster::{BoundPod, NodeId};
-use crate::schedule::Budgeted;
+use crate::schedule::prelude::*;
 
 /// The scheduler too stops looking once it has this many.
 const MAX_CANDIDATES: usize = 100;

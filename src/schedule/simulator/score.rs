@@ -2,18 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use crate::cluster::{BoundPod, NodeId, NodeSet, Owner};
-use crate::kinds::Kind;
-use crate::model::affinity::{PodAffinityTerm, Spread, WhenUnsatisfiable};
-use crate::model::label_keys::{HOSTNAME, PER_POD, REVISION_HASH, ZONE};
-use crate::model::resources::{CPU, MEMORY};
-use crate::model::selector::LabelSelector;
+use crate::model::affinity::WhenUnsatisfiable;
+use crate::model::label_keys::{PER_POD, REVISION_HASH, ZONE};
 use crate::schedule::domain_counts::DomainCounts;
-use crate::schedule::eligibility::Eligible;
 use crate::schedule::existing_pods::ExistingPods;
 use crate::schedule::filters::spread::TopologySpread;
-use crate::schedule::snapshot::Snapshot;
-use crate::schedule::{Budgeted, Context, PodInfo, matching, terms};
+use crate::schedule::prelude::*;
 
 /// A pod's preferred rules, with the pods that they count.
 #[derive(Default)]

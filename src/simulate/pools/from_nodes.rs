@@ -4,15 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use smol_str::format_smolstr;
 
-use crate::cluster::{NodeId, NodeSet, Nodes};
-use crate::model::Text;
-use crate::model::label_keys::{self, HOSTNAME, ZONE};
-use crate::model::pool::{self, Pool};
-use crate::model::selector::{Operator, Requirement};
-use crate::model::taint::Taint;
-use crate::schedule::Context;
+use crate::checks::prelude::*;
+use crate::cluster::Nodes;
+use crate::model::label_keys::ZONE;
+use crate::model::pool::{self};
 use crate::schedule::growth::drift;
-use crate::schedule::transient::taint_passes;
 
 /// A label with more values than this in one pool is taken to have any.
 const MAX_VALUES: usize = 8;

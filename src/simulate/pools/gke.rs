@@ -3,10 +3,9 @@
 //! One is `.../zones/<zone>/instanceGroups/gke-<cluster>-<pool>-<hash>-grp`, with both names cut
 //! short. Its nodes have the same name, with something else in place of `grp`.
 
-use crate::model::Text;
+use crate::checks::prelude::*;
 use crate::model::label_keys::GKE_POOL;
 use crate::model::pool::NodeGroup;
-use crate::schedule::Context;
 use crate::schedule::growth::groups;
 
 #[derive(Default)]

@@ -4,14 +4,11 @@ mod from_nodes;
 mod gke;
 
 use self::gke::InstanceGroups;
-use crate::cluster::{GrowthSign, NodeSet};
+use crate::checks::prelude::*;
+use crate::cluster::GrowthSign;
 use crate::engine::growth_words::{why_outdated, why_unseen};
-use crate::model::Text;
-use crate::model::label_keys::{self, INSTANCE_TYPE, KARPENTER_POOL, ZONE};
-use crate::model::pool::{NodeGroup, Pool};
-use crate::model::prose::{Few, counted};
-use crate::model::selector::{Operator, Requirement};
-use crate::schedule::Context;
+use crate::model::label_keys::{INSTANCE_TYPE, KARPENTER_POOL, ZONE};
+use crate::model::pool::NodeGroup;
 use crate::schedule::growth::groups::{self, Groups};
 use crate::schedule::growth::promise::{self, Promise, Source};
 use crate::schedule::growth::{HiddenGrowth, drift, hidden};

@@ -4,20 +4,15 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::{Case, room};
-use crate::cluster::{Cluster, Key};
+use crate::checks::prelude::*;
+use crate::cluster::Cluster;
 use crate::config::{Config, Mode};
-use crate::diagnostic::{Fix, Verdict};
 use crate::engine::{Change, Decision, Engine, WAYS_TO_SKIP};
+use crate::kinds::Body;
 use crate::kinds::namespace::Namespace;
 use crate::kinds::object::Object;
-use crate::kinds::workload::Workload;
-use crate::kinds::{Body, Kind};
-use crate::model::Text;
-use crate::model::label_keys::{self, REVISION_HASH, TEMPLATE_HASH};
+use crate::model::label_keys::{REVISION_HASH, TEMPLATE_HASH};
 use crate::model::map::Labelled;
-use crate::model::pod::Pod;
-use crate::model::prose::counted;
-use crate::schedule::Context;
 use crate::simulate::{Simulation, patch, request};
 
 const SETTING_UP: [&str; 2] = ["ContainerCreating", "PodInitializing"];

@@ -7,11 +7,9 @@ mod state;
 pub use self::room::NearNode;
 pub use self::state::{Counts, is_kept};
 use super::Simulation;
-use crate::cluster::Key;
+use crate::checks::prelude::*;
 use crate::config::{Config, Mode};
-use crate::diagnostic::Verdict;
 use crate::engine::Decision;
-use crate::kinds::Kind;
 
 /// A pod or workload, with what keeps its pods from running.
 pub struct Case {

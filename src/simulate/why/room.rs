@@ -3,15 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use crate::checks::Candidate;
-use crate::cluster::{Key, NodeId};
-use crate::model::Text;
-use crate::model::amounts::Amounts;
-use crate::model::pod::Pod;
-use crate::model::quantity::Quantity;
-use crate::schedule::eligibility::Eligible;
-use crate::schedule::filters::UnschedulableReason;
-use crate::schedule::{Budgeted, Context, OwnPods, PodInfo, Route};
+use crate::checks::prelude::*;
 
 const MAX_NODES: usize = 3;
 const MAX_TAKERS: usize = 3;

@@ -3,18 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::{Case, Quote};
-use crate::cluster::{Cluster, Key, Owner};
-use crate::diagnostic::Verdict;
+use crate::checks::prelude::*;
+use crate::cluster::Cluster;
 use crate::engine::Decision;
+use crate::kinds::Body;
 use crate::kinds::object::Object;
-use crate::kinds::persistent_volume_claim::PersistentVolumeClaim;
-use crate::kinds::workload::{Runs, Workload};
-use crate::kinds::{Body, Kind};
-use crate::model::Text;
 use crate::model::label_keys::TEMPLATE_HASH;
 use crate::model::map::Labelled;
-use crate::model::pod::{Condition, Pod};
-use crate::model::prose::{Few, counted};
+use crate::model::pod::Condition;
 use crate::simulate::{Simulation, audit};
 
 #[derive(Clone, Copy, Default, serde::Serialize)]
