@@ -1,11 +1,13 @@
-//! What `podfit check` says of a scenario. Of its English, only the word "may" is read.
+//! What podfit says of a scenario. Of its English, only the word "may" is read.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
 use serde_json::{Value, json};
 
+use super::maintenance::Maintenance;
 use super::objects::name;
 use super::scenario::{Change, NodeChange, Outcome, RETIRED, Scenario};
 use crate::differential::PLAIN;
@@ -37,16 +39,37 @@ impl Forecast {
         let mut command = Command::new(binary.expect("a path"));
         let run = command.env_clear().current_dir(&folder).args(&arguments).output();
         let run = run.expect("start podfit");
-        let failure = |_| json!({"failure": format!("{run:?}")});
-        Self::read(&scenario.change, serde_json::from_slice(&run.stdout).unwrap_or_else(failure))
+        let output = serde_json::from_slice(&run.stdout).ok();
+        let forecast = output.and_then(|output: Value| match &scenario.change {
+            Change::Maintenance(work) => Self::read_maintenance(work, output, run.status.code()?),
+            change => output["results"].is_array().then(|| Self::read(change, output)),
+        });
+        let failure = || Self::plain(Outcome::default(), json!({"failure": format!("{run:?}")}));
+        forecast.unwrap_or_else(failure)
     }
 
     pub fn is_answer(&self) -> bool {
-        self.output["results"].is_array()
+        self.output["failure"].is_null()
+    }
+
+    fn plain(outcome: Outcome, output: Value) -> Self {
+        Self { outcome, is_hedged: false, denials: Vec::new(), output }
+    }
+
+    /// An answer whose exit status belies it is none.
+    fn read_maintenance(work: &Maintenance, output: Value, status: i32) -> Option<Self> {
+        let mut outcome = Outcome::default();
+        if matches!(work, Maintenance::Capacity { .. }) {
+            outcome.more = Some(output["more"].as_u64()? as usize);
+        } else {
+            outcome.drain_hangs = output["hangs"].as_bool()?;
+            outcome.short = names(&output["short"]);
+            outcome.preempted = names(&output["preempted"]);
+        }
+        (status == i32::from(!outcome.is_clean())).then(|| Self::plain(outcome, output))
     }
 
     fn read(change: &Change, output: Value) -> Self {
-        let names = |list: &Value| items(list).iter().map(workload_of).collect();
         let results = || items(&output["results"]).iter();
         let is_budget = |result: &&Value| result["kind"] == "PodDisruptionBudget";
         let mut outcome = Outcome {
@@ -72,6 +95,10 @@ impl Forecast {
         let is_hedged = !alarms.is_empty() && alarms.into_iter().all(says_may);
         Self { outcome, is_hedged, denials, output }
     }
+}
+
+fn names(list: &Value) -> BTreeSet<String> {
+    items(list).iter().map(workload_of).collect()
 }
 
 fn workload_of(entry: &Value) -> String {
@@ -110,25 +137,28 @@ pub fn write_inputs(scenario: &Scenario, folder: &Path) -> Vec<String> {
     write("snapshot.json", scenario.snapshot.get());
     write("config.yaml", PLAIN);
     let question = match &scenario.change {
+        Change::Maintenance(work) => work.command(&scenario.site),
         Change::Nodes(nodes, NodeChange::Drain { copies: None }) => {
-            format!("--without-nodes {nodes}")
+            format!("check --without-nodes {nodes}")
         }
         Change::Nodes(nodes, NodeChange::Drain { copies: Some((models, count)) }) => {
-            format!("--without-nodes {nodes} --add-nodes {models} {count}")
+            format!("check --without-nodes {nodes} --add-nodes {models} {count}")
         }
         Change::Nodes(nodes, NodeChange::Retire) => {
-            format!("--taint-nodes {nodes} {RETIRED}:NoExecute")
+            format!("check --taint-nodes {nodes} {RETIRED}:NoExecute")
         }
-        Change::Nodes(nodes, NodeChange::Relabel(None)) => format!("--label-nodes {nodes} disk-"),
+        Change::Nodes(nodes, NodeChange::Relabel(None)) => {
+            format!("check --label-nodes {nodes} disk-")
+        }
         Change::Nodes(nodes, NodeChange::Relabel(Some(disk))) => {
-            format!("--label-nodes {nodes} disk={disk}")
+            format!("check --label-nodes {nodes} disk={disk}")
         }
         change => {
             let list = json!({"apiVersion": "v1", "kind": "List", "items": change.manifests()});
             write("manifests.json", &format!("{list:#}"));
-            "-f manifests.json".to_owned()
+            "check -f manifests.json".to_owned()
         }
     };
-    let line = format!("check --snapshot snapshot.json --config config.yaml {question} -o json");
+    let line = format!("{question} --snapshot snapshot.json --config config.yaml -o json");
     line.split(' ').map(str::to_owned).collect()
 }

@@ -25,7 +25,7 @@ impl Judge {
         let forecast = Forecast::of(scenario);
         let mut plays = vec![real.clone()];
         let mut mark = compare(&scenario.change, &forecast, real);
-        if [Mark::SilentMiss, Mark::FalseAlarm, Mark::WrongVictim].contains(&mark) {
+        if Mark::DISAGREEMENTS.contains(&mark) {
             for replay in (0..self.max_replays).filter_map(|it| self.reality.replay(scenario, it)) {
                 let again = compare(&scenario.change, &forecast, &replay);
                 plays.push(replay);
@@ -34,6 +34,9 @@ impl Judge {
                     break;
                 }
             }
+        }
+        if mark == Mark::MissedHang && plays.iter().any(|it| !it.drain_hangs) {
+            mark = Mark::SilentMiss;
         }
         if mark != Mark::Agreed {
             self.report(mark, label, scenario, &forecast, &plays);
@@ -128,6 +131,9 @@ fn compare(change: &Change, forecast: &Forecast, real: &Outcome) -> Mark {
     if !forecast.is_answer() {
         return Mark::NoAnswer;
     }
+    if matches!(change, Change::Maintenance(_)) {
+        return compare_maintenance(said, real);
+    }
     // After a what-if, a `never` is about pods that are made again, so the old ones may run on.
     if !is_what_if && !forecast.denials.is_empty() {
         // podfit leaves what it denies out of the release, so the rest cannot be compared.
@@ -153,6 +159,28 @@ fn compare(change: &Change, forecast: &Forecast, real: &Outcome) -> Mark {
         (false, true) => Mark::SilentMiss,
         (true, false) => Mark::FalseAlarm,
         (true, true) => Mark::WrongVictim,
+    }
+}
+
+fn compare_maintenance(said: &Outcome, real: &Outcome) -> Mark {
+    // Whether a pod that has just been made is preempted, or never placed, is a race.
+    let has_right_victims = said.short == real.short
+        && real.preempted.is_subset(&said.preempted)
+        && said.preempted.is_subset(&real.ever_preempted);
+    if real.more.is_some() {
+        if said.more == real.more { Mark::Agreed } else { Mark::WrongCount }
+    } else if said.drain_hangs == real.drain_hangs && has_right_victims {
+        Mark::Agreed
+    } else if real.drain_hangs && said.is_clean() {
+        Mark::MissedHang
+    } else if said.is_healthy() {
+        Mark::SilentMiss
+    } else if real.is_healthy() {
+        Mark::FalseAlarm
+    } else if said.drain_hangs != real.drain_hangs {
+        Mark::WrongHang
+    } else {
+        Mark::WrongVictim
     }
 }
 

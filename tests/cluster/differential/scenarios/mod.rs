@@ -1,9 +1,10 @@
-//! Releases, scale-ups, rollouts and changes to the nodes, played on busy clusters by the real
-//! control plane and put to `podfit check`. docs/testing.md says what must agree.
+//! Releases, scale-ups, rollouts, changes to the nodes and maintenance, played on busy clusters by
+//! the real control plane and put to podfit. docs/testing.md says what must agree.
 
 mod forecast;
 mod generate;
 mod judge;
+mod maintenance;
 mod objects;
 mod reality;
 mod recording;
@@ -22,15 +23,33 @@ use self::recording::{Reality, Step};
 use self::tally::{Mark, Tally};
 use super::run::setting;
 
-const QUICK_SCENARIOS: u64 = 120;
 /// A site mostly waits. But each wakes the others' Pending pods, so more would cost more.
 const SITES_AT_ONCE: u64 = 12;
 const MAX_REPLAYS: u64 = 4;
 
+/// The kind of changes that a run is made of.
+#[derive(Clone, Copy, Debug)]
+pub enum Suite {
+    /// For `podfit check`.
+    Check,
+    /// For `podfit drain`, `podfit outage` and `podfit capacity`.
+    Maintenance,
+}
+
 #[test]
 #[ignore = "needs K8S_BIN"]
 fn forecasts_agree_with_the_control_plane() {
-    let scenarios = setting("PODFIT_TEST_CASES", QUICK_SCENARIOS);
+    run(Suite::Check, 120);
+}
+
+#[test]
+#[ignore = "needs K8S_BIN"]
+fn maintenance_agrees_with_the_control_plane() {
+    run(Suite::Maintenance, 64);
+}
+
+fn run(suite: Suite, quick_scenarios: u64) {
+    let scenarios = setting("PODFIT_TEST_CASES", quick_scenarios);
     let first_seed = setting("PODFIT_TEST_SEED", 1);
     let max_replays = env::var("PODFIT_TEST_REPLAYS");
     let reports = Path::new(env!("CARGO_TARGET_TMPDIR")).join("disagreements");
@@ -39,7 +58,7 @@ fn forecasts_agree_with_the_control_plane() {
         max_replays: max_replays.map_or(MAX_REPLAYS, |it| it.parse().expect("a number of replays")),
         reports: env::var_os("PODFIT_TEST_REPORTS")
             .map_or(reports, Into::into)
-            .join(format!("{scenarios}-from-{first_seed}")),
+            .join(format!("{suite:?}-{scenarios}-from-{first_seed}").to_lowercase()),
     };
     let step = judge.reality.step;
     if step != Step::Record && judge.reports.exists() {
@@ -48,12 +67,12 @@ fn forecasts_agree_with_the_control_plane() {
 
     let next_seed = AtomicU64::new(first_seed);
     let end = first_seed + scenarios.div_ceil(SCENARIOS_PER_HISTORY);
-    let tally = Mutex::new(Tally::default());
+    let tally = Mutex::new(Tally::new(suite));
     let work = || {
         while let seed = next_seed.fetch_add(1, Ordering::Relaxed)
             && seed < end
         {
-            judge_history(&judge, seed, &tally);
+            judge_history(&judge, suite, seed, &tally);
         }
     };
     let cores = thread::available_parallelism().map_or(1, |it| it.get() as u64);
@@ -65,18 +84,23 @@ fn forecasts_agree_with_the_control_plane() {
     println!("{tally}Each disagreement is in {}", judge.reports.display());
     let (broken, blind) = (tally.broken_bounds(), tally.blind_spots(step));
     assert!(broken.is_empty(), "out of bounds: {broken:?}");
-    assert!(scenarios < QUICK_SCENARIOS || blind.is_empty(), "no scenario came out as {blind:?}");
+    assert!(scenarios < quick_scenarios || blind.is_empty(), "too few scenarios of {blind:?}");
 }
 
-fn judge_history(judge: &Judge, seed: u64, tally: &Mutex<Tally>) {
-    let Some(history) = judge.reality.history(seed) else {
+fn judge_history(judge: &Judge, suite: Suite, seed: u64, tally: &Mutex<Tally>) {
+    let Some(history) = judge.reality.history(suite, seed) else {
         return tally.lock().add("history", Mark::Unrecorded);
     };
     if history.is_cut_short {
         tally.lock().add("history", Mark::Void);
     }
     for (number, (scenario, real)) in (1..).zip(&history.played) {
-        let mut marks = vec![if real.is_healthy() { Mark::Healthy } else { Mark::Troubled }];
+        let mut marks = vec![match real.more {
+            Some(_) => Mark::Filled,
+            None if real.is_healthy() => Mark::Healthy,
+            None => Mark::Troubled,
+        }];
+        marks.extend((!real.short.is_empty()).then_some(Mark::Short));
         marks.extend((!real.preempted.is_empty()).then_some(Mark::Preempted));
         marks.extend(real.drain_hangs.then_some(Mark::DrainHung));
         if judge.reality.step != Step::Record {

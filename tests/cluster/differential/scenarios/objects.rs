@@ -7,6 +7,8 @@ use serde_json::Value;
 use crate::differential::generate::items;
 use crate::differential::generate::nodes::CORDON;
 
+pub const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
+
 const WORKLOAD_KINDS: [&str; 6] =
     ["Deployment", "StatefulSet", "DaemonSet", "Job", "ReplicaSet", "Pod"];
 
@@ -50,7 +52,24 @@ impl Objects {
         candidates.filter(|it| app(it) == Some(name(it)))
     }
 
+    /// Whether the pod's node is unreachable.
+    pub fn is_lost(&self, pod: &Value) -> bool {
+        let node = node_of(pod).and_then(|node| self.get("Node", node));
+        node.is_some_and(|node| has_taint(node, UNREACHABLE))
+    }
+
+    /// Its pods, but for the lost ones.
     pub fn pods_of<'a>(&'a self, workload: &'a Value) -> impl Iterator<Item = &'a Value> {
+        self.all_pods_of(workload).filter(|pod| !self.is_lost(pod))
+    }
+
+    /// The lost pods that are not made again, since their names are taken.
+    pub fn stranded(&self, workload: &Value) -> usize {
+        let is_stranded = |pod: &&Value| kind(workload) == "StatefulSet" && self.is_lost(pod);
+        self.all_pods_of(workload).filter(is_stranded).count()
+    }
+
+    fn all_pods_of<'a>(&'a self, workload: &'a Value) -> impl Iterator<Item = &'a Value> {
         let app = app(workload);
         let is_revision = app != Some(name(workload));
         self.of("Pod").filter(move |pod| match is_revision {
@@ -138,6 +157,14 @@ pub fn app(object: &Value) -> Option<&str> {
 
 pub fn node_of(pod: &Value) -> Option<&str> {
     pod["spec"]["nodeName"].as_str()
+}
+
+pub fn has_taint(node: &Value, key: &str) -> bool {
+    items(&node["spec"]["taints"]).iter().any(|taint| taint["key"] == key)
+}
+
+pub fn is_daemon_pod(pod: &Value) -> bool {
+    pod["metadata"]["ownerReferences"][0]["kind"] == "DaemonSet"
 }
 
 pub fn is_running(pod: &Value) -> bool {

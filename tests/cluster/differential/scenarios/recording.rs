@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
+use super::Suite;
 use super::generate::play_history;
 use super::reality::Host;
 use super::scenario::{Outcome, Scenario};
@@ -56,13 +57,17 @@ impl Reality {
         Self { step, host: OnceLock::new(), recording }
     }
 
-    pub fn history(&self, seed: u64) -> Option<History> {
+    pub fn history(&self, suite: Suite, seed: u64) -> Option<History> {
         let play = |host: &Host| {
-            let (played, end) = play_history(host, seed);
+            let (played, end) = play_history(host, suite, seed);
             let is_cut_short = end.inspect_err(|why| eprintln!("seed {seed}: {why:?}")).is_err();
             Some(History { played, is_cut_short })
         };
-        self.recorded(&format!("seed-{seed}"), play)
+        let name = match suite {
+            Suite::Check => format!("seed-{seed}"),
+            Suite::Maintenance => format!("maintenance-{seed}"),
+        };
+        self.recorded(&name, play)
     }
 
     /// The outcome of the scenario's replay with that number.

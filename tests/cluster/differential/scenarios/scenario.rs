@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
+use super::maintenance::Maintenance;
 use super::objects::{Objects, app, name};
 use crate::differential::generate::{items, nodes, without_nulls};
 use crate::support::objects::{HOSTNAME, merged};
@@ -28,6 +29,7 @@ pub enum Change {
     ScaleUp(Value),
     Rollout(Value),
     Nodes(Selector, NodeChange),
+    Maintenance(Maintenance),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -51,18 +53,28 @@ pub struct Selector {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Outcome {
     /// Applied workloads that lack pods or whose rollout does not end. After a change to the
-    /// nodes, those that lack more pods than they did.
+    /// nodes, those that lack more pods than they did. After maintenance, those that run fewer
+    /// than they had and want.
     pub short: BTreeSet<String>,
     /// Workloads that lost a running pod to preemption.
     pub preempted: BTreeSet<String>,
+    /// Those, and the workloads that lost a pod which was made during the change.
+    #[serde(default)]
+    pub ever_preempted: BTreeSet<String>,
     pub drain_hangs: bool,
+    /// How many replicas were added until the cluster was full.
+    pub more: Option<usize>,
     /// For the reader of a report: each pod's node in the end, or the scheduler's refusal.
     pub pods: BTreeMap<String, String>,
 }
 
 impl Outcome {
     pub fn is_healthy(&self) -> bool {
-        self.short.is_empty() && self.preempted.is_empty() && !self.drain_hangs
+        self.is_clean() && self.preempted.is_empty()
+    }
+
+    pub fn is_clean(&self) -> bool {
+        self.short.is_empty() && !self.drain_hangs
     }
 }
 
@@ -73,7 +85,9 @@ impl std::fmt::Display for Outcome {
             (!names.is_empty()).then(|| format!("{what} {}", names.join("+")))
         };
         let parts = [
-            self.is_healthy().then(|| "healthy".to_owned()),
+            self.more
+                .map(|more| format!("{more} more"))
+                .or_else(|| self.is_healthy().then(|| "healthy".to_owned())),
             self.drain_hangs.then(|| "drain hangs".to_owned()),
             list("short", &self.short),
             list("preempted", &self.preempted),
@@ -152,6 +166,7 @@ impl Change {
             Self::ScaleUp(_) => "scale-up",
             Self::Rollout(_) => "rollout",
             Self::Nodes(..) => "nodes",
+            Self::Maintenance(work) => work.kind(),
         }
     }
 
@@ -159,7 +174,7 @@ impl Change {
         match self {
             Self::Release(manifests) => manifests,
             Self::ScaleUp(manifest) | Self::Rollout(manifest) => std::slice::from_ref(manifest),
-            Self::Nodes(..) => &[],
+            Self::Nodes(..) | Self::Maintenance(_) => &[],
         }
     }
 
@@ -167,7 +182,7 @@ impl Change {
         match self {
             Self::Release(manifests) => manifests,
             Self::ScaleUp(manifest) | Self::Rollout(manifest) => std::slice::from_mut(manifest),
-            Self::Nodes(..) => &mut [],
+            Self::Nodes(..) | Self::Maintenance(_) => &mut [],
         }
     }
 }
@@ -178,7 +193,7 @@ impl NodeChange {
         match self {
             Self::Drain { .. } => cordon(node, true),
             Self::Relabel(disk) => json!({"metadata": {"labels": {"disk": disk}}}),
-            Self::Retire => tainted(node, RETIRED, Some("NoExecute")),
+            Self::Retire => tainted(node, RETIRED, &["NoExecute"]),
         }
     }
 
@@ -186,22 +201,8 @@ impl NodeChange {
     pub fn copies(&self, objects: &Objects) -> Vec<Value> {
         let Self::Drain { copies: Some((selector, count)) } = self else { return Vec::new() };
         let models = selector.nodes(objects);
-        let mut copies = Vec::new();
-        for (number, model) in models.iter().cycle().take(*count).enumerate() {
-            let names = (0..).map(|serial| format!("{}-{serial}{number}", name(model)));
-            let mut unused = names.filter(|it| objects.get("Node", it).is_none());
-            let copy = unused.next().expect("a name");
-            if let Some(drivers) = objects.get("CSINode", name(model)) {
-                copies.push(json!({"apiVersion": drivers["apiVersion"], "kind": "CSINode",
-                    "metadata": {"name": copy}, "spec": drivers["spec"]}));
-            }
-            let mut labels = model["metadata"]["labels"].clone();
-            labels[HOSTNAME] = json!(labels.get(HOSTNAME).map(|_| &copy));
-            copies.push(without_nulls(json!({"apiVersion": "v1", "kind": "Node",
-                "metadata": {"name": copy, "labels": labels},
-                "spec": nodes::healed(model)["spec"], "status": model["status"]})));
-        }
-        copies
+        let numbered = models.iter().cycle().take(*count).enumerate();
+        numbered.flat_map(|(number, model)| copy_of(model, number, objects)).collect()
     }
 
     fn apply_to(&self, selector: &Selector, objects: &mut Objects) {
@@ -216,17 +217,35 @@ impl NodeChange {
     }
 }
 
+/// A new node like the model, after its CSINode if the model has one.
+pub fn copy_of(model: &Value, number: usize, objects: &Objects) -> Vec<Value> {
+    let mut copies = Vec::new();
+    let names = (0..).map(|serial| format!("{}-{serial}{number}", name(model)));
+    let mut unused = names.filter(|it| objects.get("Node", it).is_none());
+    let copy = unused.next().expect("a name");
+    if let Some(drivers) = objects.get("CSINode", name(model)) {
+        copies.push(json!({"apiVersion": drivers["apiVersion"], "kind": "CSINode",
+                    "metadata": {"name": copy}, "spec": drivers["spec"]}));
+    }
+    let mut labels = model["metadata"]["labels"].clone();
+    labels[HOSTNAME] = json!(labels.get(HOSTNAME).map(|_| &copy));
+    copies.push(without_nulls(json!({"apiVersion": "v1", "kind": "Node",
+                "metadata": {"name": copy, "labels": labels},
+                "spec": nodes::healed(model)["spec"], "status": model["status"]})));
+    copies
+}
+
 /// The merge patch, with the taint that the node lifecycle controller would give.
 pub fn cordon(node: &Value, is_on: bool) -> Value {
-    let taints = tainted(node, nodes::CORDON, is_on.then_some("NoSchedule"));
+    let taints = tainted(node, nodes::CORDON, if is_on { &["NoSchedule"] } else { &[] });
     merged(taints, json!({"spec": {"unschedulable": is_on}}))
 }
 
-/// The merge patch that gives the node a taint, or with no effect removes it.
-fn tainted(node: &Value, key: &str, effect: Option<&str>) -> Value {
+/// The merge patch that gives the node a taint for each effect, and no other of that key.
+pub fn tainted(node: &Value, key: &str, effects: &[&str]) -> Value {
     let mut taints = items(&node["spec"]["taints"]).to_vec();
     taints.retain(|taint| taint["key"] != key);
-    taints.extend(effect.map(|effect| json!({"key": key, "effect": effect})));
+    taints.extend(effects.iter().map(|effect| json!({"key": key, "effect": effect})));
     json!({"spec": {"taints": taints}})
 }
 

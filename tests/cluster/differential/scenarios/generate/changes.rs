@@ -24,7 +24,7 @@ impl History<'_> {
         change.unwrap_or_else(|| self.release(!has_workloads))
     }
 
-    fn release(&mut self, is_early: bool) -> Change {
+    pub(super) fn release(&mut self, is_early: bool) -> Change {
         let count = match (self.is_exotic, is_early) {
             (true, _) => 1,
             (false, true) => self.rng.pick(&[2, 3, 3]),
@@ -183,12 +183,12 @@ impl History<'_> {
         Some(Change::Nodes(selector, change))
     }
 
-    fn selector(&mut self, key: &str) -> Option<Selector> {
+    pub(super) fn selector(&mut self, key: &str) -> Option<Selector> {
         let value = self.random_node()["metadata"]["labels"][key].as_str()?.to_owned();
         Some(Selector { key: key.to_owned(), value })
     }
 }
 
-fn has_exclusive_volume(spec: &Value) -> bool {
+pub fn has_exclusive_volume(spec: &Value) -> bool {
     items(&spec["volumes"]).iter().any(|volume| volume["name"] == EXCLUSIVE)
 }

@@ -3,6 +3,7 @@
 //! So the real scheduler fills the nodes, and nearly every write belongs to some scenario.
 
 mod changes;
+mod maintenance;
 mod templates;
 pub mod volumes;
 
@@ -11,6 +12,7 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
+use super::Suite;
 use super::objects::{app, is_running, kind, millis, name, node_of, partition};
 use super::reality::{Host, Site, Void};
 use super::scenario::{Change, Outcome, Scenario, cordon};
@@ -38,7 +40,11 @@ pub fn fixtures() -> Vec<Value> {
 }
 
 /// Gives the scenarios with their outcomes, and why the history ended early if it did.
-pub fn play_history(host: &Host, seed: u64) -> (Vec<(Scenario, Outcome)>, Result<(), Void>) {
+pub fn play_history(
+    host: &Host,
+    suite: Suite,
+    seed: u64,
+) -> (Vec<(Scenario, Outcome)>, Result<(), Void>) {
     let mut rng = Rng::with_seed(seed);
     let mut history = History {
         site: Site::open(host, &format!("seed{seed}x")),
@@ -50,7 +56,10 @@ pub fn play_history(host: &Host, seed: u64) -> (Vec<(Scenario, Outcome)>, Result
     history.add_nodes();
     let mut played = Vec::new();
     let end = (1..=SCENARIOS_PER_HISTORY).try_for_each(|step| {
-        played.push(history.play_next(step == SCENARIOS_PER_HISTORY)?);
+        played.push(match suite {
+            Suite::Check => history.play_next(step == SCENARIOS_PER_HISTORY)?,
+            Suite::Maintenance => history.maintain_next()?,
+        });
         Ok(())
     });
     history.site.close();
@@ -69,12 +78,7 @@ struct History<'a> {
 
 impl History<'_> {
     fn play_next(&mut self, is_last: bool) -> Result<(Scenario, Outcome), Void> {
-        self.tidy();
-        self.site.rest()?;
-        self.set_sizes();
-        self.set_cordon();
-        self.set_quota();
-        self.site.rest()?;
+        self.prepare()?;
         let change = self.next_change(is_last);
         if matches!(change, Change::Nodes(..)) || self.rng.percent(25) {
             self.add_budgets();
@@ -87,6 +91,15 @@ impl History<'_> {
             self.manifests.insert(name(manifest).to_owned(), manifest.clone());
         }
         Ok((scenario, outcome))
+    }
+
+    fn prepare(&mut self) -> Result<(), Void> {
+        self.tidy();
+        self.site.rest()?;
+        self.set_sizes();
+        self.set_cordon();
+        self.set_quota();
+        self.site.rest()
     }
 
     fn add_nodes(&mut self) {

@@ -4,6 +4,7 @@
 //! controllers are real. The test plays the kubelet, a provisioner and the garbage collector.
 
 mod host;
+mod maintain;
 mod play;
 mod rest;
 mod restore;

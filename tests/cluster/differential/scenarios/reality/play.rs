@@ -1,10 +1,10 @@
 //! Makes a change for real, and says what came of it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashSet};
 
 use serde_json::{Value, json};
 
-use super::super::objects::{app, is_running, name, node_of, uid};
+use super::super::objects::{is_daemon_pod, is_running, name, node_of, uid};
 use super::super::scenario::{Change, NodeChange, Outcome, Selector};
 use super::{Site, Void};
 use crate::differential::oracle::scheduler::refusal;
@@ -14,22 +14,27 @@ impl Site<'_> {
     /// The site must be at rest, and is so again afterwards.
     pub fn play(&mut self, change: &Change) -> Result<Outcome, Void> {
         let missing_before = self.missing_pods();
-        let pods_before: HashMap<_, _> = (self.objects.of("Pod"))
-            .map(|pod| (uid(pod).to_owned(), is_running(pod).then(|| app(pod).map(str::to_owned))))
-            .collect();
+        let pods_before: HashSet<_> = self.objects.of("Pod").map(|it| uid(it).to_owned()).collect();
+        let running = self.objects.of("Pod").filter(|pod| is_running(pod));
+        let ran_before: Vec<_> = running.map(|pod| uid(pod).to_owned()).collect();
+        self.preempted.clear();
 
         let mut outcome = Outcome::default();
-        change.manifests().iter().for_each(|manifest| self.apply(manifest));
-        if let Change::Nodes(selector, change) = change {
-            outcome.drain_hangs = !self.change_nodes(selector, change)?;
+        match change {
+            Change::Nodes(selector, change) => {
+                outcome.drain_hangs = !self.change_nodes(selector, change)?;
+            }
+            Change::Maintenance(work) => outcome = self.maintain(work)?,
+            _ => change.manifests().iter().for_each(|manifest| self.apply(manifest)),
         }
         self.rest()?;
 
-        let has_new_pods = self.objects.of("Pod").any(|pod| !pods_before.contains_key(uid(pod)));
+        let has_new_pods = self.objects.of("Pod").any(|pod| !pods_before.contains(uid(pod)));
         if has_new_pods && self.objects.is_over_quota() {
             return Err(Void::QuotaOverdrawn);
         }
         outcome.short = match change {
+            Change::Maintenance(_) => outcome.short,
             Change::Nodes(..) => (self.missing_pods().into_iter())
                 .filter(|(workload, missing)| *missing > missing_before[workload])
                 .map(|(workload, _)| workload)
@@ -44,7 +49,8 @@ impl Site<'_> {
         let is_gone = |it: &&Value| self.objects.workloads().all(|other| name(other) != name(it));
         outcome.short.extend(change.manifests().iter().filter(is_gone).map(|it| name(it).into()));
         outcome.preempted =
-            self.preempted.iter().filter_map(|uid| pods_before.get(uid)?.clone()?).collect();
+            ran_before.iter().filter_map(|uid| self.preempted.get(uid)).cloned().collect();
+        outcome.ever_preempted = self.preempted.values().cloned().collect();
         let place = |pod| node_of(pod).map(str::to_owned).or_else(|| refusal(pod));
         let pods = self.objects.of("Pod");
         outcome.pods = pods.filter_map(|pod| Some((name(pod).to_owned(), place(pod)?))).collect();
@@ -60,29 +66,37 @@ impl Site<'_> {
         let nodes = selector.nodes(&self.objects);
         change.copies(&self.objects).iter().for_each(|copy| self.create(copy));
         nodes.iter().for_each(|node| self.patch(node, &change.patch(node)));
-        match change {
-            NodeChange::Drain { .. } => self.drain(&nodes),
-            _ => Ok(true),
+        if matches!(change, NodeChange::Drain { .. }) {
+            if !self.drain(&nodes)? {
+                return Ok(false);
+            }
+            nodes.iter().for_each(|node| self.delete(node));
         }
+        Ok(true)
     }
 
-    /// As `kubectl drain --ignore-daemonsets`, and then deletes the nodes.
-    fn drain(&mut self, nodes: &[Value]) -> Result<bool, Void> {
+    /// As `kubectl drain --ignore-daemonsets` on cordoned nodes. Says whether they became empty.
+    pub(super) fn drain(&mut self, nodes: &[Value]) -> Result<bool, Void> {
         self.rest()?;
         loop {
             let must_go = |pod: &&Value| {
-                nodes.iter().any(|node| node_of(pod) == Some(name(node)))
-                    && pod["metadata"]["ownerReferences"][0]["kind"] != "DaemonSet"
+                nodes.iter().any(|node| node_of(pod) == Some(name(node))) && !is_daemon_pod(pod)
             };
-            let pods: Vec<_> = self.objects.of("Pod").filter(must_go).cloned().collect();
+            let mut pods: Vec<_> = self.objects.of("Pod").filter(must_go).cloned().collect();
             if pods.is_empty() {
-                nodes.iter().for_each(|node| self.delete(node));
                 return Ok(true);
             }
+            self.order(&mut pods);
             if pods.iter().filter(|pod| self.evict(pod)).count() == 0 {
                 return Ok(false);
             }
             self.rest()?;
+        }
+    }
+
+    pub(super) fn order(&self, pods: &mut [Value]) {
+        if self.shuffles {
+            fastrand::shuffle(pods);
         }
     }
 

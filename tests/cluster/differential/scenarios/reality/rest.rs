@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use super::super::generate::volumes::is_provisioned;
-use super::super::objects::{count, is_running, kind, millis, node_of};
+use super::super::objects::{count, is_daemon_pod, is_running, kind, millis, node_of};
 use super::host::version;
 use super::{Site, Void};
 use crate::differential::oracle::scheduler::refusal;
@@ -34,7 +34,7 @@ impl Site<'_> {
     }
 
     /// Waits until nothing is under way, though the scheduler may yet try a pod again.
-    pub(super) fn quiet(&mut self) -> Result<(), Void> {
+    pub fn quiet(&mut self) -> Result<(), Void> {
         let mut last_progress = Instant::now();
         loop {
             self.tend();
@@ -90,6 +90,7 @@ impl Site<'_> {
         let (objects, status) = (&self.objects, &object["status"]);
         let is_observed = || status["observedGeneration"] == object["metadata"]["generation"];
         match kind(object) {
+            "Pod" if objects.is_lost(object) => true,
             "Pod" if node_of(object).is_some() => is_running(object),
             "Pod" => refusal(object).is_some() && status["nominatedNodeName"].is_null(),
             "PersistentVolume" => status["phase"] != "Pending",
@@ -99,7 +100,8 @@ impl Site<'_> {
             }
             "Deployment" | "ReplicaSet" | "StatefulSet" => {
                 is_observed()
-                    && count(&status["replicas"]) == objects.pods_of(object).count()
+                    && count(&status["replicas"])
+                        == objects.pods_of(object).count() + objects.stranded(object)
                     && count(&status["availableReplicas"]) == objects.running(object)
             }
             "DaemonSet" => {
@@ -113,15 +115,21 @@ impl Site<'_> {
                     && count(&status["currentHealthy"]) == pods.filter(|it| is_running(it)).count()
             }
             "ResourceQuota" => {
+                // A Terminating pod is charged only until its grace period is over.
+                let charged =
+                    objects.of("Pod").filter(|it| is_daemon_pod(it) || !objects.is_lost(it));
                 status["hard"] == object["spec"]["hard"]
-                    && millis(&status["used"]["pods"]) == 1000 * objects.of("Pod").count() as i64
+                    && millis(&status["used"]["pods"]) == 1000 * charged.count() as i64
             }
             _ => true,
         }
     }
 
-    /// Whether it waits for a Pending pod, or a quota would refuse its next one.
+    /// Whether it waits for a Pending or a lost pod, or a quota would refuse its next one.
     fn is_blocked(&self, controller: &Value) -> bool {
+        if self.objects.stranded(controller) > 0 {
+            return true;
+        }
         let pods: Vec<_> = self.objects.pods_of(controller).collect();
         let makes_all_at_once = ["ReplicaSet", "Job"].contains(&kind(controller));
         let owes_pods = makes_all_at_once && pods.len() != self.objects.wanted(controller);

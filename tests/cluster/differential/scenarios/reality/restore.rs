@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::super::objects::{Objects, kind, name, node_of, owner, uid};
-use super::super::scenario::{Outcome, Scenario};
+use super::super::scenario::{Change, Outcome, Scenario};
 use super::{Host, Site, Void};
 use crate::differential::generate::workloads::TEMPLATE_HASH;
 use crate::support::objects::merged;
@@ -21,6 +21,8 @@ impl Host {
     pub fn replay(&self, scenario: &Scenario) -> Result<Outcome, Void> {
         let scenario = scenario.moved_to(&self.name_for_replay());
         let mut site = Site::open(self, &scenario.site);
+        // kubectl evicts all pods at once, so any may come first.
+        site.shuffles = matches!(scenario.change, Change::Maintenance(_));
         let outcome = site.restore(&scenario.objects()).and_then(|()| site.play(&scenario.change));
         site.close();
         outcome

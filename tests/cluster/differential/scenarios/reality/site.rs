@@ -1,6 +1,6 @@
 //! One small cluster on the shared control plane, mirrored from watches.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::mpsc::Receiver;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use super::super::generate::volumes::{INSTANT, is_provisioned, volume_for};
-use super::super::objects::{Objects, kind, name, node_of, owner, uid};
+use super::super::objects::{Objects, app, has_taint, kind, name, node_of, owner, uid};
 use super::super::scenario::{Change, RETIRED, Scenario};
 use super::host::{Host, version};
 use crate::differential::generate::items;
@@ -22,8 +22,10 @@ pub struct Site<'a> {
     pub name: String,
     pub objects: Objects,
     pub(super) host: &'a Host,
-    /// The uids of the pods that the scheduler has preempted.
-    pub(super) preempted: HashSet<String>,
+    /// The uids of the pods that the scheduler has preempted, each with its workload.
+    pub(super) preempted: HashMap<String, String>,
+    /// Whether pods are evicted in a random order, and not in that of their names.
+    pub(super) shuffles: bool,
     /// Whether it was found to be stuck, and nothing has moved since.
     pub(super) is_settled: bool,
     events: Receiver<Event>,
@@ -36,7 +38,8 @@ impl<'a> Site<'a> {
             name: name.to_owned(),
             objects: Objects::default(),
             host,
-            preempted: HashSet::new(),
+            preempted: HashMap::new(),
+            shuffles: false,
             is_settled: false,
             events: host.subscribe(name),
             deleted: HashSet::new(),
@@ -87,7 +90,8 @@ impl<'a> Site<'a> {
     }
 
     pub fn delete(&mut self, object: &Value) {
-        let path = format!("{}?propagationPolicy=Background", object_path(object));
+        let path =
+            format!("{}?propagationPolicy=Background&gracePeriodSeconds=0", object_path(object));
         let reply = self.host.api.delete(&path);
         assert!(reply.is_ok() || is_outdated(&reply), "{path}: {}", reply.message());
         self.forget(object);
@@ -141,7 +145,8 @@ impl<'a> Site<'a> {
     fn take(&mut self, Event { deleted, object }: Event) -> bool {
         let conditions = items(&object["status"]["conditions"]);
         if conditions.iter().any(|it| it["reason"] == "PreemptionByScheduler") {
-            self.preempted.insert(uid(&object).to_owned());
+            let workload = app(&object).expect("a workload");
+            self.preempted.insert(uid(&object).to_owned(), workload.to_owned());
         }
         if deleted { self.forget(&object) } else { self.note(object) }
     }
@@ -155,11 +160,8 @@ impl<'a> Site<'a> {
 
     /// Deletes what has lost its owner, and pods whose node is gone or retired.
     fn collect_garbage(&mut self) -> bool {
-        let is_lost = |node: &str| {
-            self.objects.get("Node", node).is_none_or(|node| {
-                items(&node["spec"]["taints"]).iter().any(|taint| taint["key"] == RETIRED)
-            })
-        };
+        let is_lost =
+            |node: &str| self.objects.get("Node", node).is_none_or(|node| has_taint(node, RETIRED));
         let is_garbage = |it: &&Value| {
             owner(it).is_some_and(|owner| self.deleted.contains(owner))
                 || node_of(it).is_some_and(is_lost)
