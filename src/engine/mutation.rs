@@ -34,7 +34,7 @@ impl Engine<'_> {
                 let Some((all, seen)) = self.assumed.zip(siblings.concurrent.as_ref()) else {
                     return Ok(mutation);
                 };
-                let own = self.to_assume(cx, namespace, pod, &mutation);
+                let own = self.assumed_pod(cx, namespace, pod, &mutation);
                 if own.is_none_or(|own| all.add(cx, own, seen)) || rounds.next().is_none() {
                     return Ok(mutation);
                 }
@@ -43,7 +43,7 @@ impl Engine<'_> {
     }
 
     /// A pod that podfit is about to deny will take no room.
-    fn to_assume(
+    fn assumed_pod(
         &self,
         cx: &Context,
         namespace: &Text,

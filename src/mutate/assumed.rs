@@ -34,13 +34,13 @@ pub struct Concurrent {
 
 #[derive(Clone)]
 pub struct AssumedPod {
-    namespace: Text,
+    pub(super) namespace: Text,
     /// The API server makes a name from `generateName` only after this webhook.
     name_or_prefix: Text,
     has_name: bool,
     /// It is taken to have its node once this many pods of that name or prefix have one.
     turn: usize,
-    owner: Option<Owner>,
+    pub(super) owner: Option<Owner>,
     since: i64,
     pub(super) nodes: NodeSet,
     /// What podfit has added, for all the replicas.
@@ -74,7 +74,8 @@ impl AssumedPod {
         let is_near = |(resource, each): (&str, i64)| {
             margin.is_entered(resource, i128::from(each) * i128::from(MAX_BURST))
         };
-        let gets_a_node = schedule::is_scheduled(cx, &pod) || !pod.spec().node_name.is_empty();
+        let gets_a_node =
+            schedule::is_scheduled(cx.config, pod.spec()) || !pod.spec().node_name.is_empty();
         Ok((gets_a_node && requests.iter().any(is_near)).then(|| Self {
             namespace: metadata.namespace.clone(),
             name_or_prefix: metadata.shown_name().clone(),

@@ -16,7 +16,7 @@ use crate::model::pod::{Pod, PodSpec};
 use crate::model::resources::{EPHEMERAL_STORAGE, Side};
 use crate::schedule::eligibility::Eligible;
 use crate::schedule::proof::kubelet;
-use crate::schedule::{Budgeted, Context, Exhausted, PodInfo, Route};
+use crate::schedule::{Budgeted, Context, Exhausted, PodInfo, Route, terms};
 
 /// The fields are in the order of their weight.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -141,7 +141,14 @@ impl<'a> Trial<'a> {
                     .count()
             }
         };
-        if in_margin < raised.len() && room::may_cause_a_wait(cx, pod, eligible, &missing)? {
+        // Nothing says how many more of a burst are coming, so each node may be wanted.
+        let is_one_per_node = pod.spec().host_ports().next().is_some()
+            || terms::between_replicas(cx, pod).next().is_some();
+        let count = match is_one_per_node && self.siblings.is_in_ownerless_burst(pod) {
+            true => eligible.nodes.len() as u64,
+            false => missing.count,
+        };
+        if in_margin < raised.len() && room::may_cause_a_wait(cx, pod, eligible, count)? {
             return Ok(raised.len());
         }
         Ok(in_margin)

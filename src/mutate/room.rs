@@ -1,7 +1,6 @@
 //! Whether the nodes have room for a pod's default requests.
 
 use super::AssumedPod;
-use super::siblings::Missing;
 use crate::cluster::{NodeSet, Usage};
 use crate::kinds::persistent_volume_claim::PersistentVolumeClaim;
 use crate::model::{Text, resources};
@@ -16,12 +15,12 @@ const FIFTHS_LEFT: i128 = 1;
 /// If a burst overruns the margin, its last pods only wait. But these would evict others.
 const FIFTHS_LEFT_BY_PREEMPTORS: i128 = 2;
 
-/// Whether a default request could be what keeps one of the `missing` pods from a node.
+/// Whether a default request could be what keeps one of `count` such pods from a node.
 pub fn may_cause_a_wait(
     cx: &Context,
     pod: &PodInfo,
     eligible: &Eligible,
-    missing: &Missing,
+    count: u64,
 ) -> Budgeted<bool> {
     // A StatefulSet makes a claim a moment before its pod, and the watch may not have shown it.
     let is_unseen =
@@ -29,13 +28,12 @@ pub fn may_cause_a_wait(
     let has_unseen_claim = pod.spec().claim_names().any(is_unseen);
     let without_volumes =
         has_unseen_claim.then(|| pod.edited(cx.config, |spec| spec.volumes.clear()));
-    if would_all_get_a_node(cx, without_volumes.as_ref().unwrap_or(pod), eligible, missing.count)? {
+    if would_all_get_a_node(cx, without_volumes.as_ref().unwrap_or(pod), eligible, count)? {
         return Ok(false);
     }
     // If each node has room for them all, then whatever they wait for, it is not room.
     let nodes = cx.cluster.nodes();
-    let lacks_room =
-        |node| pod.demand.copies(nodes.allocatable(node), nodes.used(node)) < missing.count;
+    let lacks_room = |node| pod.demand.copies(nodes.allocatable(node), nodes.used(node)) < count;
     let wanted = suitable_but_for_size(eligible);
     cx.spend(wanted.len())?;
     Ok(wanted.iter().any(lacks_room))
@@ -63,11 +61,12 @@ fn would_all_get_a_node(
             if let Some(known) = at_least::all_get_a_node(cx, &mut state, count, false)? {
                 return Ok(known);
             }
-            Template::new(cx, pod, eligible, None)?.never_preempting()
+            Template::new(cx, pod, eligible, None)?
         }
     };
     let mut simulator = Simulator::new(cx);
     let template = simulator.add_template(template);
+    simulator.forbid_preemption(template);
     simulator.expect_pods(count);
     let end = cx.forecasting(|| {
         cx.spend(40 * count as usize)?;

@@ -32,6 +32,13 @@ impl Siblings {
         Self { owner, replicas: replicas.unwrap_or(1), concurrent: None }
     }
 
+    /// Whether other pods of no known workload are being created beside this one of none.
+    pub fn is_in_ownerless_burst(&self, pod: &PodInfo) -> bool {
+        let mut others = self.concurrent.iter().flat_map(|it| &it.pods);
+        self.owner.is_none()
+            && others.any(|it| it.owner.is_none() && it.namespace == *pod.namespace())
+    }
+
     pub fn missing<'a>(&self, cx: &Context<'a>, pod: &'a PodInfo) -> Budgeted<Missing<'a>> {
         let pods = cx.cluster.pods();
         let (mut bound, mut pending) = (0, Vec::new());

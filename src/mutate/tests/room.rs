@@ -148,6 +148,16 @@ fn pods_of_one_moment_share_the_room_with_those_of_the_other_replica() {
 }
 
 #[test]
+fn a_burst_of_pods_that_need_a_node_each_may_need_the_full_one() {
+    let apart = "affinity: {podAntiAffinity: {REQUIRED: [{WEB, topologyKey: HOST}]}}";
+    let pods = [0, 1].map(|at| edited(&pod(apart), &format!("metadata: {{name: p{at}}}")));
+    for (cpu, expected) in [("3", [true, true]), ("4", [true, false])] {
+        let world = world(&[node("m", "", ""), node("o", "", ""), neighbour("m", cpu)], "");
+        assert_eq!(burst(&world, &AssumedPods::default(), 0, &pods), expected);
+    }
+}
+
+#[test]
 fn threads_do_not_give_the_same_room_away() {
     let (world, assumed) = (&busy(&[]), &AssumedPods::default());
     let unnamed = [edited(&pod(""), "metadata: {name: '', generateName: p-}")];
@@ -215,6 +225,7 @@ fn what_a_quota_demands_is_added_without_room_and_past_the_work_budget() {
         quotas: &cluster.all::<ResourceQuota>("shop").collect::<Vec<_>>(),
         is_mutated: true,
         is_running: false,
+        is_what_if: false,
         may_name_other_namespaces: false,
     };
     let pod = serde_json::from_value(replica("")).unwrap();
