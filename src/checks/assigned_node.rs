@@ -119,6 +119,9 @@ impl Violation for Unfit<'_> {
                 Some(better) => Fix::one(format!("Use node {better}."), [self.path().set(better)]),
                 None => Fix::one("Change the pod to suit that node.", []),
             },
+            Problem::Holds(_) if self.candidate.update.is_some_and(|it| !it.may_use_fewer) => {
+                Fix::one("Remove nodeName, so that the scheduler can use other nodes.", [])
+            }
             Problem::Holds(most) => {
                 Fix::one(format!("Use {}.", counted(most, "replica")), [self.path().set(most)])
             }

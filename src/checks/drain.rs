@@ -1,8 +1,9 @@
 //! What would hold a drain up.
 
+use super::disruption;
 use super::prelude::*;
 use crate::kinds::pod_disruption_budget::PodDisruptionBudget;
-use crate::schedule::disruption::BudgetStatus;
+use crate::schedule::disruption::{BudgetStatus, Deadlock};
 
 const BLOCKS: Rule =
     Setting::Replicas.rule("budget-blocks-drain", "A PodDisruptionBudget would stop the drain");
@@ -21,11 +22,10 @@ impl Check for Drains {
         {
             found.push(Finding::advice(&NO_CONTROLLER, NoController));
         }
-        if let Subject::Drain(drain @ BudgetInDrain { status, rival, .. }) = subject {
-            // These follow from the budgets alone, wherever the pods would go.
-            let is_for_good = rival.is_some() || status.expected == status.desired_healthy;
-            let verdict = if is_for_good { Verdict::Never } else { Verdict::Waits };
-            found.push(Finding::new(verdict, &BLOCKS, Blocked(drain)));
+        if let Subject::Drain(budget) = subject {
+            // A deadlock follows from the budgets alone, wherever the pods would go.
+            let verdict = if budget.deadlock.is_some() { Verdict::Never } else { Verdict::Waits };
+            found.push(Finding::new(verdict, &BLOCKS, *budget));
         }
         Ok(())
     }
@@ -33,61 +33,47 @@ impl Check for Drains {
 
 /// A budget that refuses some of a drain's evictions.
 #[derive(Clone, Debug)]
-pub struct BudgetInDrain {
+pub struct BlockingBudget {
     pub budget: PodDisruptionBudget,
-    /// Before the drain.
+    /// Once the drain has come to a stop.
     pub status: BudgetStatus,
-    /// How many pods it keeps on their nodes.
+    pub deadlock: Option<Deadlock>,
+    /// How many pods it keeps on their nodes, and how many of those are not ready.
     pub blocked: u64,
-    /// Another budget that covers one of them.
-    pub rival: Option<Text>,
+    pub unready: u64,
+    /// How many of its pods have gone, and have no successor on a node.
+    pub stranded: u64,
+    pub fixes: Vec<String>,
 }
 
-struct Blocked<'a>(&'a BudgetInDrain);
-
-impl Blocked<'_> {
-    /// The cause and its cure.
-    fn words(&self) -> (String, &'static str) {
-        let BudgetInDrain { budget, status, blocked, rival } = self.0;
-        let (allowed, pods) =
-            (status.expected - status.desired_healthy, counted(status.expected, "pod"));
-        let lets = format!("{} lets {allowed} of its {pods} be down", budget.rule());
-        match (rival, status.disruptions_allowed()) {
-            (Some(rival), _) => (
-                format!(
-                    "the budget {rival} covers the same pods, and Kubernetes evicts no pod that has two"
-                ),
-                "Remove one of them.",
-            ),
-            _ if status.expected == 0 => (
-                "it cannot tell how many pods to expect, and so allows no eviction".into(),
-                "Give it a number as minAvailable.",
-            ),
-            _ if allowed == 0 => {
-                (format!("{lets}, and {blocked} must move"), "Give it maxUnavailable: 1 instead.")
-            }
-            (_, 0) => {
-                let down = status.expected.saturating_sub(status.healthy);
-                (format!("{lets}, with {down} down already"), "Repair those first.")
-            }
-            (_, stranded) => {
-                (format!("{lets}, and {stranded} would find no other node"), "Add nodes first.")
-            }
+impl BlockingBudget {
+    /// To follow the budget's name.
+    pub fn cause(&self) -> String {
+        let Self { budget, status, deadlock, stranded, .. } = self;
+        if let Some(deadlock) = deadlock {
+            return format!("{}.", disruption::why(budget, deadlock));
         }
+        let allowed = status.expected.saturating_sub(status.desired_healthy);
+        let why = match stranded {
+            0 => format!("with {} down already", status.expected.saturating_sub(status.healthy)),
+            _ => format!("and {stranded} would not start on another node"),
+        };
+        let pods = counted(status.expected, "pod");
+        format!("({}) lets {allowed} of its {pods} be down, {why}.", budget.rule())
     }
 }
 
-impl Violation for Blocked<'_> {
+impl Violation for &BlockingBudget {
     fn path(&self) -> Path {
         Path::new("/spec")
     }
 
     fn reason(&self, _: &Context) -> String {
-        format!("would block the drain: {}.", self.words().0)
+        format!("would block the drain: this budget {}", self.cause())
     }
 
     fn fixes(&self, _: &Context) -> Vec<Fix> {
-        Fix::one(self.words().1, [])
+        self.fixes.iter().flat_map(|fix| Fix::one(fix, [])).collect()
     }
 }
 

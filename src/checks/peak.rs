@@ -44,7 +44,9 @@ impl Forecaster for Peak {
         };
         let assumes_known_nodes = matches!(ceiling, Ceiling::Nodes(..));
         let (pod, is_applied) = (candidate.pod, applied.is_some());
-        let beyond = Beyond { pod, update, autoscaler, is_applied, wanted, most, ceiling };
+        let is_what_if = scope.is_what_if;
+        let beyond =
+            Beyond { pod, update, autoscaler, is_applied, is_what_if, wanted, most, ceiling };
         let warning = if autoscaler.is_some() {
             Warning::advice(&MAXIMUM, beyond)
         } else {
@@ -104,6 +106,7 @@ struct Beyond<'a> {
     autoscaler: Option<&'a Autoscaler>,
     /// Whether the autoscaler is the object that is judged.
     is_applied: bool,
+    is_what_if: bool,
     wanted: u64,
     most: u64,
     ceiling: Ceiling<'a>,
@@ -145,6 +148,7 @@ impl Violation for Beyond<'_> {
             Ceiling::Nodes(..) | Ceiling::Today(_) => "Add nodes.".into(),
         };
         let instead = match self.autoscaler {
+            _ if self.is_what_if => Vec::new(),
             Some(Autoscaler { min, max_field, .. }) if self.most >= *min.max(&1) => Fix::one(
                 format!("Or set {max_field}: {}.", self.most),
                 self.is_applied.then(|| self.path().set(self.most)),

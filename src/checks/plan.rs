@@ -56,8 +56,9 @@ impl<'a> Plan<'a> {
         let mut simulator = Simulator::new(cx);
         let template = simulator.add_template(template);
         let Some(update) = update else {
-            let workload = Workload::of_pending_pods(&simulator, template, 1);
-            return Ok(Some(Self { simulator, workload, pods_to_schedule: 1 }));
+            let mut workload = Workload::of_pending_pods(&simulator, template, replicas.min(1));
+            workload.controller = Controller::ReplicaSet(replicas);
+            return Ok(Some(Self { simulator, workload, pods_to_schedule: replicas }));
         };
         let daemon_nodes = route.eligible().filter(|_| candidate.is_daemon()).map(daemon_nodes);
         let pods_to_schedule = daemon_nodes.as_ref().map_or(replicas, |nodes| nodes.len() as u64);
@@ -84,6 +85,11 @@ impl<'a> Plan<'a> {
         if let Controller::Deployment(Deployment { replicas, .. }) = self.workload.controller {
             self.workload.controller = Controller::ReplicaSet(replicas);
         }
+        self
+    }
+
+    pub fn never_preempting(&mut self) -> &mut Self {
+        self.simulator.forbid_preemption(self.workload.template);
         self
     }
 
@@ -179,7 +185,8 @@ fn scale_old_revision(
     let (shape, missing) =
         (Arc::clone(&model.shape), update.replicas().saturating_sub(update.own.placed()));
     let template = Template::of_shape(cx, &shape, old.template().spec.clone())?;
-    let pod = PodId { template: simulator.add_template(template.never_preempting()), index: 0 };
+    let pod = PodId { template: simulator.add_template(template), index: 0 };
+    simulator.forbid_preemption(pod.template);
     for index in (last + 1..).take(missing as usize) {
         cx.spend(40)?;
         if simulator.admit(&shape)?.is_err() {

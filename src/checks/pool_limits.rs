@@ -100,6 +100,6 @@ impl Violation for AboveLimits<'_> {
     }
 
     fn fixes(&self, _: &Context) -> Vec<Fix> {
-        Fix::one("Raise the NodePool's limits, or use fewer replicas.", [])
+        Fix::cluster_first("Raise the NodePool's limits.", self.update.or_fewer(self.room))
     }
 }

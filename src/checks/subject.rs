@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use super::drain::BudgetInDrain;
+use super::drain::BlockingBudget;
 use super::plan;
 use super::prelude::*;
 use super::volume_words::VOLUME_KINDS;
@@ -20,6 +20,8 @@ pub struct Scope<'a> {
     pub is_mutated: bool,
     /// Whether the object already runs: its quota is paid, and no old problem is waived.
     pub is_running: bool,
+    /// Whether the question is about a change to the nodes, which must be cured on the nodes.
+    pub is_what_if: bool,
     /// Whether the reader may learn of other namespaces' objects. A webhook's caller may not.
     pub may_name_other_namespaces: bool,
 }
@@ -53,7 +55,7 @@ pub enum Subject<'a> {
     },
     /// A pod that a drain evicts.
     Eviction(&'a Pod),
-    Drain(&'a BudgetInDrain),
+    Drain(&'a BlockingBudget),
 }
 
 #[derive(Clone)]

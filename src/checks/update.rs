@@ -25,11 +25,13 @@ pub struct Update<'a> {
     pub starts_rollout: bool,
     pub is_rollback: bool,
     pub autoscaler: Option<&'a Autoscaler>,
+    /// Whether a fix may lower the count. An autoscaler would undo it, and a what-if did not ask.
+    pub may_use_fewer: bool,
 }
 
 impl<'a> Update<'a> {
     pub fn of(
-        Scope { cx, namespace, .. }: &Scope<'a>,
+        Scope { cx, namespace, is_what_if, .. }: &Scope<'a>,
         kind: Kind,
         new: &'a Workload,
         old: Option<&'a Workload>,
@@ -104,6 +106,7 @@ impl<'a> Update<'a> {
             starts_rollout,
             is_rollback,
             autoscaler,
+            may_use_fewer: !is_what_if && autoscaler.is_none(),
         })
     }
 
@@ -127,6 +130,7 @@ impl<'a> Update<'a> {
             starts_rollout: true,
             is_rollback: false,
             autoscaler: None,
+            may_use_fewer: self.may_use_fewer,
         })
     }
 
@@ -155,6 +159,15 @@ impl<'a> Update<'a> {
 
     pub fn count_path(&self) -> Path {
         Path::new(self.set.count_path)
+    }
+
+    /// The last resort, after a cure that lies with the cluster.
+    pub fn or_fewer(&self, replicas: u64) -> Vec<Fix> {
+        if !self.may_use_fewer || !(1..self.replicas()).contains(&replicas) {
+            return Vec::new();
+        }
+        let message = format!("Or use {}.", counted(replicas, "replica"));
+        Fix::one(message, [self.count_path().set(replicas)])
     }
 
     /// `None` unless this is a Deployment that rolls.

@@ -36,7 +36,10 @@ impl Check for WorkloadQuota {
             replicas,
             affordable,
         };
-        for total in needed.iter().filter(|t| t.grows && t.charge.asked > t.charge.hard) {
+        // What runs has to pass the quota again whenever it replaces a pod.
+        let is_charged =
+            |total: &Total| total.grows || (scope.is_running && total.per_pod.is_positive());
+        for total in needed.iter().filter(|t| is_charged(t) && t.charge.asked > t.charge.hard) {
             let excess = (total.charge.asked - total.charge.hard).to_f64();
             let finding = Finding::never(&TOO_SMALL, beyond(total, update.replicas()))
                 .about(total.charge.problem(), excess);
@@ -54,7 +57,8 @@ impl Check for WorkloadQuota {
             } else {
                 needed
             };
-            let waiting = wanted.iter().filter(|total| total.grows && total.charge.is_too_much());
+            let waiting =
+                wanted.iter().filter(|total| is_charged(total) && total.charge.is_too_much());
             found.extend(waiting.map(|total| Finding::waits(&NO_ROOM, beyond(total, expected))));
         }
         Ok(())
@@ -67,6 +71,8 @@ pub struct Total {
     /// Here `used` is what others use, and `asked` all that the workload will.
     pub charge: Charge,
     pub per_replica: Quantity,
+    /// The same without the claims, which outlive their pods.
+    per_pod: Quantity,
     /// What the workload uses now.
     own: Quantity,
     /// Whether the workload has to create anything that this line counts.
@@ -142,7 +148,8 @@ pub fn totals(
         for (resource, hard) in quota.settled_limits() {
             cx.spend(4 * (1 + existing))?;
             let cost = |consumer| cost(quota, resource, consumer);
-            let mut per_replica = cost(Consumer::Pod(&pod.footprint));
+            let per_pod = cost(Consumer::Pod(&pod.footprint));
+            let mut per_replica = per_pod;
             let mut own = usage(cx, &update.own, quota, resource);
             // Pods that stay keep the size that they were given, whatever new ones would get.
             let kept = usage(cx, &update.kept, quota, resource);
@@ -163,7 +170,7 @@ pub fn totals(
             if asked.is_positive() || own.is_positive() {
                 let used = (quota.status.used.amount(resource) - own).max(Quantity::ZERO);
                 let charge = Charge { used, ..quota.charge(resource, asked, hard) };
-                totals.push(Total { charge, per_replica, own, grows });
+                totals.push(Total { charge, per_replica, per_pod, own, grows });
             }
         }
     }
@@ -209,12 +216,10 @@ impl Violation for Beyond<'_> {
     }
 
     fn fixes(&self, _: &Context) -> Vec<Fix> {
-        let (fewer, enough) = (self.affordable, self.total.charge.enough());
-        let instead = (1..self.update.replicas()).contains(&fewer).then(|| {
-            Fix::one(format!("Or use {}.", counted(fewer, "replica")), [self.path().set(fewer)])
-        });
-        let instead = instead
-            .or_else(|| quota::trim(&self.total.charge, self.pod).filter(|_| self.replicas == 1));
-        Fix::cluster_first(format!("Raise the quota to {enough}."), instead.unwrap_or_default())
+        let instead = match self.replicas {
+            1 => quota::trim(&self.total.charge, self.pod).unwrap_or_default(),
+            _ => self.update.or_fewer(self.affordable),
+        };
+        Fix::cluster_first(format!("Raise the quota to {}.", self.total.charge.enough()), instead)
     }
 }

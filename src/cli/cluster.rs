@@ -103,6 +103,11 @@ impl Opened {
     }
 }
 
+/// Without any, as in a snapshot of one namespace, everything would seem fine.
+pub fn expect_nodes(cluster: &Cluster) -> Result<(), &'static str> {
+    if cluster.nodes().all().is_empty() { Err("the cluster has no nodes") } else { Ok(()) }
+}
+
 pub fn observe(observed: &mut Observed, listed: Listed) {
     match listed {
         Listed::Object(object) => observed.observe(object),

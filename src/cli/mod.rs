@@ -1,11 +1,16 @@
 //! The command line.
 
+mod capacity;
 mod check;
 mod cluster;
 mod connection;
 mod logging;
+mod maintenance;
+mod object;
 mod pools;
 mod registered;
+mod release;
+mod selector;
 mod serve;
 mod settings;
 mod snapshot;
@@ -46,6 +51,7 @@ Examples:
   podfit why deploy/web               Why are its pods Pending, or missing?
   podfit check -f deployment.yaml     Would this run on the current cluster?
   podfit check --all                  What would podfit deny there?
+  podfit drain --each                 Can every node be drained?
   podfit snapshot -o cluster.json     Save the cluster, to check without access to it"
 )]
 struct Cli {
@@ -59,6 +65,12 @@ enum Command {
     Serve(serve::ServeArgs),
     /// Judge manifests, or what already runs, as the webhook would
     Check(check::CheckArgs),
+    /// Say what draining or upgrading nodes would do
+    Drain(maintenance::DrainArgs),
+    /// Say what losing a node, a zone or a rack would do
+    Outage(maintenance::OutageArgs),
+    /// Say how many more replicas fit, or how much room each pool has
+    Capacity(capacity::CapacityArgs),
     /// Print the node pools that a cluster shows, as a configuration
     Pools(pools::PoolsArgs),
     /// Say why a pod or workload is stuck, and how to fix it
@@ -94,6 +106,9 @@ pub fn run() -> ExitCode {
     let result = match command {
         Command::Serve(args) => serve::run(args),
         Command::Check(args) => check::run(&args),
+        Command::Drain(args) => maintenance::drain(&args),
+        Command::Outage(args) => maintenance::outage(&args),
+        Command::Capacity(args) => capacity::run(&args),
         Command::Pools(args) => pools::run(&args),
         Command::Why(args) => why::run(&args),
         Command::Snapshot(args) => snapshot::run(&args),

@@ -49,7 +49,18 @@ pub struct Progress(ProgressBar);
 
 impl Progress {
     pub fn start(activity: &'static str) -> Self {
-        let style = ProgressStyle::with_template("{spinner} {msg}: {pos} objects");
+        Self::new(activity, "{spinner} {msg}: {pos} objects")
+    }
+
+    /// With a bar, since the number of `steps` is known.
+    pub fn counting(activity: &'static str, steps: usize) -> Self {
+        let progress = Self::new(activity, "{spinner} {msg} {bar:30} {pos} of {len}");
+        progress.0.set_length(steps as u64);
+        progress
+    }
+
+    fn new(activity: &'static str, template: &str) -> Self {
+        let style = ProgressStyle::with_template(template);
         let style = style.unwrap_or_else(|_| ProgressStyle::default_spinner());
         let spinner = ProgressBar::new_spinner().with_style(style).with_message(activity);
         spinner.enable_steady_tick(Duration::from_millis(100));

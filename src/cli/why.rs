@@ -1,22 +1,11 @@
-use super::Format;
 use super::cluster::Source;
 use super::prelude::*;
+use super::{Format, object};
 use crate::diagnostic::Verdict;
-use crate::model::near_miss::closest;
 use crate::report::{Explained, json, text};
-use crate::simulate::why::{Case, Quote, kinds};
+use crate::simulate::why::{Case, Quote};
 use crate::source::events::Latest;
 use crate::source::live::tenant;
-
-const SHORT_NAMES: [(&str, Kind); 7] = [
-    ("po", Kind::Pod),
-    ("deploy", Kind::Deployment),
-    ("sts", Kind::StatefulSet),
-    ("ds", Kind::DaemonSet),
-    ("rs", Kind::ReplicaSet),
-    ("rc", Kind::ReplicationController),
-    ("cj", Kind::CronJob),
-];
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -31,7 +20,7 @@ pub struct WhyArgs {
     #[arg(value_name = "KIND/NAME", num_args = 1..=2)]
     object: Vec<String>,
     /// The namespace [default: the context's]
-    #[arg(short, long, value_parser = namespace)]
+    #[arg(short, long, value_parser = object::namespace)]
     namespace: Option<Text>,
     /// Look in every namespace
     #[arg(short = 'A', long, conflicts_with_all = ["namespace", "object"])]
@@ -43,50 +32,8 @@ pub struct WhyArgs {
     cluster: ClusterArgs,
 }
 
-fn namespace(text: &str) -> Result<Text, &'static str> {
-    let is_name = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
-    is_name.then(|| text.into()).ok_or("a namespace's name has only letters, digits and -")
-}
-
-/// Takes `deploy/web`, `deployments.apps/web`, `deploy web`, and `web` for any kind.
-fn target(words: &[String]) -> Result<Option<(Option<Kind>, &str)>, String> {
-    let (written, name) = match words {
-        [] => return Ok(None),
-        [one] => match one.split_once('/') {
-            Some(both) => both,
-            None if kind(one).is_ok() => {
-                return Err(format!(
-                    "name one, as in {one}/NAME, or leave it out for all that is stuck"
-                ));
-            }
-            None => return Ok(Some((None, one))),
-        },
-        [written, name] if !written.contains('/') => (&**written, &**name),
-        _ => return Err("name one object, or none for all that is stuck".into()),
-    };
-    match name.is_empty() || name.contains('/') {
-        true => Err(format!("{:?} is not KIND/NAME; give the namespace with -n", words.join(" "))),
-        false => Ok(Some((Some(kind(written)?), name))),
-    }
-}
-
-fn kind(written: &str) -> Result<Kind, String> {
-    let lower = written.to_lowercase();
-    let (word, group) = lower.split_once('.').unwrap_or((&lower, ""));
-    let is_it = |kind: &Kind| {
-        (kind.plural() == word
-            || kind.name().eq_ignore_ascii_case(word)
-            || SHORT_NAMES.contains(&(word, *kind)))
-            && (group.is_empty() || group.trim_start_matches("v1.") == kind.group())
-    };
-    kinds().find(is_it).ok_or_else(|| {
-        let names: Vec<String> = kinds().map(|kind| kind.name().to_lowercase()).collect();
-        format!("{written:?} is not a kind that has pods. Use one of {}", names.join(", "))
-    })
-}
-
 pub fn run(args: &WhyArgs) -> Result<ExitCode, Box<dyn Error>> {
-    let target = target(&args.object)?;
+    let target = object::target(&args.object, "for all that is stuck")?;
     let cluster = args.cluster.open()?;
     let own = args.namespace.clone().unwrap_or_else(|| cluster.default_namespace().into());
     let namespace = Some(own.as_str()).filter(|_| !args.all_namespaces);
@@ -108,7 +55,10 @@ pub fn run(args: &WhyArgs) -> Result<ExitCode, Box<dyn Error>> {
     simulation.prepare(&[]);
 
     let mut cases = match target {
-        Some((kind, name)) => named_cases(&simulation, kind, &own, name)?,
+        Some((kind, name)) => {
+            let keys = object::find(simulation.cluster(), kind, &own, name)?;
+            keys.iter().filter_map(|key| simulation.state_of(key)).collect()
+        }
         None => simulation.stuck(namespace),
     };
     if let Some(namespace) = namespace.filter(|_| cases.is_empty()) {
@@ -166,44 +116,6 @@ fn read_own_namespace(
     };
     Ok(format!(
         "These credentials may not list the nodes and the other namespaces' pods{own}. So podfit asked the cluster's webhook, by dry runs."
-    ))
-}
-
-fn named_cases(
-    simulation: &Simulation,
-    kind: Option<Kind>,
-    namespace: &str,
-    name: &str,
-) -> Result<Vec<Case>, String> {
-    let all = simulation.named(namespace, name);
-    let own = all.iter().filter(|key| kind.is_none_or(|kind| key.kind == kind));
-    let cases: Vec<Case> = own.filter_map(|key| simulation.state_of(key)).collect();
-    if !cases.is_empty() {
-        return Ok(cases);
-    }
-    let (cluster, noun) = (simulation.cluster(), kind.map_or("pod or workload", Kind::name));
-    if let Some(kind) = kind.filter(|kind| cluster.unlisted().contains(*kind)) {
-        return Err(format!("permission is missing: list {} -n {namespace}", kind.plural()));
-    }
-    let similar =
-        || closest(name, cluster.names(kind?, namespace)).map(|it| format!(". Did you mean {it}?"));
-    let elsewhere = || {
-        let holds =
-            |other: &Text| kind.is_some_and(|kind| cluster.holds(&Key::new(kind, other, name)));
-        cluster
-            .namespaces_holding(kind?)
-            .into_iter()
-            .find(holds)
-            .map(|other| format!(". There is one in {other}: add -n {other}"))
-    };
-    let hint = all
-        .first()
-        .map(|other| format!(". There is a {} of that name", other.kind))
-        .or_else(similar)
-        .or_else(elsewhere);
-    Err(format!(
-        "there is no {noun} {name} in the namespace {namespace}{}",
-        hint.unwrap_or_default()
     ))
 }
 

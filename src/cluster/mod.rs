@@ -116,7 +116,7 @@ impl Cluster {
     /// most of a relist, and for heartbeats and most status updates.
     pub fn already_has(&self, Record { key, slim }: &Record) -> bool {
         match slim {
-            Slim::Node(node) => self.nodes.already_has(&key.name, node),
+            Slim::Node(node) => self.nodes.slim(&key.name) == Some(node),
             Slim::Pod(pod) => self.pods.already_has(key, pod, &self.nodes),
             Slim::Volume(volume) => self.volumes.get(&key.name) == Some(volume),
             Slim::Other(entry) => entry.downcast_ref().is_some_and(|workload| {

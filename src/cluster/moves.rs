@@ -1,5 +1,6 @@
 //! What the simulator pretends has happened to a cluster.
 
+use super::Record;
 use super::prelude::*;
 use crate::model::label_keys::UNCHOSEN;
 
@@ -50,20 +51,17 @@ impl Cluster {
                         let owner = shape.owner.as_ref().map_or("", |owner| &owner.name);
                         pod_key(shape, &format!("{owner}-{UNCHOSEN}{}", fastrand::u64(..)))
                     });
-                    let (shape, node_name) =
-                        (Some(Shape::clone(shape)), self.nodes.name(*node).clone());
-                    let pod = SlimPod {
-                        shape,
-                        node_name,
-                        state: *state,
-                        nominated_node: Text::default(),
-                    };
-                    self.pods.apply(&key, pod, &mut self.nodes);
+                    self.apply(Record::of_pod(key, shape, self.nodes.name(*node).clone(), *state));
                 }
                 Move::Claim(_) | Move::Quota(..) => {}
             }
         }
         self.moves.extend(moves.iter().filter(|it| !matches!(it, Move::Quota(..))).cloned());
+    }
+
+    /// The pods stay where they are, and the claims are unbound again.
+    pub fn forget_moves(&mut self) {
+        self.moves = Shared::default();
     }
 
     pub fn bound_claims(&self) -> impl Iterator<Item = &BoundClaim> {

@@ -156,8 +156,8 @@ impl Nodes {
         self.slots[id].node = Some(node);
     }
 
-    pub(super) fn already_has(&self, name: &str, node: &SlimNode) -> bool {
-        self.find(name).is_some_and(|id| self.slots[id].node.as_ref() == Some(node))
+    pub(super) fn slim(&self, name: &str) -> Option<&SlimNode> {
+        self.slots[self.find(name)?].node.as_ref()
     }
 
     pub(super) fn delete(&mut self, name: &Text) {

@@ -113,6 +113,19 @@ impl Pods {
         }
     }
 
+    pub(super) fn slim(&self, key: &Key, nodes: &Nodes) -> Option<SlimPod> {
+        let entry = *self.by_name.get(&key.namespace, &key.name)?;
+        Some(SlimPod {
+            shape: entry.map(|entry| Shape::clone(&self.group(entry.group).shape)),
+            node_name: entry
+                .and_then(|it| it.node)
+                .map(|it| nodes.name(it).clone())
+                .unwrap_or_default(),
+            state: entry.map(|entry| entry.state).unwrap_or_default(),
+            nominated_node: self.nominated.get(key).cloned().unwrap_or_default(),
+        })
+    }
+
     fn nominate(&mut self, key: &Key, node: Text) {
         if !node.is_empty() {
             self.nominated.insert(key.clone(), node);
@@ -272,7 +285,7 @@ impl Pods {
     }
 
     pub fn of_workload(&self, workload: &Key) -> Vec<&Group> {
-        let owner = Owner { kind: workload.kind, name: workload.name.clone() };
+        let owner = Owner::from(workload);
         self.owned_by(&workload.namespace, Some(&owner)).map(|id| self.group(id)).collect()
     }
 

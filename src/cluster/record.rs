@@ -70,6 +70,29 @@ impl Record {
     pub fn unreadable(key: Key) -> Self {
         Self { key, slim: Slim::Unreadable }
     }
+
+    /// A pod like one of the index. With an empty `node_name` it is Pending.
+    pub fn of_pod(key: Key, shape: &Shape, node_name: Text, state: State) -> Self {
+        let (shape, nominated_node) = (Some(shape.clone()), Text::default());
+        Self { key, slim: Slim::Pod(SlimPod { shape, node_name, state, nominated_node }) }
+    }
+}
+
+impl Cluster {
+    /// What would put the object back as it is now.
+    pub fn record(&self, key: &Key) -> Option<Record> {
+        let slim = match key.kind {
+            Kind::Node => Slim::Node(self.nodes.slim(&key.name)?.clone()),
+            Kind::Pod => Slim::Pod(self.pods.slim(key, &self.nodes)?),
+            Kind::PersistentVolume => {
+                Slim::Volume(self.volumes.by_name.get("", &key.name)?.clone())
+            }
+            kind => {
+                Slim::Other(self.objects[kind as usize].get(&key.namespace, &key.name)?.clone())
+            }
+        };
+        Some(Record { key: key.clone(), slim })
+    }
 }
 
 impl From<Object> for Record {

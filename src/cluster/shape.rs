@@ -15,6 +15,12 @@ pub struct Owner {
     pub name: Text,
 }
 
+impl From<&Key> for Owner {
+    fn from(workload: &Key) -> Self {
+        Self { kind: workload.kind, name: workload.name.clone() }
+    }
+}
+
 impl Owner {
     pub fn of(pod: &ObjectMeta) -> Option<Self> {
         let controller = pod.controller()?;
@@ -131,6 +137,12 @@ impl Shape {
         traits.has_controller |= owner.as_ref().is_some_and(|owner| owner.kind != Kind::Pod);
         traits.is_daemon |= owner.as_ref().is_some_and(|owner| owner.kind == Kind::DaemonSet);
         Self { owner, ..shape }
+    }
+
+    /// `None` if the pod is of no workload that podfit knows.
+    pub fn workload(&self) -> Option<Key> {
+        let owner = self.owner.as_ref().filter(|owner| owner.kind.is_workload())?;
+        Some(Key::new(owner.kind, &self.namespace, &owner.name))
     }
 
     pub fn with_claims(&self, claims: impl Iterator<Item = Text>) -> Self {

@@ -2,27 +2,42 @@
 
 use super::prelude::*;
 use crate::kinds::persistent_volume_claim::PersistentVolumeClaim;
-use crate::kinds::resource_quota::{Consumer, ResourceQuota};
+use crate::kinds::resource_quota::{Consumer, ResourceQuota, charges};
 use crate::kinds::service::Service;
 
 impl Cluster {
     /// Gives each quota the parts of its status that it lacks, as the quota controller would.
     pub fn count_missing_quota_usage(&mut self) {
         for namespace in self.namespaces_holding(Kind::ResourceQuota) {
-            for mut quota in self.all::<ResourceQuota>(&namespace).cloned().collect::<Vec<_>>() {
-                if !quota.has_status() {
-                    quota.status.hard = quota.spec.hard.clone();
-                }
-                for name in quota.status.hard.clone().keys() {
-                    if !quota.status.used.contains(name) {
-                        let used = self.usage(&namespace, &quota, name);
-                        quota.status.used.insert(name.clone(), used);
-                    }
-                }
-                let key = Key::new(Kind::ResourceQuota, &namespace, &quota.metadata.name);
-                self.put_quota(&key, quota);
-            }
+            self.count_missing_quota_usage_in(&namespace);
         }
+    }
+
+    pub fn count_missing_quota_usage_in(&mut self, namespace: &str) {
+        for mut quota in self.all::<ResourceQuota>(namespace).cloned().collect::<Vec<_>>() {
+            if !quota.has_status() {
+                quota.status.hard = quota.spec.hard.clone();
+            }
+            for name in quota.status.hard.clone().keys() {
+                if !quota.status.used.contains(name) {
+                    let used = self.usage(namespace, &quota, name);
+                    quota.status.used.insert(name.clone(), used);
+                }
+            }
+            let key = Key::new(Kind::ResourceQuota, namespace, &quota.metadata.name);
+            self.put_quota(&key, quota);
+        }
+    }
+
+    /// Charges `pods` such pods to one quota. A negative number frees what they took.
+    pub fn charge_quota(&mut self, key: &Key, pod: &Shape, pods: i64) {
+        self.edit_quota(key, |quota| {
+            for line in charges(&[quota], Consumer::Pod(&pod.traits.footprint), None) {
+                let change = line.asked.times(pods.unsigned_abs());
+                let used = if pods < 0 { line.used - change } else { line.used + change };
+                quota.status.used.insert(line.resource, used.max(Quantity::ZERO));
+            }
+        });
     }
 
     /// Sets what is used of one line of a quota, as if more objects had been created.

@@ -51,7 +51,8 @@ pub(super) fn figures(
         return Some(Explanation { quota, ..Explanation::default() });
     };
     let (sent, Candidate { pod, update, .. }) = (&prediction.sent, candidate);
-    let is_placed = schedule::is_scheduled(cx, pod) && pod.spec().unknown_rule().is_none();
+    let is_placed =
+        schedule::is_scheduled(cx.config, pod.spec()) && pod.spec().unknown_rule().is_none();
     let placement = is_placed.then(|| placement(cx, candidate, lists_nodes).ok()).flatten();
     let quota = match update {
         None if scope.is_running => Vec::new(),

@@ -8,6 +8,8 @@ mod effects;
 mod exceptions;
 pub mod explain;
 pub mod growth_words;
+mod guard;
+mod headroom;
 mod mutation;
 mod other_mutators;
 mod part;
@@ -21,6 +23,8 @@ use self::conclude::Conclusion;
 pub use self::conclude::WAYS_TO_SKIP;
 pub use self::decision::{Decision, Diagnostic};
 pub use self::exceptions::check_exception;
+pub use self::guard::Edit;
+pub use self::headroom::Headroom;
 use self::part::Part;
 pub use self::request::{Change, Request, Sender};
 use crate::checks::prelude::*;
@@ -46,6 +50,8 @@ pub struct Engine<'a> {
     pub lists_nodes: bool,
     /// Whether the object already runs: its quota is paid, and no old problem is waived.
     pub is_running: bool,
+    /// Whether the question is about a change to the nodes.
+    pub is_what_if: bool,
     /// Whether the reader may learn of other namespaces' objects. A webhook's caller may not.
     pub may_name_other_namespaces: bool,
 }
@@ -62,6 +68,7 @@ impl<'a> Engine<'a> {
             explain: false,
             lists_nodes: true,
             is_running: false,
+            is_what_if: false,
             may_name_other_namespaces: false,
         }
     }
@@ -74,6 +81,7 @@ impl<'a> Engine<'a> {
             {
                 self.decide_custom(request, custom)
             }
+            Change::Edit(edit) => self.guard(edit),
             _ => self.decide_one(request),
         }
     }
@@ -155,6 +163,7 @@ impl<'a> Engine<'a> {
                 quotas,
                 is_mutated: mode != Mode::Audit,
                 is_running: self.is_running,
+                is_what_if: self.is_what_if,
                 may_name_other_namespaces: self.may_name_other_namespaces,
             },
             mode,

@@ -6,7 +6,7 @@ use super::{Change, Decision, predict};
 use crate::checks::prelude::*;
 use crate::cluster::Shape;
 use crate::config::Action;
-use crate::mutate::{Aim, Siblings};
+use crate::mutate::{Aim, Siblings, keeps_defaults};
 use crate::schedule::Exhausted;
 
 /// Some rules compare a pod's entries pair by pair, so a pod with more than this is not judged.
@@ -129,7 +129,7 @@ impl<'a> Part<'a> {
                 }
                 return Ok(parts);
             }
-            Change::Scale { .. } | Change::Autoscaler { .. } => None,
+            Change::Scale { .. } | Change::Autoscaler { .. } | Change::Edit(_) => None,
         };
         Ok(part.into_iter().collect())
     }
@@ -205,6 +205,13 @@ impl<'a> Part<'a> {
             is_admitted: false,
             autoscaler: None,
         })))
+    }
+
+    /// The same pod set with the fewest defaults that its pods may get.
+    pub fn leanest(&self, scope: &Scope) -> Budgeted<Option<Self>> {
+        let Self::Pod(prediction) = self else { return Ok(None) };
+        let update = prediction.update.clone().filter(|_| !keeps_defaults(scope, &prediction.sent));
+        update.map(|update| Self::of_pod_set(scope, update, Aim::Least)).transpose()
     }
 
     /// The forms that this part may take.

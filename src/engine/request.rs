@@ -1,6 +1,7 @@
 //! What the engine is asked about.
 
-use crate::checks::drain::BudgetInDrain;
+use super::Edit;
+use crate::checks::drain::BlockingBudget;
 use crate::checks::prelude::*;
 use crate::kinds::pod::Binding;
 use crate::kinds::service::Service;
@@ -67,5 +68,7 @@ pub enum Change {
     },
     /// A running pod that a drain evicts.
     Eviction(Box<Pod>),
-    Drain(Box<BudgetInDrain>),
+    Drain(Box<BlockingBudget>),
+    /// An admin's change to what the workloads run under.
+    Edit(Box<Edit>),
 }

@@ -232,6 +232,11 @@ pub const MUTATORS: Kinds = enumset::enum_set!(
         | Kind::MutatingAdmissionPolicyBinding
 );
 
+/// The kinds of which an edit can harm the workloads that run.
+pub const GUARDED: Kinds = enumset::enum_set!(
+    Kind::Node | Kind::ResourceQuota | Kind::LimitRange | Kind::PodDisruptionBudget
+);
+
 pub fn group_of(api_version: &str) -> &str {
     api_version.rsplit_once('/').map_or("", |(group, _)| group)
 }

@@ -1,6 +1,6 @@
 use super::prelude::*;
 
-pub const API: Api = Api { is_applied: false, ..Api::cluster_wide("v1", "nodes") };
+pub const API: Api = Api::cluster_wide("v1", "nodes");
 
 #[apply(api_object)]
 pub struct Node {
@@ -36,6 +36,23 @@ const NVIDIA_LABELS: [&str; 4] = [
 ];
 
 impl Node {
+    /// With the taint that the node lifecycle controller adds.
+    pub fn cordon(&mut self) {
+        self.spec.unschedulable = true;
+        self.taint(Taint::cordon());
+    }
+
+    pub fn make_unreachable(&mut self) {
+        self.taint(Taint::unreachable(Effect::NoSchedule));
+        self.taint(Taint::unreachable(Effect::NoExecute));
+    }
+
+    fn taint(&mut self, taint: Taint) {
+        if !self.spec.taints.contains(&taint) {
+            self.spec.taints.push(taint);
+        }
+    }
+
     /// 34, for `v1.34.3-gke.1`.
     pub fn kubelet_minor(&self) -> Option<u16> {
         self.status.node_info.kubelet_version.split('.').nth(1)?.parse().ok()

@@ -60,6 +60,10 @@ impl Taint {
         Self { key: Text::new_static(UNSCHEDULABLE), effect: Effect::NoSchedule, ..Self::default() }
     }
 
+    pub fn unreachable(effect: Effect) -> Self {
+        Self { key: Text::new_static("node.kubernetes.io/unreachable"), effect, ..Self::default() }
+    }
+
     pub fn blocks_scheduling(&self) -> bool {
         matches!(self.effect, Effect::NoSchedule | Effect::NoExecute)
     }

@@ -16,6 +16,7 @@ pub struct Volume {
     pub gce_persistent_disk: Option<Box<DiskSource>>,
     pub iscsi: Option<Box<DiskSource>>,
     pub rbd: Option<Box<DiskSource>>,
+    pub empty_dir: Option<Unread>,
     pub host_path: Option<Unread>,
     /// Or any other driver that is built into Kubernetes: only Pod Security asks, and not which.
     #[serde(

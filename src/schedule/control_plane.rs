@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Budgeted;
 use super::controllers::{Action, Controller, Replica, Replicas, eviction};
 use super::simulator::{Index, PodId, Scheduled, Simulator, Template, TemplateId};
-use crate::cluster::{BoundPod, Move};
+use crate::cluster::BoundPod;
 
 /// A controller with its pods.
 #[derive(Clone)]
@@ -37,7 +37,9 @@ impl Workload {
 pub struct Victim {
     pub pod: BoundPod,
     /// The place among the workloads of the one that makes it again.
-    successor: Option<usize>,
+    pub successor: Option<usize>,
+    /// That of the one whose pod has preempted it.
+    pub preemptor: usize,
 }
 
 pub struct ControlPlane {
@@ -62,14 +64,6 @@ impl ControlPlane {
     /// The pod that has taken a victim's place, if it has found a node.
     pub fn successor_of(&self, victim: &Victim) -> Option<BoundPod> {
         self.workloads[victim.successor?].pods.current.values().find_map(Replica::bound)
-    }
-
-    /// What has become of the victims, as moves.
-    pub fn moves_of_victims(&self) -> impl Iterator<Item = Move> {
-        self.victims.iter().flat_map(|victim| {
-            let successor = self.successor_of(victim).map(|pod| Move::Pod(pod, 1));
-            [Move::Pod(victim.pod.clone(), -1)].into_iter().chain(successor)
-        })
     }
 
     /// Each step returns whether anything has happened.
@@ -123,7 +117,9 @@ impl ControlPlane {
                     pods.current.insert(index, pod.into());
                     pods.unscheduled.remove(&index);
                     pods.starting.insert(index);
-                    victims.into_iter().try_for_each(|pod| self.replace_victim(simulator, pod))?;
+                    victims
+                        .into_iter()
+                        .try_for_each(|pod| self.replace_victim(simulator, pod, at))?;
                     has_bound = true;
                 }
                 None if simulator.pods_differ(template) => {}
@@ -144,7 +140,12 @@ impl ControlPlane {
         has_started
     }
 
-    fn replace_victim(&mut self, simulator: &mut Simulator, pod: BoundPod) -> Budgeted<()> {
+    fn replace_victim(
+        &mut self,
+        simulator: &mut Simulator,
+        pod: BoundPod,
+        preemptor: usize,
+    ) -> Budgeted<()> {
         simulator.refund(Arc::clone(&pod.shape));
         simulator.cx.spend(self.workloads.len())?;
         if pod.state.terminating || self.workloads.iter_mut().any(|it| it.pods.lose(&pod)) {
@@ -154,7 +155,7 @@ impl ControlPlane {
             self.workloads.push(workload);
             self.workloads.len() - 1
         });
-        self.victims.push(Victim { pod, successor });
+        self.victims.push(Victim { pod, successor, preemptor });
         Ok(())
     }
 }
@@ -178,8 +179,7 @@ impl Workload {
             Action::DeleteOutdated(index) => pods.outdated.remove(&index),
             Action::EvictOutdated(index) => {
                 if let Some(pod) = pods.outdated.get(&index).and_then(Replica::bound)
-                    && !eviction::refusing_budgets(simulator.cx, simulator.snapshot(), &pod)?
-                        .is_empty()
+                    && !eviction::is_allowed(simulator.cx, simulator.snapshot(), &pod)?
                 {
                     return Ok(false);
                 }

@@ -34,7 +34,9 @@ use self::contradiction::Contradiction;
 use self::eligibility::Eligible;
 pub use self::existing_pods::{ExistingPods, OwnPods};
 pub use self::pod_info::PodInfo;
+use crate::config::Config;
 use crate::model::Text;
+use crate::model::pod::PodSpec;
 
 /// How a pod gets to a node.
 #[derive(Clone)]
@@ -55,7 +57,7 @@ impl<'a> Route<'a> {
         Ok(
             if pod.pod.metadata.skips_placement()
                 || pod.pod.metadata.is_queued_by_kueue()
-                || (node_name.is_empty() && !is_scheduled(cx, pod))
+                || (node_name.is_empty() && !is_scheduled(cx.config, pod.spec()))
             {
                 Self::NotJudged
             } else if let Some(field) = pod.spec().unknown_rule() {
@@ -80,9 +82,8 @@ impl<'a> Route<'a> {
 }
 
 /// Whether the pod will go to a scheduler whose rules podfit knows, as it is now.
-pub fn is_scheduled(cx: &Context, pod: &PodInfo) -> bool {
-    let spec = pod.spec();
+pub fn is_scheduled(config: &Config, spec: &PodSpec) -> bool {
     spec.node_name.is_empty()
         && spec.scheduling_gates.is_empty()
-        && cx.config.scheduler_names.iter().any(|name| name == spec.scheduler())
+        && config.scheduler_names.iter().any(|name| name == spec.scheduler())
 }

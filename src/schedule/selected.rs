@@ -35,6 +35,12 @@ impl Selected {
             && self.counted.iter().all(|it| it.pending == 0 && it.placed.is_empty())
     }
 
+    /// Their owners, unless they are so many that the index only counts them.
+    pub fn owners<'a>(&self, cx: &Context<'a>) -> impl Iterator<Item = &'a Owner> {
+        let pods = cx.cluster.pods();
+        self.groups.iter().filter_map(|id| pods.group(*id).shape.owner.as_ref())
+    }
+
     /// How many of them that are not among `own` have no node.
     pub fn pending_besides(&self, cx: &Context, own: &OwnPods) -> u64 {
         let group = |id: GroupId| cx.cluster.pods().group(id);

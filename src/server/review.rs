@@ -5,13 +5,14 @@ use serde_json::value::RawValue;
 use super::events::Regarding;
 use super::long_strings::{self, MAX_STRING_BYTES};
 use super::prelude::*;
-use crate::cluster::Owner;
+use crate::cluster::{Key, Owner};
 use crate::config::Config;
-use crate::engine::{Change, Request, Sender};
-use crate::kinds::Stored;
+use crate::engine::{Change, Edit, Request, Sender};
 use crate::kinds::horizontal_pod_autoscaler::{Autoscaler, HorizontalPodAutoscaler};
+use crate::kinds::object::{Json, Object};
 use crate::kinds::scaled_object::ScaledObject;
 use crate::kinds::workload::{Scale, Workload};
+use crate::kinds::{GUARDED, Stored};
 use crate::model::meta::PartialObject;
 use crate::model::wire::or_default;
 use crate::mutate::MAX_ANNOTATION_BYTES;
@@ -185,7 +186,11 @@ impl<'a> Review<'a> {
         Kind::find(&self.kind.group, &self.kind.name).or_else(by_resource)
     }
 
+    /// Empty for a node.
     pub fn namespace(&self) -> Text {
+        if self.kind() == Some(Kind::Node) {
+            return Text::default();
+        }
         #[derive(Deserialize)]
         struct Metadata {
             namespace: Text,
@@ -324,6 +329,13 @@ impl<'a> Review<'a> {
                     .map(|raw| read::<Scale>(raw).map(|s| s.spec.replicas));
                 Some(Change::Scale { kind, name: self.name.clone(), from: from?, to: to? })
             }
+            (_, "CREATE" | "UPDATE" | "DELETE", "") if GUARDED.contains(kind) => {
+                let [old, new] = [self.old_object, self.object]
+                    .map(|raw| raw.map(|raw| Object::read(kind, raw)).transpose());
+                let key = Key::new(kind, &self.namespace(), &self.name);
+                let edit = Edit { key, old: old?, new: new?, released: Default::default() };
+                Some(Change::Edit(edit.into()))
+            }
             _ => None,
         })
     }
@@ -351,6 +363,18 @@ impl<'a> Review<'a> {
 
 fn malformed(error: impl ToString) -> NotAReview {
     NotAReview::Malformed(one_line(&error.to_string(), 256))
+}
+
+impl Json for RawValue {
+    type Error = Unreadable;
+
+    fn text(&self) -> &str {
+        self.get()
+    }
+
+    fn parse<T: DeserializeOwned>(&self) -> Result<T, Unreadable> {
+        read(Some(self))
+    }
 }
 
 fn read_workload(raw: Option<&RawValue>) -> Result<Box<Workload>, Unreadable> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::drain::Displacement;
+use super::displaced::Displacement;
 use super::{Outcome, Simulation, patch, request};
 use crate::checks::prelude::*;
 use crate::cluster::Cluster;
@@ -120,6 +120,10 @@ impl Simulation<'_> {
         if explain(&outcome) {
             outcome.decision = Engine { explain: true, ..engine }.decide(&request);
         }
+        outcome.decision.diagnostics.retain(|it| {
+            it.verdict != Verdict::Fits
+                || !self.old_advice.contains(&(outcome.key.clone(), it.rule.name))
+        });
         if !outcome.is_clean() {
             patch::clamp_paths(&mut outcome.decision, &serde_json::json!(object));
         }

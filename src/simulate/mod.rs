@@ -4,20 +4,25 @@
 //! `kubectl` and the API server: it works out each request, and applies it to a view of the cluster.
 
 mod audit;
-mod drain;
+pub mod capacity;
+mod displaced;
+pub mod maintenance;
 mod nodes;
 mod patch;
 pub mod pools;
+mod rehearsal;
 mod release;
 mod what_if;
 pub mod why;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use self::drain::Displaced;
+use self::displaced::Displaced;
 pub use self::nodes::{NodeAction, NodeChange};
+use self::rehearsal::NamedPods;
+pub use self::rehearsal::Short;
 pub use self::release::{Manifest, Role, Turns, role};
-pub use self::what_if::{Shift, Short, WhatIf};
+pub use self::what_if::{MAX_ADDED_NODES, Shift, WhatIf};
 use crate::checks::prelude::*;
 use crate::cluster::Cluster;
 use crate::config::Config;
@@ -35,6 +40,8 @@ pub struct Question {
     /// Whether to tell what is stuck now.
     pub why: bool,
     pub node_changes: Vec<NodeChange>,
+    /// Whether any node may be drained or lost.
+    pub moves_pods: bool,
 }
 
 /// The cluster as it was read.
@@ -45,6 +52,7 @@ pub struct Observed {
     /// The objects that the question needs more of than the index keeps.
     whole: BTreeMap<Key, Object>,
     selected_nodes: BTreeMap<Text, Node>,
+    named_pods: NamedPods,
 }
 
 pub struct Simulation<'a> {
@@ -59,6 +67,8 @@ pub struct Simulation<'a> {
     displaced: BTreeMap<Key, Displaced>,
     /// The pods that went with their node or its label, and that nothing replaces.
     gone: BTreeSet<Key>,
+    /// The advice that each object had before the nodes were changed, by the name of its rule.
+    old_advice: BTreeSet<(Key, &'static str)>,
 }
 
 pub struct Outcome {
@@ -99,9 +109,17 @@ impl Observed {
         let key = key_of(&object);
         object.metadata_mut().namespace = key.namespace.clone();
         if let Body::Node(node) = &object.body
-            && self.question.node_changes.iter().any(|it| it.nodes.matches(&node.metadata.labels))
+            && (self.question.moves_pods
+                || self
+                    .question
+                    .node_changes
+                    .iter()
+                    .any(|it| it.nodes.matches(&node.metadata.labels)))
         {
             self.selected_nodes.insert(key.name.clone(), Node::clone(node));
+        }
+        if self.question.moves_pods || !self.question.node_changes.is_empty() {
+            self.named_pods.observe(&key, &object.body);
         }
         if self.question.release.contains(&key)
             || (self.question.audit && audit::may_need_verdict(&self.cluster, &object))
@@ -125,6 +143,7 @@ impl<'a> Simulation<'a> {
             removed: BTreeSet::new(),
             displaced: BTreeMap::new(),
             gone: BTreeSet::new(),
+            old_advice: BTreeSet::new(),
         }
     }
 
@@ -132,7 +151,14 @@ impl<'a> Simulation<'a> {
     fn fork(&self) -> Self {
         let (removed, displaced, gone) =
             (self.removed.clone(), self.displaced.clone(), self.gone.clone());
-        Self { view: self.view.clone(), removed, displaced, gone, ..*self }
+        Self {
+            view: self.view.clone(),
+            removed,
+            displaced,
+            gone,
+            old_advice: BTreeSet::new(),
+            ..*self
+        }
     }
 
     pub fn cluster(&self) -> &Cluster {
@@ -152,6 +178,7 @@ impl<'a> Simulation<'a> {
     fn engine(&self) -> Engine<'_> {
         Engine {
             lists_nodes: self.lists_nodes,
+            is_what_if: !self.observed.question.node_changes.is_empty(),
             may_name_other_namespaces: true,
             ..Engine::new(&self.view, self.config)
         }

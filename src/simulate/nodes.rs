@@ -22,7 +22,8 @@ pub struct NodeChange {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum NodeAction {
     Remove,
-    Copy(usize),
+    /// With `None`, the fewest that are enough.
+    Copy(Option<usize>),
     Taint(Taint),
     /// With [`Effect::Any`], every taint of that key.
     Untaint(Text, Effect),
@@ -74,7 +75,8 @@ impl Observed {
 impl Simulation<'_> {
     /// Returns the nodes of each change. Those of a [`NodeAction::Copy`] are the new ones.
     /// The nodes to remove are only cordoned, since they have yet to be drained.
-    pub(super) fn change_nodes(&mut self) -> Vec<(NodeAction, Vec<Text>)> {
+    /// `enough` stands for the count that was left open.
+    pub(super) fn change_nodes(&mut self, enough: usize) -> Vec<(NodeAction, Vec<Text>)> {
         let observed = self.observed;
         let changes = &observed.question.node_changes;
         let mut edited = observed.selected_nodes.clone();
@@ -99,7 +101,12 @@ impl Simulation<'_> {
                 names.retain(|name| !self.removed.contains(name));
             }
             let models = std::mem::take(names);
-            for model in models.iter().filter_map(|name| edited.get(name)).cycle().take(count) {
+            for model in models
+                .iter()
+                .filter_map(|name| edited.get(name))
+                .cycle()
+                .take(count.unwrap_or(enough))
+            {
                 let name = self.add_copy(model);
                 origins.insert(name.clone(), model.metadata.name.clone());
                 names.push(name);
@@ -108,7 +115,7 @@ impl Simulation<'_> {
         for (name, node) in edited {
             if self.removed.contains(&name) {
                 let mut cordoned = observed.selected_nodes.get(&name).cloned().unwrap_or(node);
-                cordoned.spec.unschedulable = true;
+                cordoned.cordon();
                 self.store_node(cordoned);
             } else if observed.selected_nodes.get(&name) != Some(&node) {
                 self.store_node(node);
@@ -119,23 +126,11 @@ impl Simulation<'_> {
         steps
     }
 
-    /// A new node is healthy, whatever state its model is in.
     fn add_copy(&mut self, model: &Node) -> Text {
-        let old = &model.metadata.name;
-        let mut names = (1..).map(|number| format_smolstr!("{old}-copy-{number}"));
-        let name = names.find(|name| self.view.nodes().find(name).is_none()).unwrap_or_default();
-        let (mut node, cx) = (model.clone(), self.context());
-        let labels = model.metadata.labels.iter().map(|(key, value)| {
-            // CSI drivers for local disks label a node with its own name.
-            let is_own = key == label_keys::HOSTNAME || (value == old && key.ends_with("node"));
-            (key.clone(), if is_own { name.clone() } else { value.clone() })
-        });
-        node.metadata =
-            ObjectMeta { name: name.clone(), labels: labels.collect(), ..ObjectMeta::default() };
-        node.spec.unschedulable = false;
-        node.spec.taints.retain(|taint| !taint_passes(&cx, taint));
-        self.store_node(node);
-        self.view.copy_object(&Key::new(Kind::CSINode, "", old), &name);
+        let copy = copy_of(&self.context(), model);
+        let name = copy.metadata.name.clone();
+        self.store_node(copy);
+        self.view.copy_object(&Key::new(Kind::CSINode, "", &model.metadata.name), &name);
         name
     }
 
@@ -213,6 +208,23 @@ impl Simulation<'_> {
         pod.spec.node_name = node.clone();
         self.view.apply(Object { kind: Kind::Pod, body: Body::Pod(pod) }.into());
     }
+}
+
+/// A new node is healthy, whatever state its model is in.
+pub(super) fn copy_of(cx: &Context, model: &Node) -> Node {
+    let old = &model.metadata.name;
+    let mut names = (1..).map(|number| format_smolstr!("{old}-copy-{number}"));
+    let name = names.find(|name| cx.cluster.nodes().find(name).is_none()).unwrap_or_default();
+    let labels = model.metadata.labels.iter().map(|(key, value)| {
+        // CSI drivers for local disks label a node with its own name.
+        let is_own = key == label_keys::HOSTNAME || (value == old && key.ends_with("node"));
+        (key.clone(), if is_own { name.clone() } else { value.clone() })
+    });
+    let (labels, mut node) = (labels.collect(), model.clone());
+    node.metadata = ObjectMeta { name, labels, ..ObjectMeta::default() };
+    node.spec.unschedulable = false;
+    node.spec.taints.retain(|taint| !taint_passes(cx, taint));
+    node
 }
 
 fn daemon_pod(set: &Workload) -> Pod {

@@ -6,11 +6,12 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use super::{Outcome, Simulation, key_of, patch, request};
 use crate::checks::prelude::*;
 use crate::cluster::Cluster;
-use crate::engine::{Change, Decision, Engine};
+use crate::engine::{Change, Decision, Edit, Engine};
+use crate::kinds::node::Node;
 use crate::kinds::object::Object;
 use crate::kinds::resource_quota::QuotaStatus;
 use crate::kinds::workload::Strategy;
-use crate::kinds::{Api, Body, Stored};
+use crate::kinds::{Api, Body, GUARDED, Stored};
 use crate::model::footprint::Footprint;
 
 /// An object of a release, and its JSON as written.
@@ -54,7 +55,9 @@ impl<'a> Turns<'a> {
         let mut left: Vec<_> = release
             .iter()
             .enumerate()
-            .filter(|(_, it)| role(it.object.kind) == Role::Judged)
+            .filter(|(_, it)| {
+                role(it.object.kind) == Role::Judged || GUARDED.contains(it.object.kind)
+            })
             .collect();
         // A workload gets only the room that more important ones leave, since they would preempt it.
         let priority = |it: &Object| {
@@ -107,7 +110,12 @@ impl Simulation<'_> {
     /// Call it once the whole cluster has been observed, also for an empty release.
     pub fn prepare(&mut self, release: &[Manifest]) {
         let objects = || release.iter().map(|manifest| &manifest.object);
-        for object in objects().filter(|object| role(object.kind) == Role::Applied) {
+        // A node is made by its kubelet, so a manifest can only edit one.
+        let is_applied = |object: &&Object| {
+            role(object.kind) == Role::Applied
+                && (object.kind != Kind::Node || self.observed.cluster.holds(&key_of(object)))
+        };
+        for object in objects().filter(is_applied).collect::<Vec<_>>() {
             let stored = self.as_stored(object);
             self.view.apply(stored.into());
         }
@@ -157,7 +165,9 @@ impl Simulation<'_> {
             let target = autoscaler(&object.body).and_then(|it| {
                 Some(Key::new(Kind::of_owner(&it.target)?, &key.namespace, &it.target.name))
             });
-            let outcome = if target.is_some_and(|target| turns.last.contains_key(&target)) {
+            let outcome = if GUARDED.contains(key.kind) {
+                self.judge_edit(key, object, turns)
+            } else if target.is_some_and(|target| turns.last.contains_key(&target)) {
                 // Its target, as the release has it, gets the advice.
                 Some(Outcome::new(key.clone(), self.whole(&key).is_some(), Decision::default()))
             } else {
@@ -174,6 +184,17 @@ impl Simulation<'_> {
             }));
         }
         turns.judged.pop_first()
+    }
+
+    /// Beside other manifests, an edit that harms nothing is only applied.
+    fn judge_edit(&self, key: Key, manifest: &Object, turns: &Turns) -> Option<Outcome> {
+        let (old, released) = (self.whole(&key).cloned(), self.observed.question.release.clone());
+        let is_update = old.is_some();
+        let edit = Edit { key: key.clone(), old, new: Some(self.as_stored(manifest)), released };
+        let decision = self.engine().decide(&request(&key, Change::Edit(edit.into())));
+        let is_alone = || turns.last.keys().all(|key| role(key.kind) != Role::Judged);
+        (!decision.diagnostics.is_empty() || is_alone())
+            .then(|| Outcome::new(key, is_update, decision))
     }
 
     fn would_wait(&self, key: &Key, manifest: &Object) -> bool {
@@ -327,14 +348,15 @@ impl Simulation<'_> {
     }
 
     /// A manifest with what the API server adds, and what `apply` keeps of the object there now.
-    fn as_stored(&self, manifest: &Object) -> Object {
+    pub(super) fn as_stored(&self, manifest: &Object) -> Object {
         let mut object = manifest.clone();
         let old = self.whole(&key_of(manifest));
-        if let Some(old) = old {
+        if let Some(old) = old.filter(|old| old.kind != Kind::Node) {
             keep_metadata(object.metadata_mut(), old.metadata());
         }
         match (&mut object.body, old.map(|old| &old.body)) {
             (Body::Workload(new), Some(Body::Workload(old))) => keep_controls(new, old),
+            (Body::Node(new), Some(Body::Node(old))) => keep_node(new, old),
             (Body::ResourceQuota(new), Some(Body::ResourceQuota(old))) => keep_usage(new, old),
             (Body::ResourceQuota(new), _) => new.status = QuotaStatus::default(),
             (Body::PersistentVolumeClaim(new), Some(Body::PersistentVolumeClaim(old))) => {
@@ -415,6 +437,20 @@ fn keep_controls(new: &mut Workload, old: &Workload) {
     if annotations.restarted_at.is_empty() {
         annotations.restarted_at = restarted_at.clone();
     }
+}
+
+/// A manifest with the host name is the whole node, as exported. Any other only adds to it.
+fn keep_node(new: &mut Node, old: &Node) {
+    if !new.metadata.labels.contains(HOSTNAME) {
+        new.metadata.labels.fill_from(&old.metadata.labels);
+        if new.spec.taints.is_empty() {
+            new.spec.taints = old.spec.taints.clone();
+        }
+    }
+    let labels = std::mem::take(&mut new.metadata.labels);
+    new.metadata = ObjectMeta { labels, ..old.metadata.clone() };
+    new.spec.unschedulable |= old.spec.unschedulable;
+    new.status = old.status.clone();
 }
 
 /// With other scopes the quota counts other pods, and its usage has to be counted again.

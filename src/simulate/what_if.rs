@@ -4,13 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
 
-use super::drain::Displacement;
-use super::{Manifest, NodeAction, Outcome, Simulation, audit};
+use super::displaced::Displacement;
+use super::{Manifest, NodeAction, Observed, Outcome, Short, Simulation, audit};
 use crate::checks::prelude::*;
 use crate::cluster::Cluster;
 use crate::kinds::Body;
-use crate::schedule::controllers::Controller;
 use crate::schedule::filters::volumes::Volumes;
+
+/// As many as Kubernetes supports.
+pub const MAX_ADDED_NODES: usize = 5000;
 
 #[derive(Default)]
 pub struct WhatIf {
@@ -36,13 +38,6 @@ pub struct Moved {
     pub stranded: usize,
 }
 
-/// A workload that would be left with fewer pods than it has and wants.
-pub struct Short {
-    pub key: Key,
-    pub wanted: u64,
-    pub running: u64,
-}
-
 pub struct Shift {
     pub key: Key,
     pub before: Verdict,
@@ -62,21 +57,23 @@ impl Simulation<'_> {
         if self.observed.question.node_changes.is_empty() {
             return WhatIf::default();
         }
-        let (today, before) = (self.view.clone(), self.verdicts(release, namespace, judged));
-        let mut what_if = WhatIf { steps: self.change_nodes(), ..WhatIf::default() };
-        self.displace_pods();
-        self.drain_and_remove(&mut what_if);
-        let hit = self.hit_workloads(&what_if);
-        what_if.short = hit.iter().filter_map(|key| self.shortage(key, &today)).collect();
-        self.reschedule(|why, _| {
-            (why == Displacement::Restarted).then_some(Controller::ReplicaSet(1))
+        let (today, mut advice) = (self.view.clone(), BTreeSet::new());
+        let before = self.verdicts(release, namespace, |Outcome { key, decision, .. }| {
+            judged();
+            let own = decision.diagnostics.iter().filter(|it| it.verdict == Verdict::Fits);
+            advice.extend(own.map(|it| (key.clone(), it.rule.name)));
         });
+        self.old_advice = advice;
+        let enough =
+            self.fewest_nodes(|trial| trial.verdicts(release, namespace, |_| judged()), release);
+        let mut what_if = self.play(enough);
+        let hit = self.hit_workloads(&what_if);
 
         let moved = || self.displaced.values().filter(|it| it.why != Displacement::Pending);
         what_if.moved =
             Moved { pods: moved().count(), stranded: moved().filter(|it| it.is_stranded).count() };
         what_if.stranded_claims = self.stranded_claims(&today, namespace);
-        let mut after = self.verdicts(release, namespace, judged);
+        let mut after = self.verdicts(release, namespace, |_| judged());
         // A workload's pod has a verdict of its own only while it has no node.
         for (key, _) in
             self.displaced.iter().filter(|(key, it)| !it.is_stranded && before.contains_key(key))
@@ -99,26 +96,40 @@ impl Simulation<'_> {
         what_if
     }
 
-    fn drain_and_remove(&mut self, what_if: &mut WhatIf) {
-        let drain = self.reschedule(|why, pod| match why {
-            // The Eviction API asks no budget about a pod that has not started.
-            Displacement::Drained if pod.status.phase != "Pending" => Some(Controller::Eviction),
-            Displacement::Restarted => None,
-            _ => Some(Controller::ReplicaSet(1)),
-        });
-        what_if.budgets =
-            drain.budgets.into_iter().map(|(key, it)| self.judge_budget(key, it)).collect();
-        what_if.preempted = drain.preempted;
+    fn play(&mut self, enough: usize) -> WhatIf {
+        let mut what_if = WhatIf { steps: self.change_nodes(enough), ..WhatIf::default() };
+        self.displace_pods();
+        self.move_pods(&mut what_if);
+        what_if
+    }
 
-        // What a budget has kept goes with its node, and a spread may now let a stranded pod through.
-        let removed = self.removed.clone();
-        removed.iter().for_each(|name| self.view.delete(&Key::new(Kind::Node, "", name)));
-        let is_left =
-            |Pod { spec, .. }: &Pod| spec.node_name.is_empty() || removed.contains(&spec.node_name);
-        let rest = self.reschedule(|_, pod| is_left(pod).then_some(Controller::ReplicaSet(1)));
-        rest.preempted
-            .into_iter()
-            .for_each(|(key, pods)| *what_if.preempted.entry(key).or_default() += pods);
+    /// For `--add-nodes SELECTOR auto`: the fewest copies that cure as much as any number would.
+    fn fewest_nodes(
+        &self,
+        verdicts: impl Fn(&Self) -> BTreeMap<Key, Verdict>,
+        release: &[Manifest],
+    ) -> usize {
+        let Observed { question, selected_nodes, named_pods, .. } = self.observed;
+        if question.node_changes.iter().all(|change| change.action != NodeAction::Copy(None)) {
+            return 0;
+        }
+        let troubles = |copies: usize| {
+            let mut trial = self.fork();
+            let what_if = trial.play(copies);
+            let stranded = trial.displaced.values().filter(|it| it.is_stranded).count();
+            let stuck = verdicts(&trial).into_values().filter(|it| *it != Verdict::Fits).count();
+            stranded + stuck + what_if.budgets.len() + what_if.preempted.len()
+        };
+        // No pod needs more than a node to itself, but a rollout needs one to spare.
+        let nodes = selected_nodes.keys().map(Text::as_str).chain([""]);
+        let moving: usize = nodes.map(|node| named_pods.on(node).len()).sum();
+        let new = release.iter().map(|Manifest { object, .. }| match &object.body {
+            Body::Workload(workload) => workload.replicas(object.kind) as usize + 1,
+            body => usize::from(matches!(body, Body::Pod(_))),
+        });
+        let most = (1 + moving + new.sum::<usize>()).min(MAX_ADDED_NODES);
+        let least_trouble = troubles(most);
+        Vec::from_iter(0..most).partition_point(|copies| troubles(*copies) > least_trouble)
     }
 
     /// The workloads, and the pods of none, that have had a pod taken away or been given one.
@@ -131,37 +142,16 @@ impl Simulation<'_> {
         workloads.chain(what_if.preempted.keys().cloned()).collect()
     }
 
-    fn shortage(&self, key: &Key, today: &Cluster) -> Option<Short> {
-        let owner = Owner { kind: key.kind, name: key.name.clone() };
-        let [had, running] = [today, &self.view].map(|cluster| {
-            let pods = cluster.pods();
-            if key.kind == Kind::Pod {
-                return pods
-                    .locate(&key.namespace, &key.name)
-                    .is_some_and(|it| it.1.is_some())
-                    .into();
-            }
-            let placed =
-                pods.owned_by(&key.namespace, Some(&owner)).flat_map(|id| &pods.group(id).placed);
-            placed.map(|it| u64::from(it.staying())).sum()
-        });
-        let wanted = today
-            .replicas(&key.namespace, &owner)
-            .filter(|_| key.kind != Kind::DaemonSet)
-            .unwrap_or(had);
-        (running < wanted.min(had)).then(|| Short { key: key.clone(), wanted, running })
-    }
-
     fn verdicts(
         &self,
         release: &[Manifest],
         namespace: Option<&str>,
-        judged: &dyn Fn(),
+        mut judged: impl FnMut(&Outcome),
     ) -> BTreeMap<Key, Verdict> {
         let mut trial = self.fork();
-        let verdict = |Outcome { key, decision, .. }| {
-            judged();
-            (key, decision.verdict)
+        let mut verdict = |outcome: Outcome| {
+            judged(&outcome);
+            (outcome.key, outcome.decision.verdict)
         };
         let mut all: BTreeMap<_, _> = trial.release(release).map(|it| verdict(it.1)).collect();
         all.extend(trial.audit(namespace, |_| false).map(verdict));
@@ -169,7 +159,7 @@ impl Simulation<'_> {
     }
 
     fn runs_undisturbed(&self, key: &Key, today: &Cluster) -> bool {
-        let owner = Owner { kind: key.kind, name: key.name.clone() };
+        let owner = Owner::from(key);
         let mut groups = today.pods().owned_by(&key.namespace, Some(&owner));
         // A DaemonSet's pods go with their nodes and labels.
         key.kind != Kind::DaemonSet

@@ -28,4 +28,32 @@ webhooks:
           has(owner.controller) && owner.controller &&
           (request.kind.kind == 'ReplicaSet' && owner.kind == 'Deployment' && owner.apiVersion.startsWith('apps/') ||
           request.kind.kind == 'Job' && owner.kind == 'CronJob' && owner.apiVersion.startsWith('batch/'))))
+  # It only warns, so it must never be what stops an admin, whatever webhook.failurePolicy says.
+  - name: guard.podfit.io
+    {{- include "podfit.webhook.call" (list . "validate") | nindent 4 }}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], scope: Cluster, operations: [UPDATE], resources: [nodes]}
+      - {apiGroups: [""], apiVersions: [v1], scope: Namespaced, operations: [CREATE, UPDATE], resources: [resourcequotas]}
+      - {apiGroups: [""], apiVersions: [v1], scope: Namespaced, operations: [CREATE, UPDATE, DELETE], resources: [limitranges]}
+      - {apiGroups: [policy], apiVersions: [v1], scope: Namespaced, operations: [CREATE, UPDATE], resources: [poddisruptionbudgets]}
+    {{- $open := deepCopy .Values }}
+    {{- $_ := set $open.webhook "failurePolicy" "Ignore" }}
+    {{- include "podfit.webhook.scope" (dict "Values" $open "Release" .Release) | nindent 4 }}
+      # Kubelets, Kubernetes' own controllers and autoscalers write often, and read no warning.
+      - name: not-written-by-the-cluster
+        expression: >-
+          !(request.userInfo.username.startsWith('system:node:') ||
+          (request.kind.kind == 'Node' || request.operation == 'DELETE') &&
+          request.userInfo.username.startsWith('system:serviceaccount:kube-system:') ||
+          request.userInfo.username.matches('^(system|eks):.*(controller-manager|node-manager|autoscaler|karpenter)'))
+      # Cordons and conditions pass by themselves.
+      - name: changes-labels-or-lasting-taints
+        expression: >-
+          request.kind.kind != 'Node' ||
+          (has(object.metadata.labels) ? object.metadata.labels : {}) !=
+          (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) ||
+          (has(object.spec.taints) ? object.spec.taints : []).filter(taint,
+          !taint.key.startsWith('node.kubernetes.io/') && !taint.key.startsWith('node.cloudprovider.kubernetes.io/')) !=
+          (has(oldObject.spec.taints) ? oldObject.spec.taints : []).filter(taint,
+          !taint.key.startsWith('node.kubernetes.io/') && !taint.key.startsWith('node.cloudprovider.kubernetes.io/'))
   {{- include "podfit.webhook.test" (list . "validate") | nindent 2 }}

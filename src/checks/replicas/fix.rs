@@ -37,7 +37,13 @@ pub fn find(cx: &Context, &TooMany { candidate, update, ref bound, .. }: &TooMan
     let fitting = fitting(cx, candidate, update).unwrap_or(bound.pods).max(1);
     let (replicas, scale_down) =
         (counted(fitting, "replica"), || [update.count_path().set(fitting)]);
-    let fewer = |or: &str| Fix::one(format!("Use {replicas}{or}."), scale_down());
+    // The other way out, as it follows "or" and as a sentence of its own, with its edits.
+    let fewer = |other: Option<(&str, &str, Vec<Edit>)>| match (update.may_use_fewer, other) {
+        (true, Some((or, ..))) => Fix::one(format!("Use {replicas}, or {or}."), scale_down()),
+        (true, None) => Fix::one(format!("Use {replicas}."), scale_down()),
+        (false, Some((_, sentence, edits))) => Fix::one(sentence, edits),
+        (false, None) => Fix::one("Add nodes where the rule allows more pods.", []),
+    };
     match &bound.limit {
         Limit::Spread(spread, cause) => {
             // Sets one field of this constraint, or of all, if that lets every replica run.
@@ -82,28 +88,24 @@ pub fn find(cx: &Context, &TooMany { candidate, update, ref bound, .. }: &TooMan
                 set("nodeAffinityPolicy", json!(honor), false, &|s| s.node_affinity_policy = honor)
             })
             .or_else(|| taints(true))
-            .unwrap_or_else(|| match works(&soften) {
-                true => fewer(&format!(
-                    ", or {}",
-                    edits::soften_spreads(pod, |other| other == *spread).0
-                )),
-                false => fewer(""),
+            .unwrap_or_else(|| {
+                let (words, edits) = edits::soften_spreads(pod, |other| other == *spread);
+                fewer(works(&soften).then_some((&words, &format!("Use {words}."), edits)))
             })
         }
         Limit::OnePerDomain(key) if works(&|pod| spread_instead(pod, key)) => {
-            fewer(", or topologySpreadConstraints")
+            fewer(Some(("topologySpreadConstraints", "Use topologySpreadConstraints.", Vec::new())))
         }
         Limit::OnePerDomain(key)
             if works(&|pod| {
                 pod.affinity.pod_anti_affinity.required.retain(|t| t.topology_key != **key)
             }) =>
         {
-            fewer(", or make the rule preferred")
+            let edits = edits::prefer_anti_affinity(pod, |term| term.topology_key == **key);
+            fewer(Some(("make the rule preferred", "Make the rule preferred.", edits)))
         }
-        Limit::OnePerDomain(_) | Limit::AntiAffinity(_) => fewer(""),
-        Limit::HostPort | Limit::Size => {
-            Fix::cluster_first("Add nodes.", Fix::one(format!("Or use {replicas}."), scale_down()))
-        }
+        Limit::OnePerDomain(_) | Limit::AntiAffinity(_) => fewer(None),
+        Limit::HostPort | Limit::Size => Fix::cluster_first("Add nodes.", update.or_fewer(fitting)),
     }
 }
 

@@ -18,7 +18,7 @@ use super::rollout::HANGS;
 use super::volume_words::VOLUME_KINDS;
 use crate::schedule::forecast::Stall;
 
-const NEW_NODE: Rule =
+pub const NEW_NODE: Rule =
     Setting::Placement.rule("waits-for-node", "Only a node that a pool can add suits the pod");
 const NOT_NOW: Rule = Setting::Placement.rule(
     "not-schedulable-now",
@@ -132,7 +132,6 @@ fn stalled<'a>(
                 replicas::Refused { update: candidate.update?, charge },
             ));
         }
-        Stall::Budgets(_) => return None,
     };
     if let Route::Assigned(node) = candidate.route {
         let (scheduled, reason) = (outcome.scheduled, rejections.reasons().next()?);

@@ -1,10 +1,8 @@
 mod nodes;
-mod release;
-mod selector;
 
 use self::nodes::NodeArgs;
-use self::release::Release;
 use super::prelude::*;
+use super::release::Release;
 use crate::diagnostic::Verdict;
 use crate::engine::Diagnostic;
 use crate::report::{Entry, Report, github, json, sarif, text};
@@ -110,6 +108,7 @@ pub fn run(args: &CheckArgs) -> Result<ExitCode, Box<dyn Error>> {
         audit: args.all || paths.is_empty(),
         why: args.all && node_changes.is_empty(),
         node_changes: node_changes.clone(),
+        moves_pods: false,
     };
     let namespaces = namespaces_to_list(args, &question);
     let mut observed = Observed::new(question);
@@ -199,7 +198,11 @@ fn judge_and_print(
 
 /// `None` for all. Asking for less is quicker, and needs fewer permissions.
 fn namespaces_to_list(args: &CheckArgs, question: &Question) -> Option<Vec<Text>> {
-    if !question.node_changes.is_empty() || (question.audit && args.namespace.is_none()) {
+    let edits_a_node = question.release.iter().any(|key| key.kind == Kind::Node);
+    if edits_a_node
+        || !question.node_changes.is_empty()
+        || (question.audit && args.namespace.is_none())
+    {
         return None;
     }
     let named = question.release.iter().map(|key| key.namespace.clone());

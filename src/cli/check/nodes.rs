@@ -1,13 +1,10 @@
 //! The flags that change the nodes, in the syntax of `kubectl taint` and `kubectl label`.
 
-use super::selector;
 use crate::cli::prelude::*;
+use crate::cli::selector;
 use crate::model::taint::{Effect, Taint, Toleration};
 use crate::model::{validation, wire};
-use crate::simulate::{NodeAction, NodeChange};
-
-/// As many as Kubernetes supports.
-const MAX_ADDED: usize = 5000;
+use crate::simulate::{MAX_ADDED_NODES, NodeAction, NodeChange};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "What if (these combine and repeat; without -f they imply --all)")]
@@ -15,7 +12,7 @@ pub struct NodeArgs {
     /// Drain and remove the nodes that match this label selector
     #[arg(long, value_name = "SELECTOR", group = "subject")]
     without_nodes: Vec<String>,
-    /// Add copies of the matching nodes, with their DaemonSet pods
+    /// Add copies of the matching nodes, with their DaemonSet pods. COUNT may be auto: the fewest that are enough
     #[arg(long, num_args = 2, value_names = ["SELECTOR", "COUNT"], group = "subject")]
     add_nodes: Vec<String>,
     /// Give the matching nodes a taint (KEY[=VALUE]:EFFECT), or take one away (KEY[:EFFECT]-)
@@ -46,13 +43,19 @@ impl NodeArgs {
                 changes.push(NodeChange { nodes, action: action(last).map_err(named)? });
             }
         }
-        Ok(changes)
+        match changes.iter().filter(|change| change.action == NodeAction::Copy(None)).count() {
+            0 | 1 => Ok(changes),
+            _ => Err("--add-nodes: only one count can be auto".into()),
+        }
     }
 }
 
 fn copies(text: &str) -> Result<NodeAction, String> {
-    let count = text.parse().ok().filter(|count| (1..=MAX_ADDED).contains(count));
-    count.map(NodeAction::Copy).ok_or(format!("{text:?} is not a count from 1 to {MAX_ADDED}"))
+    match text.parse() {
+        _ if text == "auto" => Ok(NodeAction::Copy(None)),
+        Ok(count @ 1..=MAX_ADDED_NODES) => Ok(NodeAction::Copy(Some(count))),
+        _ => Err(format!("{text:?} is not a count from 1 to {MAX_ADDED_NODES}, or auto")),
+    }
 }
 
 fn taint(text: &str) -> Result<NodeAction, String> {

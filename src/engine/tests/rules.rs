@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::checks;
 use crate::engine::decision::{AUDIT, NOT_CHECKED, NOT_JUDGED};
+use crate::engine::guard::{NOT_DRAINED, NOT_REPLACED};
 use crate::engine::waivers::WAIVERS;
 
 #[test]
@@ -12,7 +13,7 @@ fn the_manual_lists_every_rule_and_every_waiver() {
         .iter()
         .flat_map(|check| check.rules)
         .copied()
-        .chain([&NOT_CHECKED, &NOT_JUDGED, &AUDIT])
+        .chain([&NOT_CHECKED, &NOT_JUDGED, &AUDIT, &NOT_REPLACED, &NOT_DRAINED])
         .collect();
     rules.sort_by_key(|rule| (rule.setting.name(), rule.name));
     rules.dedup();

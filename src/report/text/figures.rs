@@ -78,7 +78,7 @@ fn spread(spread: &SpreadFigures) -> Vec<Line> {
     lines
 }
 
-fn quota(charges: &[Charge]) -> Vec<Line> {
+pub fn quota(charges: &[Charge]) -> Vec<Line> {
     let mut rows = Vec::new();
     for charge in charges {
         let Charge { quota, resource, used, asked, hard, .. } = charge;

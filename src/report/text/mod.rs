@@ -1,9 +1,11 @@
 //! `-o text`: a paragraph for each object, and a line of totals.
 
+pub mod capacity;
 mod chart;
 mod diff;
 mod figures;
 mod line;
+pub mod maintenance;
 mod what_if;
 pub mod why;
 
@@ -15,6 +17,7 @@ pub use self::line::{Line, wrapped};
 
 use super::advice;
 use super::prelude::*;
+use crate::kinds::GUARDED;
 
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();
@@ -37,7 +40,9 @@ pub fn write(report: Report, out: &mut dyn Write) -> io::Result<()> {
         paragraph(what_if::changes(report.what_if))?;
     }
     let (mut verdicts, mut denied) = (BTreeMap::new(), 0);
+    let mut applied = report.applied;
     for entry in report.entries {
+        applied -= usize::from(entry.source.is_some() && GUARDED.contains(entry.outcome.key.kind));
         *verdicts.entry(entry.outcome.decision.verdict).or_default() += 1;
         denied += usize::from(entry.outcome.decision.is_denied());
         // Of what already runs, only the problems are worth reading.
@@ -51,10 +56,16 @@ pub fn write(report: Report, out: &mut dyn Write) -> io::Result<()> {
     if report.is_quiet {
         return Ok(());
     }
-    let mut lines = totals(&verdicts, denied, report.applied, report.passed_over);
+    let mut lines = totals(&verdicts, denied, applied, report.passed_over);
     lines.extend(wrapped(DIM, &report.settings.message, MARGIN + WIDTH));
     lines.extend(report.taken.map(|taken| Line::new().with(DIM, taken)));
     lines.iter().try_for_each(|line| writeln!(out, "{line}"))
+}
+
+/// With an empty line between those that have any.
+fn write_paragraphs(mut paragraphs: Vec<Vec<Line>>, out: &mut dyn Write) -> io::Result<()> {
+    paragraphs.retain(|lines| !lines.is_empty());
+    paragraphs.join(&Line::new()).iter().try_for_each(|line| writeln!(out, "{line}"))
 }
 
 fn colour(verdict: Verdict) -> Style {

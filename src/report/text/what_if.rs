@@ -21,7 +21,10 @@ pub fn steps(what_if: &WhatIf) -> Vec<Line> {
             NodeAction::Label(key, value) => ("labelled", format!("{key}={value} on ")),
             NodeAction::Unlabel(key) => ("labelled", format!("no {key} on ")),
         };
-        let text = format!("{what}{}: {}", counted(nodes.len(), "node"), Few::of(nodes));
+        let text = match nodes.len() {
+            0 => "no node: more would not help".to_owned(),
+            count => format!("{what}{}: {}", counted(count, "node"), Few::of(nodes)),
+        };
         lines.extend(section(Line::new().with(BOLD, heading), vec![Line::new().plain(text)]));
     }
     let moved = what_if.moved;

@@ -40,8 +40,7 @@ pub fn write(explained: &Explained, out: &mut dyn Write) -> io::Result<()> {
         .chain(explained.settings.filter(|_| !cases.is_empty()).map(|it| it.message.clone()))
         .chain(explained.taken.map(ToString::to_string));
     paragraphs.push(remarks.flat_map(|text| wrapped(DIM, &text, MARGIN + WIDTH)).collect());
-    paragraphs.retain(|lines| !lines.is_empty());
-    paragraphs.join(&Line::new()).iter().try_for_each(|line| writeln!(out, "{line}"))
+    super::write_paragraphs(paragraphs, out)
 }
 
 /// One line for each, for `check --all`.

@@ -21,7 +21,8 @@ pub enum Controller {
     Deployment(Deployment),
     StatefulSet(StatefulSet),
     DaemonSet(DaemonSet),
-    Eviction,
+    /// Evicts its pod, and then makes this many.
+    Eviction(u64),
 }
 
 /// The number is the pod's index.
@@ -40,7 +41,7 @@ impl Controller {
             Self::Deployment(deployment) => deployment.sync(pods, rng),
             Self::StatefulSet(set) => set.sync(pods),
             Self::DaemonSet(set) => set.sync(pods),
-            Self::Eviction => eviction::sync(pods),
+            Self::Eviction(successors) => eviction::sync(*successors, pods),
         }
     }
 }

@@ -59,6 +59,13 @@ impl PoolFit<'_> {
         self.room_in_group > 0
     }
 
+    /// Its nodes that exist, as far as they can be told.
+    pub fn own_nodes(&self, cx: &Context) -> NodeSet {
+        let mut nodes = matching::with_label(cx, label_keys::KARPENTER_POOL, &self.pool.name);
+        nodes |= &self.template_nodes;
+        nodes
+    }
+
     fn is_from_cluster(&self) -> bool {
         self.promise.is_some_and(|promise| !promise.is_configured())
     }

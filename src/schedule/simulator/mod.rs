@@ -121,10 +121,6 @@ impl<'a> Template<'a> {
         Self { index, ..self }
     }
 
-    pub fn never_preempting(self) -> Self {
-        Self { preempts_below: None, ..self }
-    }
-
     /// For the successors of pods that the cluster has, which are just like them.
     pub fn shaped_like(self, shape: &Arc<Shape>) -> Self {
         Self { shape: Arc::clone(shape), ..self }
@@ -215,6 +211,10 @@ impl<'a> Simulator<'a> {
     pub fn add_template(&mut self, template: Template<'a>) -> TemplateId {
         self.templates.push(template);
         self.templates.len() - 1
+    }
+
+    pub fn forbid_preemption(&mut self, template: TemplateId) {
+        self.templates[template].preempts_below = None;
     }
 
     pub fn snapshot(&self) -> &Snapshot<'a> {

@@ -161,9 +161,9 @@ fn evicted(room: u32, others: &[Value], status: &str) -> usize {
     let mut simulator = Simulator::new(&cx);
     let template = first_pod(&mut simulator, &pod(&cpus(1, 0))).template;
     let drain = ["p", "q", "r"]
-        .map(|it| Workload::of_displaced_pod(Controller::Eviction, template, bound(&world, it)));
-    let stalls = Forecast::of(&mut simulator, &drain, 3).unwrap().run.stalls;
-    stalls.iter().filter(|stall| !matches!(stall, Some(Stall::Budgets(_)))).count()
+        .map(|it| Workload::of_displaced_pod(Controller::Eviction(1), template, bound(&world, it)));
+    let end = Forecast::of(&mut simulator, &drain, 3).unwrap().run.end;
+    end.workloads.iter().filter(|it| it.pods.outdated.is_empty()).count()
 }
 
 #[test]

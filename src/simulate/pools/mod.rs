@@ -1,6 +1,6 @@
 //! The node pools that a cluster shows, for `podfit pools`.
 
-mod from_nodes;
+pub(super) mod from_nodes;
 mod gke;
 
 use self::gke::InstanceGroups;

@@ -68,14 +68,6 @@ impl Config {
 }
 
 impl Simulation<'_> {
-    /// The pods and workloads of this name, whatever their kind.
-    pub fn named(&self, namespace: &str, name: &str) -> Vec<Key> {
-        kinds()
-            .map(|kind| Key::new(kind, namespace, name))
-            .filter(|key| self.view.holds(key))
-            .collect()
-    }
-
     /// Everything that is stuck in `namespace`, or everywhere, as yet without its cause.
     pub fn stuck(&self, namespace: Option<&str>) -> Vec<Case> {
         if !self.observed.question.why {

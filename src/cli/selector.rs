@@ -63,19 +63,25 @@ pub fn hint(selector: &LabelSelector, cluster: &Cluster) -> String {
     let mut present = BTreeSet::new();
     for Requirement { key, .. } in &selector.match_expressions {
         if nodes.topology(key).is_none() {
-            let ends_so = |known: &&Text| known.rsplit('/').next() == Some(key);
-            let meant =
-                nodes.label_keys().find(ends_so).or_else(|| closest(key, nodes.label_keys()));
-            return match meant {
-                Some(meant) => format!(" (no node has the label {key}). Did you mean {meant}?"),
-                None if nodes.find(key).is_some() => format!(". Did you mean {HOSTNAME}={key}?"),
-                None => format!(" (no node has the label {key})"),
+            return match similar_key(key, cluster) {
+                none if none.is_empty() && nodes.find(key).is_some() => {
+                    format!(". Did you mean {HOSTNAME}={key}?")
+                }
+                hint => format!(" (no node has the label {key}){hint}"),
             };
         }
         let values = nodes.all().iter().filter_map(|node| nodes.label(node, key));
         present.extend(values.map(|value| format!("{key}={value}")));
     }
     format!(" (nodes have {})", Few::of(present))
+}
+
+/// `. Did you mean KEY?`, for a key that no node has.
+pub fn similar_key(key: &str, cluster: &Cluster) -> String {
+    let keys = || cluster.nodes().label_keys();
+    let meant =
+        keys().find(|known| known.rsplit('/').next() == Some(key)).or_else(|| closest(key, keys()));
+    meant.map(|meant| format!(". Did you mean {meant}?")).unwrap_or_default()
 }
 
 #[cfg(test)]

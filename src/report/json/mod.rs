@@ -1,3 +1,8 @@
+pub mod capacity;
+pub mod maintenance;
+
+use std::collections::BTreeMap;
+
 use json_patch::PatchOperation;
 use serde::Serialize;
 use serde_json::{Result, Value, json, to_string};
@@ -47,10 +52,10 @@ struct Fix<'a> {
 
 pub fn write(report: Report, out: &mut dyn Write) -> io::Result<()> {
     let shown = report.entries.filter(|entry| !(report.is_quiet && entry.outcome.is_clean()));
-    let mut preempted = report.what_if.preempted.clone();
+    let mut victims = report.what_if.preempted.clone();
     let shown = shown.inspect(|entry| {
         for (key, pods) in &entry.outcome.preempted {
-            *preempted.entry(key.clone()).or_default() += pods;
+            *victims.entry(key.clone()).or_default() += pods;
         }
     });
     results(out, shown.map(|entry| to_string(&judged(&entry, report.has_node_lists))))?;
@@ -61,12 +66,9 @@ pub fn write(report: Report, out: &mut dyn Write) -> io::Result<()> {
         field(out, "stuck", Some(Value::from_iter(report.stuck.iter().map(explained))))?;
     }
     let what_if = report.what_if;
-    let preempted = preempted.iter().map(|(key, pods)| named(key, json!({"pods": pods})));
-    field(out, "preempted", Some(Value::from_iter(preempted)))?;
+    field(out, "preempted", Some(preempted(&victims)))?;
     if !what_if.steps.is_empty() {
-        let short =
-            |it: &Short| named(&it.key, json!({"wanted": it.wanted, "running": it.running}));
-        field(out, "short", Some(Value::from_iter(what_if.short.iter().map(short))))?;
+        field(out, "short", Some(short(&what_if.short)))?;
         field(out, "whatIf", Some(changes(what_if)))?;
     }
     writeln!(out, "}}")
@@ -99,6 +101,18 @@ fn named(key: &Key, more: Value) -> Value {
     (all["kind"], all["namespace"], all["name"]) =
         (kind.into(), key.namespace.as_str().into(), name.into());
     all
+}
+
+fn short<'a>(all: impl IntoIterator<Item = &'a Short>) -> Value {
+    let each = |Short { key, wanted, running, cause }: &Short| match cause {
+        Some(cause) => named(key, json!({"wanted": wanted, "running": running, "message": cause})),
+        None => named(key, json!({"wanted": wanted, "running": running})),
+    };
+    all.into_iter().map(each).collect()
+}
+
+fn preempted(all: &BTreeMap<Key, u64>) -> Value {
+    all.iter().map(|(key, pods)| named(key, json!({"pods": pods}))).collect()
 }
 
 fn explained(case: &Case) -> Value {
