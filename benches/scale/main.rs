@@ -1,6 +1,7 @@
 //! Measures podfit at Kubernetes' largest size. `docs/performance.md` explains each measure.
 
 mod cluster;
+mod command;
 mod https;
 mod load;
 mod opa;
@@ -38,6 +39,8 @@ enum Section {
     Denial,
     /// CPU and memory of `podfit check`: a drain, an audit, large outputs and YAML
     Check,
+    /// CPU and memory of `drain --each`, `outage` and `capacity` on a nearly full cluster
+    Maintenance,
     /// Memory under churn; fails if it grows
     Soak,
 }
@@ -104,6 +107,7 @@ fn measure(section: Section, args: &Args) -> Report {
         Section::Create => sections::create::run(args.small),
         Section::Denial => sections::denial::run(args.small),
         Section::Check => sections::check::run(sizes),
+        Section::Maintenance => sections::maintenance::run(sizes),
         Section::Soak => sections::soak::run(),
     }
 }

@@ -5,6 +5,7 @@
 mod support;
 
 mod callers;
+mod guard;
 mod helm;
 mod installation;
 mod installed;

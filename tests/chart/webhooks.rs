@@ -19,7 +19,7 @@ fn register(api: &Api, kind: &str) {
 }
 
 #[track_caller]
-fn was_sent(reply: Reply) -> bool {
+pub fn was_sent(reply: Reply) -> bool {
     let sent = reply.message().contains("failed calling webhook");
     assert!(sent || reply.is_ok(), "{}", reply.message());
     sent

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use serde_json::{Value, json};
 
 use crate::support::assert_mentions;
-use crate::support::objects::{merged, template};
+use crate::support::objects::{ZONE, merged, node, requesting, template};
 
 /// A command line whose arguments are separated by white space, run from the repository's root.
 pub fn podfit(line: &str) -> Command {
@@ -40,10 +40,15 @@ pub fn list(objects: &[Value]) -> String {
 
 /// Checks `release`, if there is one, against a snapshot of `cluster`, with `-o json`.
 pub fn check(cluster: &[Value], release: &[Value], flags: &str) -> Run {
-    let folder = tempfile::tempdir().unwrap();
-    let snapshot = folder.path().join("cluster.json");
+    let input = if release.is_empty() { "" } else { "-f -" };
+    on(cluster, &format!("check -o json {input} {flags}"), release)
+}
+
+/// Runs a command line against a snapshot of `cluster`, with `input` as its standard input.
+pub fn on(cluster: &[Value], line: &str, input: &[Value]) -> Run {
+    let snapshot = tempfile::NamedTempFile::with_suffix(".json").unwrap();
     std::fs::write(&snapshot, list(cluster)).unwrap();
-    check_against("--snapshot", &snapshot, release, flags)
+    run(podfit(line).arg("--snapshot").arg(snapshot.path()), list(input))
 }
 
 pub fn check_against(source: &str, path: &Path, release: &[Value], flags: &str) -> Run {
@@ -83,6 +88,24 @@ impl Run {
         self
     }
 
+    /// Asserts the exit status, and each workload that is short of pods as `name running/wanted`.
+    #[track_caller]
+    pub fn is_short_of(&self, code: i32, workloads: &[&str]) -> &Self {
+        let describe = |it: &Value| {
+            format!("{} {}/{}", it["name"].as_str().unwrap(), it["running"], it["wanted"])
+        };
+        let short: Vec<_> = self.json()["short"].as_array().unwrap().iter().map(describe).collect();
+        assert_eq!(short, workloads, "{}", self.stdout);
+        assert_eq!(self.code, code, "{}", self.stdout);
+        self
+    }
+
+    #[track_caller]
+    pub fn mentions(&self, facts: &[&str]) -> &Self {
+        assert_mentions(&self.stdout, facts);
+        self
+    }
+
     /// Asserts that the run gave no verdict, for a reason that states `facts`.
     #[track_caller]
     pub fn refused(&self, facts: &[&str]) {
@@ -111,6 +134,35 @@ pub fn running_set(name: &str, nodes: &[&str], spec: Value) -> Vec<Value> {
     let set =
         crate::support::objects::workload("StatefulSet", "default", name, replicas, spec.clone());
     pods.chain([set]).collect()
+}
+
+/// The same as a Deployment.
+pub fn running_deployment(name: &str, nodes: &[&str], spec: Value) -> Vec<Value> {
+    let owner = json!({"metadata": {"labels": {"pod-template-hash": "7d4b9"}, "ownerReferences": [
+        {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": format!("{name}-7d4b9"), "controller": true}]}});
+    let convert = |object: Value| match object["kind"] == "Pod" {
+        true => merged(object, owner.clone()),
+        false => merged(object, json!({"kind": "Deployment"})),
+    };
+    running_set(name, nodes, spec).into_iter().map(convert).collect()
+}
+
+/// Nodes `a` and `b` are the old pool, and `c` the new. Each is a zone of its own.
+pub fn three_nodes(parts: &[Vec<Value>]) -> Vec<Value> {
+    let nodes = [("a", "old"), ("b", "old"), ("c", "new")];
+    let nodes = nodes.map(|(name, pool)| node(name, json!({ZONE: name, "pool": pool})));
+    [parts.concat(), nodes.into()].concat()
+}
+
+pub fn cpu(amount: &str) -> Value {
+    requesting(json!({"cpu": amount}))
+}
+
+pub fn autoscaler(deployment: &str, max: u32) -> Value {
+    json!({"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler",
+        "metadata": {"namespace": "default", "name": deployment},
+        "spec": {"maxReplicas": max,
+            "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": deployment}}})
 }
 
 pub fn budget(name: &str, app: &str, rule: Value) -> Value {

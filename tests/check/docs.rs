@@ -6,7 +6,8 @@ use std::process::Command;
 
 use crate::command::run;
 
-const PROMPTS: [&str; 2] = ["$ podfit check", "$ podfit why"];
+const PROMPTS: [&str; 5] =
+    ["$ podfit check", "$ podfit why", "$ podfit drain", "$ podfit outage", "$ podfit capacity"];
 
 #[test]
 fn the_examples_show_real_output() {

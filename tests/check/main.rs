@@ -4,10 +4,13 @@
 mod support;
 
 mod audit;
+mod capacity;
 mod command;
 mod docs;
+mod guard;
 mod input;
 mod live;
+mod maintenance;
 mod messages;
 mod pull_requests;
 mod release;

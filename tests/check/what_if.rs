@@ -2,19 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::command::{Run, budget, check, running, running_set};
+use crate::command::{
+    Run, autoscaler, budget, check, cpu, running, running_deployment, running_set, three_nodes,
+};
 use crate::support::objects::*;
-
-/// `a` and `b` are the old pool, and `c` the new. Each is a zone of its own.
-fn cluster(parts: &[Vec<Value>]) -> Vec<Value> {
-    let nodes = [("a", "old"), ("b", "old"), ("c", "new")];
-    [parts.concat(), nodes.map(|(name, pool)| node(name, json!({ZONE: name, "pool": pool}))).into()]
-        .concat()
-}
-
-fn cpu(amount: &str) -> Value {
-    requesting(json!({"cpu": amount}))
-}
 
 fn daemons(name: &str, nodes: &[&str], spec: Value) -> Vec<Value> {
     let mut objects = running_set(name, nodes, spec);
@@ -51,7 +42,7 @@ fn a_taint_stops_the_next_pod_and_no_execute_also_this_one() {
         let toleration = json!({"key": "k", "operator": "Exists", "tolerationSeconds": seconds});
         merged(old.clone(), json!({"tolerations": [toleration]}))
     };
-    let cluster = cluster(&[
+    let cluster = three_nodes(&[
         running_set("apart", &["a", "c"], one_per(ZONE, "apart")),
         running_set("brief", &["a"], tolerating(json!(60))),
         running_set("free", &["a"], json!({})),
@@ -70,7 +61,7 @@ fn a_taint_stops_the_next_pod_and_no_execute_also_this_one() {
 
 #[test]
 fn labels_and_taints_can_be_given_and_taken() {
-    let mut cluster = cluster(&[
+    let mut cluster = three_nodes(&[
         running_set("old", &["a"], json!({"nodeSelector": {"pool": "old"}})),
         running_set("ssd", &[""], json!({"nodeSelector": {"disk": "ssd"}})),
     ]);
@@ -90,7 +81,7 @@ fn labels_and_taints_can_be_given_and_taken() {
 
 #[test]
 fn a_copy_brings_its_daemons_and_pending_pods_compete_for_the_rest() {
-    let mut cluster = cluster(&[
+    let mut cluster = three_nodes(&[
         daemons("agent", &["a", "b", "c"], cpu("1")),
         running_set("full", &["a", "b", "c"], cpu("3")),
         running_set(
@@ -113,13 +104,13 @@ fn a_label_starts_and_ends_daemons() {
     let in_a = merged(cpu("2"), json!({"nodeSelector": {ZONE: "a"}}));
     let release = [pod("default", "web", in_a)];
     check(
-        &cluster(&[daemons("agent", &["a", "b"], on("old"))]),
+        &three_nodes(&[daemons("agent", &["a", "b"], on("old"))]),
         &release,
         "--label-nodes kubernetes.io/hostname=a pool=new",
     )
     .shifts(&[], &["web"]);
     check(
-        &cluster(&[daemons("agent", &["c"], on("new"))]),
+        &three_nodes(&[daemons("agent", &["c"], on("new"))]),
         &release,
         "--label-nodes pool=old pool=new",
     )
@@ -139,7 +130,7 @@ fn a_pool_migration_is_one_command() {
             "spec": {"nodeAffinity": {"required": {"nodeSelectorTerms": terms}}}});
         vec![merged(claim("default", name, "1Gi"), binding), volume]
     };
-    let cluster = cluster(&[
+    let cluster = three_nodes(&[
         db,
         stored("local", HOSTNAME),
         stored("zonal", ZONE),
@@ -161,8 +152,11 @@ fn a_pool_migration_is_one_command() {
 #[test]
 fn a_lost_zone_is_not_copied_back() {
     let pods = vec![running("x", "x", "a", json!({}))];
-    let run =
-        check(&cluster(&[pods]), &[], &format!("--without-nodes {ZONE}=a --add-nodes pool=old 2"));
+    let run = check(
+        &three_nodes(&[pods]),
+        &[],
+        &format!("--without-nodes {ZONE}=a --add-nodes pool=old 2"),
+    );
     assert_eq!(run.json()["whatIf"]["addedNodes"], json!(["b-copy-1", "b-copy-2"]));
 }
 
@@ -180,14 +174,14 @@ fn a_mistake_in_a_what_if_is_named() {
         ("--label-nodes pool=old disk=s/d", &["not a valid value"]),
         ("--label-nodes pool=old disk-", &["has that label"]),
     ] {
-        check(&cluster(&[]), &[], flags).refused(facts);
+        check(&three_nodes(&[]), &[], flags).refused(facts);
     }
 }
 
 #[test]
 fn an_urgent_pod_gets_the_room_and_its_victim_is_short() {
     let urgent = merged(cpu("3"), json!({"priority": 100}));
-    let cluster = cluster(&[
+    let cluster = three_nodes(&[
         running_set("urgent", &["a"], urgent),
         running_set("low", &["b", "c"], cpu("3")),
     ]);
@@ -203,7 +197,7 @@ fn an_urgent_pod_gets_the_room_and_its_victim_is_short() {
 #[test]
 fn a_quota_below_todays_use_refuses_the_successor() {
     let tight = vec![quota("default", "team", json!({"pods": "1"}))];
-    let cluster = cluster(&[running_set("web", &["a", "b"], json!({})), tight]);
+    let cluster = three_nodes(&[running_set("web", &["a", "b"], json!({})), tight]);
     let run = check(&cluster, &[], "--without-nodes kubernetes.io/hostname=a");
     run.says("web", &["quota team"]);
     assert_eq!(run.json()["short"][0]["running"], 1);
@@ -213,15 +207,49 @@ fn a_quota_below_todays_use_refuses_the_successor() {
 fn no_budget_keeps_a_pod_that_has_not_started() {
     let mut web = running_set("web", &["a"], json!({}));
     web.push(budget("pdb", "web", json!({"minAvailable": 1})));
-    assert_eq!(check(&cluster(&[web.clone()]), &[], "--without-nodes pool=old").code, 1);
+    assert_eq!(check(&three_nodes(&[web.clone()]), &[], "--without-nodes pool=old").code, 1);
     web[0]["status"] = json!({"phase": "Pending"});
-    check(&cluster(&[web]), &[], "--without-nodes pool=old").gives(0, &["web fits"]);
+    check(&three_nodes(&[web]), &[], "--without-nodes pool=old").gives(0, &["web fits"]);
 }
 
 #[test]
 fn each_pod_of_one_owner_keeps_its_own_node_rules() {
     let mut web = running_set("web", &["a", "a"], json!({}));
     web[1]["spec"]["nodeSelector"] = json!({"pool": "old"});
-    let run = check(&cluster(&[web]), &[], "--without-nodes pool=old");
+    let run = check(&three_nodes(&[web]), &[], "--without-nodes pool=old");
     assert_eq!(run.json()["whatIf"]["strandedPods"], 1);
+}
+
+#[test]
+fn auto_adds_the_fewest_nodes_that_are_enough() {
+    let cluster = three_nodes(&[running_deployment("web", &["a", "a", "b", "b", "c"], cpu("2"))]);
+    let with = |count: &str| {
+        check(&cluster, &[], &format!("--without-nodes pool=old --add-nodes pool=new {count}"))
+    };
+    assert_eq!(with("auto").is_short_of(0, &[]).json()["whatIf"]["addedNodes"][1], "c-copy-2");
+    assert_eq!(with("auto").stdout, with("2").stdout);
+    with("1").is_short_of(0, &["web 4/5"]);
+}
+
+#[test]
+fn no_fix_lowers_the_replicas_in_a_what_if_or_under_an_autoscaler() {
+    let web = |replicas| deployment("default", "web", replicas, one_per(ZONE, "web"));
+    let fixes = |run: Run| run.result("web")["findings"][0]["fixes"].to_string();
+    assert!(fixes(check(&three_nodes(&[]), &[web(4)], "")).contains("Use 3 replicas"));
+    for run in [
+        check(&three_nodes(&[]), &[web(3)], "--without-nodes pool=new"),
+        check(&three_nodes(&[vec![autoscaler("web", 9)]]), &[web(4)], ""),
+    ] {
+        let fixes = fixes(run);
+        assert!(fixes.contains("topologySpread") && !fixes.contains("replica"), "{fixes}");
+    }
+}
+
+#[test]
+fn advice_that_was_there_before_is_left_out() {
+    let strict = vec![budget("pdb", "web", json!({"maxUnavailable": 0}))];
+    let cluster = three_nodes(&[running_deployment("web", &["a"], json!({})), strict]);
+    check(&cluster, &[], "--all").says("web", &["pdb"]);
+    let run = check(&cluster, &[], "--without-nodes pool=new");
+    assert_eq!(run.result("web")["findings"], json!([]));
 }

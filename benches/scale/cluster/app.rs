@@ -63,6 +63,16 @@ impl App {
         )
     }
 
+    pub fn budget(&self) -> Value {
+        json!({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget",
+            "metadata": {"name": self.name, "namespace": self.namespace},
+            "spec": {"maxUnavailable": 1, "selector": {"matchLabels": {"app": self.name}}}})
+    }
+
+    pub fn millicores(&self) -> usize {
+        50 * (1 + self.index % 9)
+    }
+
     pub fn pod_name(&self, serial: usize) -> String {
         format!("{}-{serial:05x}", self.replica_set_name(0))
     }
@@ -157,7 +167,7 @@ impl App {
 
     pub fn spec(&self, age: usize) -> Value {
         let memory = format!("{}Mi", 128 * (1 + self.index % 7));
-        let requests = json!({"cpu": format!("{}m", 50 * (1 + self.index % 9)), "memory": memory});
+        let requests = json!({"cpu": format!("{}m", self.millicores()), "memory": memory});
         let spec = json!({
             "containers": [{"name": "app", "image": self.image(age), "imagePullPolicy": "IfNotPresent",
                 "resources": {"requests": requests, "limits": {"cpu": "1", "memory": memory}},

@@ -43,6 +43,8 @@ pub enum Shape {
     StatefulSets,
     /// Two StatefulSets have a third of the pods each, and Deployments the rest.
     Spreading,
+    /// `Deployments` on nodes with about a twentieth of their cpu free. Every other has a budget.
+    NearlyFull,
 }
 
 impl Shape {
@@ -54,6 +56,7 @@ impl Shape {
             Self::IndexedJobs => "Indexed Jobs",
             Self::FinishedJobs => "Jobs, and as many finished",
             Self::StatefulSets => "StatefulSets with claims",
+            Self::NearlyFull => "nearly full",
             Self::Spreading => "two spreading StatefulSets",
         }
     }
@@ -91,6 +94,12 @@ impl Cluster {
                     cluster.finished_pods = pods;
                 }
             }
+            Shape::NearlyFull => {
+                cluster.add_apps(pods, APPS_PER_NAMESPACE, App::replicas_of);
+                cluster.shrink_nodes();
+                let budgets = cluster.apps.iter().step_by(2).map(App::budget);
+                cluster.objects.extend(budgets.map(|budget| Object::of(&budget)));
+            }
             Shape::StatefulSets => cluster.add_stateful_sets_with_claims(pods),
             Shape::Spreading => {
                 cluster.add_spreading_stateful_set("cache", pods / 3);
@@ -122,6 +131,19 @@ impl Cluster {
                 self.place(template.named(app.pod_name(self.pods)));
             }
             self.apps.push(app);
+        }
+    }
+
+    /// Leaves each node between 0 and 800m of cpu, beside the apps' pods.
+    fn shrink_nodes(&mut self) {
+        let mut used = vec![0; self.nodes.len()];
+        let pods =
+            self.apps.iter().flat_map(|app| std::iter::repeat_n(app.millicores(), app.replicas));
+        pods.enumerate().for_each(|(pod, cpu)| used[pod * STRIDE % self.nodes.len()] += cpu);
+        for (index, used) in used.into_iter().enumerate() {
+            let mut node = node::node(index);
+            node["status"]["allocatable"]["cpu"] = json!(format!("{}m", used + index % 17 * 50));
+            self.objects[index] = Object::of(&node);
         }
     }
 

@@ -1,19 +1,13 @@
 //! What `podfit check` costs beyond reading its snapshot, and how its memory follows its output.
 
-use std::io::{Read, Write};
-use std::path::Path;
-use std::process::{Command, Stdio};
-use std::thread::{scope, sleep};
-use std::time::Duration;
-
 use tempfile::NamedTempFile;
 
 use crate::cluster::node::{ZONES, zone_of};
 use crate::cluster::{App, Cluster, PODS_PER_NODE, Shape};
+use crate::command::{Run, podfit};
 use crate::report::{Report, count, mib, time};
 use crate::support::assert_mentions;
 use crate::support::objects::ZONE;
-use crate::usage;
 
 const JSON: &str = "--output=json";
 const NO_LISTS: &str = "--no-node-lists";
@@ -127,7 +121,8 @@ impl<'a> Checker<'a> {
     }
 
     fn run(&mut self, title: &str, flags: &[&str], input: &str) -> Run {
-        let run = Run::of(self.snapshot.path(), flags, input);
+        let run = Run::of("check", self.snapshot.path(), flags, input);
+        assert_eq!(run.code, 0, "check {flags:?}: {:.2000}", run.start);
         let (nodes, shape) = (count(self.cluster.nodes.len()), self.shape.title().into());
         let output = mib(run.bytes as f64 / MIB);
         self.report.figures.row([nodes, shape, title.into(), time(run.cpu), mib(run.peak), output]);
@@ -137,63 +132,4 @@ impl<'a> Checker<'a> {
     fn named(&self, what: &str) -> String {
         format!("{} nodes: {what}", count(self.cluster.nodes.len()))
     }
-}
-
-/// A `podfit check` that found nothing to deny.
-#[derive(Default)]
-struct Run {
-    cpu: Duration,
-    /// In MiB.
-    peak: f64,
-    /// The first mebibyte of its output.
-    start: String,
-    bytes: usize,
-    lines: usize,
-}
-
-impl Run {
-    fn of(snapshot: &Path, flags: &[&str], input: &str) -> Self {
-        let mut command = podfit();
-        command.args(["check", "--config=/dev/null", "--snapshot"]).arg(snapshot).args(flags);
-        let before = usage::cpu_of_ended_children();
-        let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
-        let mut child = child.expect("start podfit check");
-        let (mut stdin, stdout) = child.stdin.take().zip(child.stdout.take()).expect("pipes");
-        let mut run = scope(|threads| {
-            // If podfit ends without reading, its exit status says why.
-            threads.spawn(move || stdin.write_all(input.as_bytes()).ok());
-            let reader = threads.spawn(|| Self::read(stdout));
-            // The kernel forgets the peak when the process ends.
-            let mut peak = 0.0;
-            while let Some(so_far) = usage::peak_memory_while_running(child.id()) {
-                peak = so_far;
-                sleep(Duration::from_millis(2));
-            }
-            Self { peak, ..reader.join().expect("read the output") }
-        });
-        let status = child.wait().expect("wait for podfit check");
-        assert!(status.success(), "check {flags:?} ended with {status}: {:.2000}", run.start);
-        run.cpu = usage::cpu_of_ended_children() - before;
-        run
-    }
-
-    fn read(mut output: impl Read) -> Self {
-        let (mut run, mut chunk) = (Self::default(), Vec::new());
-        while (&mut output).take(1 << 20).read_to_end(&mut chunk).expect("read the output") > 0 {
-            if run.bytes == 0 {
-                run.start = String::from_utf8_lossy(&chunk).into_owned();
-            }
-            run.bytes += chunk.len();
-            run.lines += memchr::memchr_iter(b'\n', &chunk).count();
-            chunk.clear();
-        }
-        run
-    }
-}
-
-fn podfit() -> Command {
-    let binary = std::env::var_os("PODFIT_BIN").filter(|path| !path.is_empty());
-    let mut command = Command::new(binary.unwrap_or(env!("CARGO_BIN_EXE_podfit").into()));
-    command.env_clear();
-    command
 }

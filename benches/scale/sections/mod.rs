@@ -5,6 +5,7 @@ pub mod cpu;
 pub mod create;
 pub mod denial;
 pub mod live;
+pub mod maintenance;
 pub mod memory;
 pub mod real;
 pub mod shapes;
