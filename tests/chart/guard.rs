@@ -86,6 +86,17 @@ fn it_always_fails_open_and_is_not_called_for_what_the_cluster_writes() {
     assert_eq!(guard["name"], "guard.podfit.io");
     assert_eq!(std::mem::replace(&mut guard["failurePolicy"], json!("Fail")), "Ignore");
     api.create(&configuration).ok();
+    api.create(&json!({
+        "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRoleBinding",
+        "metadata": {"name": "everyone"},
+        "roleRef": {"kind": "ClusterRole", "name": "cluster-admin"},
+        "subjects": [{"kind": "Group", "name": "system:authenticated"}],
+    }))
+    .ok();
+    eventually("another user's edit is sent", || {
+        let reply = edit_node(&api.impersonating("admin"), label("rack", json!("1")));
+        reply.code != 403 && was_sent(reply)
+    });
 
     let rack = || label("rack", json!("1"));
     eventually("the guard is called", || was_sent(edit_node(api, rack())));

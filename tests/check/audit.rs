@@ -126,7 +126,7 @@ fn budgets_that_would_block_the_drain_are_named() {
 
     let pinned = |nodes: &[&str]| running_set("db", nodes, json!({"nodeSelector": {ZONE: "a"}}));
     drained(pinned(&["a"]), &one_down).gives(1, &["db never"]);
-    drained(pinned(&["a", "a"]), &one_down).says("pdb", &["1 would find no other node"]);
+    drained(pinned(&["a", "a"]), &one_down).says("pdb", &["1 would not start on another node"]);
 }
 
 #[test]

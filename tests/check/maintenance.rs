@@ -132,7 +132,7 @@ fn bad_input_is_refused_with_its_reason() {
         ("drain", "required"),
         ("drain d", "there is no node d"),
         ("drain pool=old", "Did you mean -l pool=old?"),
-        ("drain -l pool=none", "no node matches pool=none"),
+        ("drain -l pool=none", "no node matches pool In [none] (nodes have pool=new, pool=old)"),
         ("drain a --each", "cannot be used with"),
         ("drain a --replace --in-place", "cannot be used with"),
         ("drain a --at-once 2", "--replace"),

@@ -228,7 +228,7 @@ fn auto_adds_the_fewest_nodes_that_are_enough() {
     };
     assert_eq!(with("auto").is_short_of(0, &[]).json()["whatIf"]["addedNodes"][1], "c-copy-2");
     assert_eq!(with("auto").stdout, with("2").stdout);
-    with("1").is_short_of(0, &["web 4/5"]);
+    with("1").is_short_of(1, &["web 4/5"]);
 }
 
 #[test]

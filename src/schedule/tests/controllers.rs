@@ -133,8 +133,8 @@ fn a_victim_is_made_again_and_may_preempt_in_turn() {
     let run = forecast(&cx, &world, Controller::ReplicaSet(1), &vip, &[]).run;
     let (mid, low) = (bound(&world, "mid"), bound(&world, "low"));
     let moved = BoundPod { node: low.node, ..mid.clone() };
-    let expected = [Move::Pod(mid, -1), Move::Pod(moved, 1), Move::Pod(low, -1)];
-    assert_eq!(run.end.moves_of_victims().collect::<Vec<_>>(), expected);
+    let fates = run.end.victims.iter().map(|it| (it.pod.clone(), run.end.successor_of(it)));
+    assert_eq!(fates.collect::<Vec<_>>(), [(mid, Some(moved)), (low, None)]);
 }
 
 #[test]
