@@ -16,8 +16,8 @@ test-quick: ## Run the tests that need no control plane
 
 lint: lint-chart lint-repo ## Run rustfmt, clippy and the other linters
 	cargo fmt --check
-	@# cargo fmt does not follow the macros that list the checks and the kinds.
-	find src/checks src/kinds -name "*.rs" -exec rustfmt --edition 2024 --check {} +
+	@# cargo fmt does not follow the macros that list the checks, the kinds and the causes.
+	find src/checks src/kinds src/simulate/why/causes -name "*.rs" -exec rustfmt --edition 2024 --check {} +
 	cargo clippy --locked --all-targets -- --deny warnings
 
 lint-repo: ## Run shellcheck, actionlint and cargo-deny

@@ -93,6 +93,9 @@ fn find<'a>(
             ClaimProblem::ClassMissing(_) | ClaimProblem::NoDefaultClass => {
                 confirming(unusable(&NO_CLASS, problem), Kind::StorageClass)
             }
+            ClaimProblem::VolumeMissing(_) => {
+                confirming(unusable(&UNBOUND, problem), Kind::PersistentVolume)
+            }
             _ => unusable(&UNBOUND, problem),
         }),
         (ClaimVolume::ToBind(candidates), Route::Assigned(_)) if !candidates.binds_at_once() => {
@@ -240,6 +243,9 @@ impl Violation for Unusable<'_> {
                 };
                 format!("needs a static PersistentVolume {}, and {lack}", words::of_class(class))
             }
+            ClaimProblem::HasSelector(class) => format!(
+                "has a selector that no free volume meets, and StorageClass {class} makes no volume for a claim with one"
+            ),
             ClaimProblem::NotScheduled => {
                 "is bound only for a pod that the scheduler places, and this one has a nodeName"
                     .into()
@@ -271,6 +277,17 @@ impl Violation for Unusable<'_> {
             }
             ClaimProblem::NoFreeVolume(_, spec) => {
                 format!("Add one of {} or more that meets the claim.", spec.size())
+            }
+            ClaimProblem::HasSelector(_)
+                if !self.exists && self.candidate.update.is_none_or(|it| it.old.is_none()) =>
+            {
+                return Fix::one(
+                    "Remove the selector.",
+                    [Edit::Remove(self.path().join("selector"))],
+                );
+            }
+            ClaimProblem::HasSelector(_) => {
+                "Make the claim anew without it, or add a volume that it meets.".into()
             }
             ClaimProblem::NotScheduled => {
                 "Name the node in a nodeSelector on kubernetes.io/hostname instead.".into()

@@ -1,6 +1,7 @@
 //! LimitRange bounds, as the LimitRanger plugin applies them.
 
 use std::borrow::Cow;
+use std::rc::Rc;
 
 use smol_str::format_smolstr;
 
@@ -35,16 +36,14 @@ impl Check for LimitRanges {
         }
         let claims = match subject {
             _ if scope.ranges.is_empty() => Vec::new(),
-            Subject::Claim { new, .. } => vec![(None, *new)],
-            _ if let Some(update) = subject.update() => {
-                workload_quota::unmade_claims(scope, update)?
-            }
+            Subject::Claim { new, .. } => vec![(Path::new("/spec"), (*new).clone())],
+            Subject::Pod(candidate) => workload_quota::unmade_claims(scope, candidate)?,
             _ => Vec::new(),
         };
-        for (template, claim) in claims {
+        for claim in claims.into_iter().map(Rc::new) {
             for range in scope.ranges {
                 for item in range.items(LimitType::PersistentVolumeClaim) {
-                    check(range, item, Holder::Claim(template, claim), found);
+                    check(range, item, Holder::Claim(Rc::clone(&claim)), found);
                 }
             }
         }
@@ -52,12 +51,12 @@ impl Check for LimitRanges {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 enum Holder<'a> {
     Container(&'a PodInfo, usize, &'a Container),
     Pod(&'a PodInfo),
-    /// With its place among the `volumeClaimTemplates`, if it is one.
-    Claim(Option<usize>, &'a PersistentVolumeClaim),
+    /// With the place of its spec.
+    Claim(Rc<(Path, PersistentVolumeClaim)>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -110,6 +109,7 @@ fn check<'a>(
                 Fault::Ratio { request, limit } => limit.to_f64() / request.to_f64(),
             };
             let problem = format_smolstr!("{range} {} {resource} {bound:?}", holder.names().1);
+            let holder = holder.clone();
             found.push(
                 Finding::never(rule, OutOfRange { range, holder, resource, bound, allowed, fault })
                     .about(problem, excess),
@@ -173,24 +173,22 @@ pub fn largest_limit(request: Quantity, most: Quantity, step: Quantity) -> Quant
     if exceeds_ratio(request, limit, most) { limit - step } else { limit }
 }
 
-impl<'a> Holder<'a> {
-    fn amounts(self, side: Side) -> Cow<'a, Resources> {
+impl Holder<'_> {
+    fn amounts(&self, side: Side) -> Cow<'_, Resources> {
         match (self, side) {
             (Self::Container(.., container), _) => Cow::Borrowed(container.amounts(side)),
             (Self::Pod(pod), _) => Cow::Owned(pod.spec().total(side)),
-            (Self::Claim(_, claim), Side::Requests) => {
-                Cow::Borrowed(&claim.spec.resources.requests)
-            }
+            (Self::Claim(claim), Side::Requests) => Cow::Borrowed(&claim.1.spec.resources.requests),
             (Self::Claim(..), Side::Limits) => Cow::default(),
         }
     }
 
     /// The type of LimitRange item that applies, and what to call this one.
-    fn names(self) -> (&'static str, String) {
+    fn names(&self) -> (&'static str, String) {
         match self {
             Self::Container(.., it) => ("Container", format!("container {}", it.name)),
             Self::Pod(_) => ("Pod", "the pod".into()),
-            Self::Claim(_, it) => ("PersistentVolumeClaim", format!("claim {}", it.metadata.name)),
+            Self::Claim(it) => ("PersistentVolumeClaim", format!("claim {}", it.1.metadata.name)),
         }
     }
 }
@@ -206,11 +204,7 @@ impl Violation for OutOfRange<'_> {
                 Path::of_resources(pod, at).amount(side, self.resource)
             }
             Holder::Pod(pod) => Path::of_largest(pod, side, self.resource),
-            Holder::Claim(None, _) => Path::new("/spec/resources").amount(side, self.resource),
-            Holder::Claim(Some(at), _) => {
-                Path(format!("/spec/volumeClaimTemplates/{at}/spec/resources"))
-                    .amount(side, self.resource)
-            }
+            Holder::Claim(ref claim) => claim.0.join("resources").amount(side, self.resource),
         }
     }
 
@@ -253,7 +247,7 @@ impl Violation for OutOfRange<'_> {
                 ("the limit".into(), largest_limit(request, allowed, resources::step(resource)))
             }
         };
-        let edit = match (self.holder, self.fault) {
+        let edit = match (&self.holder, self.fault) {
             (Holder::Pod(pod), Fault::Beyond(side, total)) => {
                 adjust_total(pod, side, resource, amount - total)
             }

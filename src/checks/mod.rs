@@ -44,6 +44,9 @@ macro_rules! checks {
 
 // Among findings of one verdict, this is the order in which they are shown.
 checks! {
+    invalid_pod::InvalidPod,
+    class_conflict::ClassConflicts,
+    non_root::NonRoot,
     pod_resources::PodResources,
     limit_range::LimitRanges,
     must_specify::MustSpecify,
@@ -55,9 +58,12 @@ checks! {
     assigned_node::AssignedNode,
     contradiction::Contradictions,
     no_node::NoNode,
+    operating_system::OperatingSystem,
+    daemon_template::DaemonTemplate,
     preferences::Preferences,
     workload_quota::WorkloadQuota,
     claims::Claims,
+    devices::DeviceClaims,
     one_pod_claim::OnePodClaim,
     blocked_by_pods::BlockedByPods,
     pool_limits::PoolLimits,
@@ -79,6 +85,16 @@ pub const POD_POLICY: &[Entry] = &[
     Entry::of::<limit_range::LimitRanges>(),
     Entry::of::<must_specify::MustSpecify>(),
 ];
+
+/// What another mutating webhook could mend, since it runs before the pod is validated.
+pub const MENDABLE: &[&Rule] =
+    &[&invalid_pod::INVALID, &class_conflict::NO_OVERHEAD, &non_root::AS_ROOT];
+
+/// What grows with the size of a pod, and a quota limits.
+pub const QUOTA_TOTALS: &[Entry] =
+    &[Entry::of::<workload_quota::WorkloadQuota>(), Entry::of::<rollout::Rollouts>()];
+
+pub const DEVICES: &[Entry] = &[Entry::of::<devices::DeviceClaims>()];
 
 /// The problem shared by every finding that says that the nodes cannot hold all the pods.
 pub const SHORTFALL: &str = "shortfall";

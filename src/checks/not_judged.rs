@@ -45,6 +45,7 @@ fn why_left_alone(cx: &Context, pod: &PodInfo, update: Option<&Update>) -> Optio
         (is_queued, "Kueue will choose its nodes"),
         (update.is_some_and(|it| it.new.is_suspended()), "it is suspended"),
         (!spec.scheduling_gates.is_empty(), "it has a scheduling gate"),
+        (spec.is_in_a_group(), "it is scheduled together with its group"),
         (
             !cx.config.scheduler_names.iter().any(|name| name == spec.scheduler()),
             "its scheduler is not among schedulerNames",

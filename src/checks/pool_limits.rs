@@ -4,6 +4,7 @@
 
 use super::prelude::*;
 use crate::model::label_keys::KARPENTER_POOL;
+use crate::model::pool::NODES;
 
 const ABOVE_LIMITS: Rule = Setting::Replicas
     .rule("above-pool-limits", "The replicas together pass the limits of every suitable NodePool");
@@ -21,7 +22,12 @@ impl Check for PoolLimits {
         let Some(eligible) = candidate.route.eligible().filter(|_| is_judged) else {
             return Ok(());
         };
-        let shares = eligible.pools.iter().map(|fit| Share::of(fit.pool, &pod.demand));
+        let is_alone = || {
+            pod.spec().host_ports().next().is_some()
+                || terms::between_replicas(cx, pod).any(|term| term.topology_key == HOSTNAME)
+        };
+        let per_node = if !eligible.pools.is_empty() && is_alone() { 1 } else { u64::MAX };
+        let shares = eligible.pools.iter().map(|fit| Share::of(fit.pool, &pod.demand, per_node));
         let Some(shares) = shares.collect::<Option<Vec<_>>>().filter(|it| !it.is_empty()) else {
             return Ok(());
         };
@@ -34,10 +40,10 @@ impl Check for PoolLimits {
         let mut others = eligible.nodes.clone();
         for share in &shares {
             let own = matching::with_label(cx, KARPENTER_POOL, &share.pool.name) & &eligible.nodes;
-            room = room.saturating_add(room_on(cx, pod, &own).saturating_sub(share.pods));
+            room = room.saturating_add(room_on(cx, pod, &own, per_node).saturating_sub(share.pods));
             others -= &own;
         }
-        room = room.saturating_add(room_on(cx, pod, &others));
+        room = room.saturating_add(room_on(cx, pod, &others, per_node));
         if room < wanted {
             found.push(
                 update.adjust(Finding::waits(&ABOVE_LIMITS, AboveLimits { update, shares, room })),
@@ -47,9 +53,9 @@ impl Check for PoolLimits {
     }
 }
 
-fn room_on(cx: &Context, pod: &PodInfo, nodes: &NodeSet) -> u64 {
+fn room_on(cx: &Context, pod: &PodInfo, nodes: &NodeSet, per_node: u64) -> u64 {
     cx.cluster.nodes().sizes().fold(0, |sum, (size, members)| {
-        let each = pod.demand.copies(&size.healed, &Amounts::NONE);
+        let each = pod.demand.copies(&size.healed, &Amounts::NONE).min(per_node);
         each.saturating_mul(members.count_in(nodes) as u64).saturating_add(sum)
     })
 }
@@ -63,12 +69,16 @@ struct Share<'a> {
 
 impl<'a> Share<'a> {
     /// `None` if the pool does not limit anything that the pod asks for.
-    fn of(pool: &'a Pool, demand: &'a Amounts) -> Option<Self> {
+    fn of(pool: &'a Pool, demand: &'a Amounts, per_node: u64) -> Option<Self> {
         let shares = demand.iter().filter_map(|(resource, each)| {
             let limit = Amounts::from_quantity(resource, pool.lasting_limit(resource)?);
             Some(Self { pool, resource, pods: (limit / each).unsigned_abs() })
         });
-        shares.min_by_key(|share| share.pods)
+        let by_nodes = pool.limits.get(NODES).map(|nodes| {
+            let each = per_node.min(pool.pods_per_node(demand));
+            Self { pool, resource: NODES, pods: nodes.units().unsigned_abs().saturating_mul(each) }
+        });
+        shares.chain(by_nodes).min_by_key(|share| share.pods)
     }
 }
 

@@ -1,6 +1,7 @@
 //! ResourceQuota for one object, as the built-in plugin applies it. That plugin keeps the ledger.
 
 use super::prelude::*;
+use super::workload_quota;
 use crate::kinds::resource_quota::charges;
 
 const EXCEEDED: Rule =
@@ -42,6 +43,22 @@ impl Check for Quotas {
             }
             _ if let Some((new, old)) = subject.claim_or_service() => compare(new, old, None),
             _ => {}
+        }
+        if let Some(candidate @ Candidate { update: None, .. }) = subject.candidate()
+            && !scope.quotas.is_empty()
+        {
+            for (path, claim) in workload_quota::unmade_claims(scope, candidate)? {
+                let charges = charges(scope.quotas, Consumer::Claim(claim.charged()), None);
+                found.extend(charges.into_iter().find(Charge::is_too_much).map(|charge| {
+                    let verdict =
+                        if charge.asked > charge.hard { Verdict::Never } else { Verdict::Waits };
+                    Finding::new(
+                        verdict,
+                        &EXCEEDED,
+                        Ephemeral { path, volume: claim.metadata.name, charge },
+                    )
+                }));
+            }
         }
         Ok(())
     }
@@ -99,5 +116,31 @@ impl Violation for Exceeded<'_> {
             }
             None => Fix::one(format!("{raise}."), []),
         }
+    }
+}
+
+/// The pod would be admitted, and then wait for a claim that the quota refuses.
+struct Ephemeral {
+    path: Path,
+    volume: Text,
+    charge: Charge,
+}
+
+impl Violation for Ephemeral {
+    fn path(&self) -> Path {
+        self.path.clone()
+    }
+
+    fn reason(&self, _: &Context) -> String {
+        let Charge { quota, resource, asked, hard, .. } = &self.charge;
+        format!(
+            "ephemeral volume {} exceeded quota: {quota}: its claim needs {resource}={asked}, and {} of {hard} is left.",
+            self.volume,
+            self.charge.left()
+        )
+    }
+
+    fn fixes(&self, _: &Context) -> Vec<Fix> {
+        Fix::one(format!("Raise the quota to {}.", self.charge.enough()), [])
     }
 }

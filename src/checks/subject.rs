@@ -8,6 +8,7 @@ use super::prelude::*;
 use super::volume_words::VOLUME_KINDS;
 use crate::cluster::Mount;
 use crate::kinds::service::Service;
+use crate::schedule::filters::devices::claims::DEVICE_KINDS;
 
 /// The cluster, and the namespace that an object is in, with its policies.
 #[derive(Clone, Copy)]
@@ -185,7 +186,7 @@ impl<'a> Subject<'a> {
             .is_some_and(|update| !update.new.spec.volume_claim_templates.is_empty())
             || pod.spec().volumes.iter().any(|volume| Mount::of(volume).is_some());
         let unused = [
-            (!pod.demand.has_uncommon(), Kinds::from(Kind::DeviceClass)),
+            (!pod.demand.has_uncommon() && pod.spec().resource_claims.is_empty(), DEVICE_KINDS),
             (pod.spec().runtime_class_name.is_empty(), Kind::RuntimeClass.into()),
             (!has_claims, VOLUME_KINDS),
             (update.is_none(), Kind::PodDisruptionBudget | Kind::PriorityClass),

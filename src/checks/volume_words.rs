@@ -11,6 +11,7 @@ pub const VOLUME_KINDS: Kinds = enumset::enum_set!(
         | Kind::StorageClass
         | Kind::CSIDriver
         | Kind::CSINode
+        | Kind::CSIStorageCapacity
 );
 
 pub const NOT_SHARED: &str = "Use a ReadWriteMany volume, or give each pod a claim of its own.";
@@ -83,6 +84,10 @@ pub fn name(conflict: VolumeConflict) -> String {
         VolumeConflict::DiskInUse(volume) => {
             format!("another pod with the disk of volume {volume}")
         }
+        VolumeConflict::NoCapacity(name, class) => {
+            format!("a lack of free storage {} for {}", of_class(class), claim(name))
+        }
+        VolumeConflict::DriverMissing(driver) => format!("a lack of the CSI driver {driver}"),
         VolumeConflict::AttachLimit(driver) => format!("the attach limit of {driver}"),
     }
 }
@@ -109,6 +114,12 @@ pub fn cure(conflict: VolumeConflict) -> Option<String> {
         }
         VolumeConflict::ClaimInUse(_) | VolumeConflict::DiskInUse(_) => {
             "Wait for that pod to end, or give each pod a volume of its own.".into()
+        }
+        VolumeConflict::NoCapacity(_, class) => {
+            format!("Add storage {} where a node suits the pod, or ask for less.", of_class(class))
+        }
+        VolumeConflict::DriverMissing(driver) => {
+            format!("Run the node plugin of {driver} on a node that suits the pod.")
         }
         VolumeConflict::AttachLimit(_) => "Add a node, or move pods with volumes off one.".into(),
     })

@@ -4,6 +4,7 @@ use super::prelude::*;
 use super::quota;
 use crate::cluster::Group;
 use crate::kinds::persistent_volume_claim::Claim;
+use crate::model::volume::ClaimTemplate;
 
 const TOO_SMALL: Rule =
     Setting::Quota.rule("quota-too-small", "A workload needs more than a quota's `hard`");
@@ -71,7 +72,7 @@ pub struct Total {
     /// Here `used` is what others use, and `asked` all that the workload will.
     pub charge: Charge,
     pub per_replica: Quantity,
-    /// The same without the claims, which outlive their pods.
+    /// The same without the claims that outlive their pods.
     per_pod: Quantity,
     /// What the workload uses now.
     own: Quantity,
@@ -112,26 +113,54 @@ fn claims<'a>(
         let made: Vec<&Claim> =
             named.filter(|(n, _)| is_wanted(n)).map(|(_, claim)| claim).collect();
         cx.spend(1 + made.len())?;
-        let mut template = template.clone();
-        if template.class().is_none() {
-            template.spec.storage_class_name = cx.cluster.default_storage_class().cloned();
-        }
-        all.push(Claims { template, made });
+        all.push(Claims { template: with_class(cx, template.clone()), made });
     }
     Ok(all)
 }
 
-/// The claim templates from which a claim still has to be made, each with its place.
-pub fn unmade_claims<'a>(
+/// The claims that will be made for a pod or workload, each with the place of its spec.
+pub fn unmade_claims(
     scope: &Scope,
-    update: &Update<'a>,
-) -> Budgeted<Vec<(Option<usize>, &'a PersistentVolumeClaim)>> {
-    let made = claims(scope, update, update.replicas())?;
-    let templates = update.new.spec.volume_claim_templates.iter().enumerate();
-    Ok(templates
-        .filter(|(at, _)| (made[*at].made.len() as u64) < update.replicas())
-        .map(|(at, claim)| (Some(at), claim))
-        .collect())
+    Candidate { pod, update, .. }: &Candidate,
+) -> Budgeted<Vec<(Path, PersistentVolumeClaim)>> {
+    let written = update.map_or(pod.spec(), |update| &update.set.template.spec);
+    let has_its_claim = |volume: &Text| {
+        let name = format!("{}-{volume}", pod.pod.metadata.name);
+        scope.cx.cluster.holds(&Key::new(Kind::PersistentVolumeClaim, pod.namespace(), &name))
+    };
+    let ephemeral = ephemeral_claims(scope.cx, written);
+    let ephemeral =
+        ephemeral.filter(|(_, it)| update.is_some() || !has_its_claim(&it.metadata.name));
+    let mut all = Vec::from_iter(ephemeral.map(|(at, claim)| {
+        (Path::in_spec(pod, &format!("/volumes/{at}/ephemeral/volumeClaimTemplate/spec")), claim)
+    }));
+    let Some(update) = update else { return Ok(all) };
+    for (at, Claims { template, made }) in
+        claims(scope, update, update.replicas())?.into_iter().enumerate()
+    {
+        let path = Path::new("/spec/volumeClaimTemplates").join(at).join("spec");
+        all.extend(((made.len() as u64) < update.replicas()).then_some((path, template)));
+    }
+    Ok(all)
+}
+
+/// Each with the place and the name of its volume.
+fn ephemeral_claims(
+    cx: &Context,
+    pod: &PodSpec,
+) -> impl Iterator<Item = (usize, PersistentVolumeClaim)> {
+    pod.volumes.iter().enumerate().filter_map(|(at, volume)| {
+        let ClaimTemplate { mut metadata, spec } = volume.claim_template()?.clone();
+        metadata.name = volume.name.clone();
+        Some((at, with_class(cx, PersistentVolumeClaim { metadata, spec, ..Default::default() })))
+    })
+}
+
+fn with_class(cx: &Context, mut claim: PersistentVolumeClaim) -> PersistentVolumeClaim {
+    if claim.class().is_none() {
+        claim.spec.storage_class_name = cx.cluster.default_storage_class().cloned();
+    }
+    claim
 }
 
 pub fn totals(
@@ -144,16 +173,28 @@ pub fn totals(
     let claims = if quotas.is_empty() { Vec::new() } else { claims(scope, update, replicas)? };
     let existing =
         update.own.groups().count() + claims.iter().map(|c| 1 + c.made.len()).sum::<usize>();
+    let [ephemeral, old_ephemeral] =
+        [pod.spec(), &update.old.unwrap_or(update.new).template().spec].map(|spec| {
+            Vec::from_iter(ephemeral_claims(cx, spec).take_while(|_| !quotas.is_empty()))
+        });
+    let pods = |own: &OwnPods| own.whole_groups(cx).map(Group::staying).sum::<u64>();
     for quota in *quotas {
         for (resource, hard) in quota.settled_limits() {
-            cx.spend(4 * (1 + existing))?;
+            cx.spend(4 * (1 + existing + ephemeral.len()))?;
             let cost = |consumer| cost(quota, resource, consumer);
-            let per_pod = cost(Consumer::Pod(&pod.footprint));
+            let [of_volumes, of_old_volumes] = [&ephemeral, &old_ephemeral].map(|claims| {
+                claims
+                    .iter()
+                    .map(|(_, claim)| cost(Consumer::Claim(claim.charged())))
+                    .sum::<Quantity>()
+            });
+            let per_pod = cost(Consumer::Pod(&pod.footprint)) + of_volumes;
             let mut per_replica = per_pod;
-            let mut own = usage(cx, &update.own, quota, resource);
+            let mut own =
+                usage(cx, &update.own, quota, resource) + of_old_volumes.times(pods(&update.own));
             // Pods that stay keep the size that they were given, whatever new ones would get.
-            let kept = usage(cx, &update.kept, quota, resource);
-            let staying = update.kept.whole_groups(cx).map(Group::staying).sum();
+            let staying = pods(&update.kept);
+            let kept = usage(cx, &update.kept, quota, resource) + of_old_volumes.times(staying);
             let missing = replicas.saturating_sub(staying);
             let mut asked = per_replica.times(replicas).min(kept + per_replica.times(missing));
             let mut grows = missing > 0 && per_replica.is_positive();

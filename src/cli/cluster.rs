@@ -111,6 +111,7 @@ pub fn expect_nodes(cluster: &Cluster) -> Result<(), &'static str> {
 pub fn observe(observed: &mut Observed, listed: Listed) {
     match listed {
         Listed::Object(object) => observed.observe(object),
+        Listed::Event(event) => observed.observe_event(*event),
         other => other.apply_to(&mut observed.cluster),
     }
 }

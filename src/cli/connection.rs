@@ -5,6 +5,8 @@ use std::fmt::Display;
 use tokio::runtime::{Builder, Runtime};
 
 use super::prelude::*;
+use crate::simulate::why::Events;
+use crate::source::events;
 use crate::source::installed::{Found, Installed};
 use crate::source::live::Api;
 
@@ -61,6 +63,12 @@ impl Connection {
     /// See [`Installed::find`].
     pub fn installed(&self, name: &str) -> Result<Found, String> {
         self.ask(async |api| Installed::find(&api.client, name).await)
+    }
+
+    pub fn events(&self, namespace: Option<&str>) -> Result<Events, String> {
+        let mut all = Events::default();
+        self.ask(async |api| events::list(&api.client, namespace, &mut |it| all.add(it)).await)?;
+        Ok(all)
     }
 
     /// See [`live::list_once`].

@@ -43,7 +43,17 @@ pub fn target<'w>(
     }
 }
 
-fn kind(written: &str) -> Result<Kind, String> {
+/// The kind as it is written and the name, if the kind is none of Kubernetes' own workloads.
+pub fn custom(words: &[String]) -> Option<(&str, &str)> {
+    let (written, name) = match words {
+        [one] => one.split_once('/')?,
+        [written, name] if !written.contains('/') => (&**written, &**name),
+        _ => return None,
+    };
+    (kind(written).is_err() && !name.is_empty() && !name.contains('/')).then_some((written, name))
+}
+
+pub fn kind(written: &str) -> Result<Kind, String> {
     let lower = written.to_lowercase();
     let (word, group) = lower.split_once('.').unwrap_or((&lower, ""));
     let is_it = |kind: &Kind| {

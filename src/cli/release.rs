@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 use std::path::Component;
 
 use crate::cli::prelude::*;
+use crate::kinds::group_of;
 use crate::model::prose::counted;
 use crate::report::{Entry, Place};
+use crate::simulate::references::{self, Provided, Reference};
 use crate::simulate::{Manifest, Role, role};
 use crate::source::manifest::{self, Document, Error, Location};
 
@@ -19,6 +21,7 @@ pub struct Release {
     pub locations: Vec<Location>,
     /// How many objects of each kind podfit has no use for.
     pub passed_over: BTreeMap<String, usize>,
+    provided: Provided,
     errors: Vec<Error>,
     unshown_errors: usize,
 }
@@ -55,6 +58,9 @@ impl Release {
             return mistakes.errors.into_iter().for_each(|error| self.report(error));
         }
         let kind = Kind::of_manifest(&document.api_version, &document.kind);
+        let group = group_of(&document.api_version);
+        let is_custom = group.contains('.') && !group.ends_with(".k8s.io");
+        self.provided.add(&document.kind, is_custom && kind.is_none(), &document.json);
         let read = kind
             .filter(|kind| role(*kind) != Role::PassedOver)
             .map(|kind| Object::read(kind, document));
@@ -115,6 +121,24 @@ impl Release {
 
     pub fn objects(&self) -> impl Iterator<Item = &Object> {
         self.manifests.iter().map(|manifest| &manifest.object)
+    }
+
+    /// For each manifest, the Secrets and ConfigMaps that it needs and that are known to be absent.
+    pub fn missing_references(&self, connection: &Connection) -> Vec<Vec<Reference>> {
+        let mut listed = BTreeMap::new();
+        let missing = self.manifests.iter().map(|manifest| {
+            let namespace = &manifest.object.metadata().namespace;
+            let mut needed = references::needed_by(manifest);
+            needed.retain(|it| {
+                let list =
+                    || connection.ask(async |api| live::names(api, it.kind, namespace).await);
+                !self.provided.has(it)
+                    && (listed.entry((it.kind, namespace)).or_insert_with(list).as_ref())
+                        .is_ok_and(|names| !names.contains(&it.name))
+            });
+            needed
+        });
+        missing.collect()
     }
 
     /// The verdict of the manifest at `index`, with the place of each finding's field.

@@ -11,7 +11,7 @@ use crate::source::snapshot::{FORMAT_VERSION, Header};
 #[derive(clap::Args)]
 #[command(after_help = "\
 The snapshot is a JSON List. It holds the settings of an installed podfit, and no env values,
-commands, images or Secrets.
+commands or Secrets.
 
 Examples:
   podfit snapshot --context prod -o prod.json
@@ -98,7 +98,7 @@ fn write(
         match (listed, &mut header) {
             (Listed::Skipped(kind), Some(header)) => header.kinds.retain(|it| it != kind.name()),
             (Listed::Object(mut object), header) => {
-                drop_private_messages(&mut object);
+                drop_free_text(&mut object);
                 pending += &format!("{separator}\n{}", serde_json::to_string(&object)?);
                 separator = ",";
                 // The header is complete only once the optional kinds, which come first, are done.
@@ -116,6 +116,15 @@ fn write(
             written = add(listed);
         }
     })?;
+    let events = connection.events(None);
+    let events = events.map_err(|why| terminal::note(format!("no events are saved: {why}")));
+    for mut event in events.unwrap_or_default().into_all() {
+        event.drop_free_text();
+        let mut event = serde_json::json!(event);
+        (event["apiVersion"], event["kind"]) = ("v1".into(), "Event".into());
+        pending += &format!("{separator}\n{event}");
+        separator = ",";
+    }
     pending += "\n]}\n";
     written
         .and_then(|()| flush(header, &mut pending))
@@ -123,17 +132,14 @@ fn write(
         .map_err(|error| cannot_write(name, &error))
 }
 
-/// A condition's message can quote an image or an env value. Only the scheduler's is safe to keep.
-fn drop_private_messages(object: &mut Object) {
-    let conditions = match &mut object.body {
-        Body::Pod(pod) => &mut pod.status.conditions,
-        Body::Workload(workload) => &mut workload.status.conditions,
-        _ => return,
-    };
-    conditions
-        .iter_mut()
-        .filter(|it| it.name != "PodScheduled")
-        .for_each(|it| it.message = Default::default());
+fn drop_free_text(object: &mut Object) {
+    match &mut object.body {
+        Body::Pod(pod) => pod.status.drop_free_text(),
+        Body::Workload(workload) => {
+            workload.status.conditions.iter_mut().for_each(|it| it.message = Default::default());
+        }
+        _ => {}
+    }
 }
 
 fn cannot_write(name: &str, error: &io::Error) -> String {

@@ -1,10 +1,9 @@
-use super::cluster::Source;
 use super::prelude::*;
 use super::{Format, object};
 use crate::diagnostic::Verdict;
+use crate::model::meta::OwnerReference;
 use crate::report::{Explained, json, text};
 use crate::simulate::why::{Case, Quote};
-use crate::source::events::Latest;
 use crate::source::live::tenant;
 
 #[derive(clap::Args)]
@@ -16,7 +15,7 @@ Examples:
   podfit why pod/db-0 -o json
   podfit why -A")]
 pub struct WhyArgs {
-    /// A pod or workload, as kubectl names it [default: all that are stuck]
+    /// A pod, a workload or a custom object that owns some, as kubectl names it [default: all that are stuck]
     #[arg(value_name = "KIND/NAME", num_args = 1..=2)]
     object: Vec<String>,
     /// The namespace [default: the context's]
@@ -33,7 +32,11 @@ pub struct WhyArgs {
 }
 
 pub fn run(args: &WhyArgs) -> Result<ExitCode, Box<dyn Error>> {
-    let target = object::target(&args.object, "for all that is stuck")?;
+    let custom = object::custom(&args.object);
+    let target = match custom {
+        Some(_) => None,
+        None => object::target(&args.object, "for all that is stuck")?,
+    };
     let cluster = args.cluster.open()?;
     let own = args.namespace.clone().unwrap_or_else(|| cluster.default_namespace().into());
     let namespace = Some(own.as_str()).filter(|_| !args.all_namespaces);
@@ -59,6 +62,7 @@ pub fn run(args: &WhyArgs) -> Result<ExitCode, Box<dyn Error>> {
             let keys = object::find(simulation.cluster(), kind, &own, name)?;
             keys.iter().filter_map(|key| simulation.state_of(key)).collect()
         }
+        None if let Some(custom) = custom => of_custom_kind(&simulation, &own, custom)?,
         None => simulation.stuck(namespace),
     };
     if let Some(namespace) = namespace.filter(|_| cases.is_empty()) {
@@ -66,19 +70,28 @@ pub fn run(args: &WhyArgs) -> Result<ExitCode, Box<dyn Error>> {
     }
     let (progress, config) =
         (Progress::start("looking for causes"), cluster.config.for_explaining());
-    for case in cases.iter_mut().filter(|case| case.is_stuck() || case.is_idle) {
-        match namespace_scoped {
-            Some(connection) => ask_webhook(connection, case),
-            None => simulation.find_cause(&config, case),
+    let needs_cause = |case: &Case| case.is_stuck() || case.is_idle;
+    let live = cluster.connection().filter(|_| cases.iter().any(needs_cause));
+    let events = live.and_then(|it| {
+        it.events(namespace)
+            .map_err(|why| unseen.push(format!("The events could not be read: {why}")))
+            .ok()
+    });
+    let events = events.as_ref().unwrap_or(simulation.events());
+    for case in cases.iter_mut().filter(|case| needs_cause(case)) {
+        if let Some(connection) = namespace_scoped {
+            ask_webhook(connection, case);
+            simulation.read_status(events, case);
+        } else {
+            simulation.find_cause(&config, events, case);
         }
         progress.advance();
     }
-    unseen.extend(quote_events(&cluster, namespace, &mut cases).err());
     drop(progress);
 
     let explained = Explained {
         cases: &cases,
-        is_named: target.is_some(),
+        is_named: !args.object.is_empty(),
         namespace,
         unseen: &unseen,
         taken: cluster.taken.as_ref(),
@@ -137,7 +150,8 @@ fn ask_webhook(connection: &Connection, case: &mut Case) {
                 let texts = answer.denials.into_iter().chain(answer.warnings);
                 said.extend(texts.map(|text| Quote {
                     from: format!("podfit, on {} {}", key.kind, key.name),
-                    text,
+                    reason: Text::default(),
+                    message: text.into(),
                 }));
             }
             Err(why) => failure = Some(why),
@@ -155,37 +169,27 @@ fn ask_webhook(connection: &Connection, case: &mut Case) {
     case.quotes.splice(..0, said);
 }
 
-/// Where podfit has no cause, adds the latest event of each object in the chain.
-fn quote_events(
-    cluster: &Opened,
-    namespace: Option<&str>,
-    cases: &mut [Case],
-) -> Result<(), String> {
-    if !cases.iter().any(Case::lacks_cause) {
-        return Ok(());
-    }
-    let events = match &cluster.source {
-        Source::Live(it) => it.ask(async |api| Latest::list(&api.client, namespace).await),
-        Source::Snapshot(snapshot) => Ok(Latest::in_snapshot(&snapshot.path)),
+/// A custom object stands for the pods and workloads that it owns: the stuck ones, if there are any.
+fn of_custom_kind(
+    simulation: &Simulation,
+    namespace: &str,
+    (kind, name): (&str, &str),
+) -> Result<Vec<Case>, String> {
+    let word = kind.split('.').next().unwrap_or(kind).to_lowercase();
+    let is_it = |owner: &OwnerReference| {
+        let singular = owner.kind.to_lowercase();
+        let plurals =
+            [format!("{singular}s"), format!("{singular}es"), singular.replace('y', "ies")];
+        owner.name == name && (word == singular || plurals.contains(&word))
     };
-    let events = events.map_err(|why| format!("The events could not be read: {why}"))?;
-    for case in cases.iter_mut().filter(|case| case.lacks_cause()) {
-        let own = Some(&case.key)
-            .filter(|key| key.kind != Kind::Pod && (case.pod.is_none() || case.counts.missing > 0));
-        for key in own.into_iter().chain(case.chain.iter().map(|(key, _)| key)) {
-            let from = format!("{} {}", key.kind, key.name);
-            // The scheduler's event repeats its condition, and a ReplicaSet's too.
-            let is_repeat = |text: &&str| {
-                let message = text
-                    .split_once(": ")
-                    .map_or(*text, |it| it.1)
-                    .trim_start_matches("Error creating: ");
-                case.quotes.iter().any(|quote| quote.text.contains(message))
-            };
-            if let Some(text) = events.of(key).filter(|text| !is_repeat(text)) {
-                case.quotes.push(Quote { from: format!("event of {from}"), text: text.to_owned() });
-            }
-        }
+    let mut cases = simulation.owned_by(namespace, is_it);
+    if cases.is_empty() {
+        let unknown = object::kind(kind).err().unwrap_or_default();
+        return Err(format!(
+            "{unknown}. Nor does a {kind} {name} own a pod or workload in the namespace {namespace}"
+        ));
+    } else if cases.iter().any(Case::is_stuck) {
+        cases.retain(Case::is_stuck);
     }
-    Ok(())
+    Ok(cases)
 }

@@ -9,8 +9,10 @@
 //! size ───────────────┘                       anti-affinity ─────┘
 //! ```
 
+mod devices;
 mod interner;
 mod moves;
+mod node_objects;
 mod node_set;
 mod node_usage;
 mod nodes;
@@ -32,6 +34,8 @@ mod volumes;
 
 use std::borrow::Cow;
 
+use self::devices::Devices;
+pub use self::devices::{Holder, Reservation};
 pub use self::moves::{BoundClaim, BoundPod, Move};
 pub use self::node_set::{Members, NodeId, NodeSet};
 pub use self::node_usage::NodeUsage;
@@ -85,6 +89,7 @@ pub struct Cluster {
     nodes: Nodes,
     pods: Pods,
     volumes: Volumes,
+    devices: Devices,
     /// The other kinds, each at its place in [`Kind::ALL`].
     #[educe(Default = vec![Table::default(); Kind::ALL.len()])]
     objects: Vec<Table<Entry>>,
@@ -103,7 +108,11 @@ impl Cluster {
             Slim::Node(node) => self.nodes.apply(&key.name, node),
             Slim::Pod(pod) => self.pods.apply(&key, pod, &mut self.nodes),
             Slim::Volume(volume) => self.volumes.apply(&key, volume),
-            Slim::Other(entry) => drop(self.objects[key.kind as usize].insert(&key, entry)),
+            Slim::Other(entry) => {
+                let old = self.objects[key.kind as usize].insert(&key, Arc::clone(&entry));
+                old.iter().for_each(|old| self.devices.count(old, -1));
+                self.devices.count(&entry, 1);
+            }
             Slim::Irrelevant => {}
             Slim::Unreadable => {
                 self.delete(&key);
@@ -132,15 +141,10 @@ impl Cluster {
             Kind::Node => self.nodes.delete(&key.name),
             Kind::Pod => self.pods.delete(key, &mut self.nodes),
             Kind::PersistentVolume => self.volumes.delete(key),
-            kind => drop(self.objects[kind as usize].remove(key)),
-        }
-    }
-
-    /// Keeps an object under a second name too. Not for nodes, pods or volumes.
-    pub fn copy_object(&mut self, key: &Key, name: &str) {
-        let table = &mut self.objects[key.kind as usize];
-        if let Some(entry) = table.get(&key.namespace, &key.name).cloned() {
-            table.insert(&Key::new(key.kind, &key.namespace, name), entry);
+            kind => {
+                let old = self.objects[kind as usize].remove(key);
+                old.iter().for_each(|old| self.devices.count(old, -1));
+            }
         }
     }
 
@@ -223,6 +227,10 @@ impl Cluster {
         &self.volumes
     }
 
+    pub fn devices(&self) -> &Devices {
+        &self.devices
+    }
+
     /// A namespace that is not known has only the label that every namespace has.
     pub fn namespace(&self, name: &Text) -> Cow<'_, ObjectMeta> {
         let unknown = || ObjectMeta {
@@ -244,6 +252,11 @@ impl Cluster {
         namespace: &str,
     ) -> impl Iterator<Item = &K::Kept> + use<'_, K> {
         self.objects[K::KIND as usize].values(namespace).filter_map(|entry| entry.downcast_ref())
+    }
+
+    /// Those of all namespaces, in no order.
+    pub fn everywhere<K: Stored + Typed>(&self) -> impl Iterator<Item = &K::Kept> {
+        self.keyed(K::KIND).namespaces().flat_map(|namespace| self.all::<K>(namespace))
     }
 
     /// The objects whose names start with `prefix`, each with the rest of its name.
@@ -308,8 +321,17 @@ impl Cluster {
 
     /// Whether a DeviceClass can supply this extended resource, which nodes then need not list.
     pub fn device_class_supplies(&self, resource: &str) -> bool {
-        resource.starts_with(DEVICE_CLASS_PREFIX)
-            || self.all::<DeviceClass>("").any(|it| it.spec.extended_resource_name == resource)
+        resource.starts_with(DEVICE_CLASS_PREFIX) || self.device_class_for(resource).is_some()
+    }
+
+    /// The newest of the classes that supply this extended resource.
+    pub fn device_class_for(&self, resource: &str) -> Option<&DeviceClass> {
+        if let Some(name) = resource.strip_prefix(DEVICE_CLASS_PREFIX) {
+            return self.get::<DeviceClass>("", name);
+        }
+        let all =
+            self.all::<DeviceClass>("").filter(|it| it.spec.extended_resource_name == resource);
+        all.min_by_key(|class| std::cmp::Reverse(class.metadata.created()))
     }
 
     pub fn autoscalers(&self, namespace: &str) -> impl Iterator<Item = &Autoscaler> + use<'_> {

@@ -1,7 +1,7 @@
 //! What the simulator pretends has happened to a cluster.
 
-use super::Record;
 use super::prelude::*;
+use super::{Record, Reservation};
 use crate::model::label_keys::UNCHOSEN;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -11,6 +11,8 @@ pub enum Move {
     /// A pod is created, and takes its namespace's quota. With a sign of -1, it is deleted.
     Quota(Arc<Shape>, i64),
     Claim(BoundClaim),
+    /// A pod starts to use devices. With a sign of -1, it stops.
+    Devices(Reservation, i64),
 }
 
 /// One pod on a node. It has no name, since any pod of its shape there would do as well.
@@ -53,7 +55,7 @@ impl Cluster {
                     });
                     self.apply(Record::of_pod(key, shape, self.nodes.name(*node).clone(), *state));
                 }
-                Move::Claim(_) | Move::Quota(..) => {}
+                Move::Claim(_) | Move::Devices(..) | Move::Quota(..) => {}
             }
         }
         self.moves.extend(moves.iter().filter(|it| !matches!(it, Move::Quota(..))).cloned());
@@ -64,10 +66,9 @@ impl Cluster {
         self.moves = Shared::default();
     }
 
-    pub fn bound_claims(&self) -> impl Iterator<Item = &BoundClaim> {
-        self.moves
-            .iter()
-            .filter_map(|it| if let Move::Claim(claim) = it { Some(claim) } else { None })
+    /// What forecasts have done to volumes and devices, which the index does not show.
+    pub fn moves_of_claims(&self) -> impl Iterator<Item = &Move> {
+        self.moves.iter().filter(|it| matches!(it, Move::Claim(_) | Move::Devices(..)))
     }
 
     /// The pods that a forecast has placed or taken away. No proof may rest on where they are.

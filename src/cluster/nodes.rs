@@ -7,6 +7,7 @@ use super::prelude::*;
 use super::totals::{Totals, Usage};
 use super::{NodeUsage, Topology};
 use crate::kinds::node::{Node, NodeStatus};
+use crate::model::feature::{Feature, Features};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Size {
@@ -49,6 +50,8 @@ pub struct SlimNode {
     created: Option<i64>,
     sign: Option<GrowthSign>,
     kubelet_minor: Option<u16>,
+    /// `None` if it declares none at all, known or not.
+    features: Option<Features>,
 }
 
 impl SlimNode {
@@ -56,7 +59,7 @@ impl SlimNode {
         let mut devices = node.status.capacity.clone();
         devices.retain(|name, _| resources::is_extended(name));
         // The API server's default, for a snapshot that was written by hand.
-        let NodeStatus { allocatable, capacity, .. } = &node.status;
+        let NodeStatus { allocatable, capacity, declared_features, .. } = &node.status;
         let allocatable = if allocatable.is_empty() { capacity } else { allocatable };
         let mut healed = allocatable.clone();
         healed.raise_to(&devices);
@@ -77,6 +80,7 @@ impl SlimNode {
             created: node.metadata.created(),
             sign: growth_sign(node),
             kubelet_minor: node.kubelet_minor(),
+            features: (!declared_features.is_empty()).then(|| Feature::named(declared_features)),
         }
     }
 }
@@ -276,6 +280,10 @@ impl Nodes {
     /// Those with the effect `PreferNoSchedule`.
     pub fn soft_taints_of(&self, id: NodeId) -> &[Taint] {
         self.slots[id].node.as_ref().map_or(&[], |node| &node.soft_taints)
+    }
+
+    pub fn declared_features(&self, id: NodeId) -> Option<Features> {
+        self.slots[id].node.as_ref()?.features
     }
 
     pub fn size(&self, id: NodeId) -> &Size {

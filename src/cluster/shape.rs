@@ -5,6 +5,8 @@ use std::cmp::Ordering;
 use super::pod_labels::PodLabels;
 use super::prelude::*;
 use crate::model::affinity::PodAffinityTerm;
+use crate::model::device::PodResourceClaim;
+use crate::model::feature::{Feature, Features};
 use crate::model::footprint::Footprint;
 use crate::model::volume::{InlineDisk, Volume};
 
@@ -79,6 +81,10 @@ pub struct Traits {
     pub has_controller: bool,
     pub is_daemon: bool,
     pub host_ports: Box<[Port]>,
+    pub resource_claims: Box<[PodResourceClaim]>,
+    pub features: Features,
+    /// More than its template has show that a webhook has added some.
+    pub containers: usize,
     /// Required anti-affinity, which repels later pods too.
     pub anti_affinity: Box<[PodAffinityTerm]>,
     /// While the pod has no node: its scheduler, and what a kubelet would check if it were bound.
@@ -191,6 +197,9 @@ impl Shape {
                 has_controller: metadata.controller().is_some(),
                 is_daemon: metadata.is_daemon(),
                 host_ports: spec.host_ports().cloned().collect(),
+                resource_claims: spec.resource_claims.as_slice().into(),
+                features: Feature::needed_by(spec),
+                containers: spec.lasting_containers().count(),
                 anti_affinity: spec.required_anti_affinity().into(),
                 unbound,
                 skips_placement: metadata.skips_placement(),

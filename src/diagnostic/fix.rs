@@ -23,12 +23,16 @@ impl Path {
         Self(format!("{}/spec{pointer}", pod.template_path))
     }
 
-    /// The resources of the container at this place in [`PodSpec::all_containers`].
-    pub fn of_resources(pod: &PodInfo, container: usize) -> Self {
+    /// The container at this place in [`PodSpec::all_containers`].
+    pub fn of_container(pod: &PodInfo, container: usize) -> Self {
         match container.checked_sub(pod.spec().containers.len()) {
-            None => Self::in_spec(pod, &format!("/containers/{container}/resources")),
-            Some(at) => Self::in_spec(pod, &format!("/initContainers/{at}/resources")),
+            None => Self::in_spec(pod, "/containers").join(container),
+            Some(at) => Self::in_spec(pod, "/initContainers").join(at),
         }
+    }
+
+    pub fn of_resources(pod: &PodInfo, container: usize) -> Self {
+        Self::of_container(pod, container).join("resources")
     }
 
     /// The amount of the container that has most of a resource, or the pod's own if it has one.

@@ -73,6 +73,8 @@ pub enum Setting {
     BlockedByPods,
     /// About the review itself: what could not be read, or is not fresh.
     Review,
+    /// What `podfit why` reads from a status or an event. The webhook never says it.
+    Status,
 }
 
 impl Setting {
@@ -86,6 +88,7 @@ impl Setting {
             Self::Rollout => "rollout",
             Self::BlockedByPods => "blockedByPods",
             Self::Review => "review",
+            Self::Status => "status",
         }
     }
 
@@ -97,7 +100,7 @@ impl Setting {
             Self::Replicas => checks.replicas,
             Self::Rollout => checks.rollout,
             Self::BlockedByPods => checks.blocked_by_pods,
-            Self::Review => Action::Warn,
+            Self::Review | Self::Status => Action::Warn,
         }
     }
 }

@@ -63,6 +63,31 @@ pub fn allow_for_other_pods(
     refusals.allow_for_other_mutators()
 }
 
+/// The template's pods would be larger with the sidecars that the running ones carry.
+pub fn with_sidecars<'a>(scope: &'a Scope, subject: &Subject<'a>) -> Option<Subject<'a>> {
+    let (candidate, update) = subject.workload().filter(|_| !scope.quotas.is_empty())?;
+    let pod = scope.cx.keep(predict::with_sidecars(scope.cx, candidate.pod, update)?);
+    Some(Subject::Pod(Candidate { pod, ..candidate.clone() }))
+}
+
+/// Warns of the quotas that only the `larger` pods pass. That they get the sidecars is no proof.
+pub fn allow_for_sidecars<'a>(
+    scope: &'a Scope,
+    larger: &'a Subject,
+    found: &mut Findings<'a>,
+) -> Budgeted<()> {
+    if found.iter().any(|it| it.verdict != Verdict::Fits) {
+        return Ok(());
+    }
+    let mut stalls = checks::run(checks::QUOTA_TOTALS, scope, larger)?;
+    stalls.retain(|it| it.verdict != Verdict::Fits && !it.is_status_quo);
+    for stall in &mut stalls {
+        stall.amend(Verdict::Waits, Remark::Before("with the sidecars that its pods carry".into()));
+    }
+    found.extend(stalls);
+    Ok(())
+}
+
 /// The findings about a predicted pod, of which some refuse it.
 struct Refusals<'a, 'f> {
     scope: &'a Scope<'a>,
@@ -142,23 +167,30 @@ impl<'f> Refusals<'_, 'f> {
             return Ok(());
         }
         let (scope, sent) = (self.scope, &self.prediction.sent);
+        if self.each().all(|finding| checks::MENDABLE.contains(&finding.rule)) {
+            self.doubt_if_mutated("changes that");
+            return Ok(());
+        }
         for (addition, other) in other_mutators::possible_results(scope, &sent.spec, self.pod) {
-            if !self.are_cured_by(&other)? {
-                continue;
+            if self.are_cured_by(&other)? {
+                self.doubt_if_mutated(&format!("adds {addition}"));
+                break;
             }
-            match other_mutators::find(scope, self.pod.labels()) {
-                Some(mutator) => self.doubt(&[
-                    Remark::Before(format!("unless {mutator} adds {addition}")),
-                    Remark::After("podfit's setting passiveWebhooks lists those that do not."),
-                ]),
-                // The denial now rests on there being none.
-                None => {
-                    let kinds = other_mutators::kinds_read(scope.cx);
-                    self.each().for_each(|finding| finding.rests_on |= kinds);
-                }
-            }
-            break;
         }
         Ok(())
+    }
+
+    fn doubt_if_mutated(&mut self, cure: &str) {
+        match other_mutators::find(self.scope, self.pod.labels()) {
+            Some(mutator) => self.doubt(&[
+                Remark::Before(format!("unless {mutator} {cure}")),
+                Remark::After("podfit's setting passiveWebhooks lists those that do not."),
+            ]),
+            // The denial now rests on there being none.
+            None => {
+                let kinds = other_mutators::kinds_read(self.scope.cx);
+                self.each().for_each(|finding| finding.rests_on |= kinds);
+            }
+        }
     }
 }

@@ -7,6 +7,7 @@ use crate::checks::plan::Plan;
 use crate::checks::scheduling::reasons;
 use crate::checks::{self, Candidate, Scope, Subject, workload_quota};
 use crate::cluster::{Move, NodeSet};
+use crate::diagnostic::{Setting, Verdict};
 use crate::kinds::resource_quota::{self, Charge, Consumer};
 use crate::model::Text;
 use crate::schedule::filters::{Rejections, UnschedulableReason};
@@ -31,7 +32,7 @@ pub struct Headroom {
 }
 
 pub struct Limit {
-    /// `quota`, `resource`, `volumes`, `rule` or `unknown`.
+    /// `quota`, `resource`, `volumes`, `devices`, `rule` or `unknown`.
     pub kind: &'static str,
     /// One sentence.
     pub reason: String,
@@ -85,6 +86,13 @@ fn headroom<'a>(
         return Ok(Headroom { limit: Some(limit), ..headroom });
     }
 
+    let of_devices = checks::run(checks::DEVICES, scope, subject)?;
+    if let Some(finding) = of_devices.iter().find(|it| it.setting() != Setting::Quota) {
+        let kind = if finding.verdict == Verdict::Unknown { "unknown" } else { "devices" };
+        let limit = Limit { kind, reason: finding.violation.reason(cx) };
+        return Ok(Headroom { limit: Some(limit), ..headroom });
+    }
+
     headroom.charges = resource_quota::charges(quotas, Consumer::Pod(&pod.footprint), None);
     // With its claims, which the simulator does not charge.
     let lines: Vec<Charge> = match update {
@@ -129,8 +137,11 @@ impl Headroom {
                 self.full_nodes |= nodes;
             }
         }
+        let lacks_devices =
+            rejections.reasons().any(|it| matches!(it, UnschedulableReason::Devices(_)));
         let kind = match reasons::volume_conflicts(rejections).next() {
             Some(_) => "volumes",
+            None if lacks_devices => "devices",
             None if self.full_nodes.is_empty() => "rule",
             None => "resource",
         };
@@ -138,7 +149,9 @@ impl Headroom {
             0 => no_node(cx, candidate),
             _ => Limit { kind, reason: format!("{}.", reasons::describe(rejections)) },
         });
-        let Some(eligible) = candidate.route.eligible().filter(|_| kind != "volumes") else {
+        let Some(eligible) =
+            candidate.route.eligible().filter(|_| kind != "volumes" && kind != "devices")
+        else {
             return;
         };
         let needs_own_node = rejections.reasons().any(|reason| {

@@ -108,11 +108,15 @@ impl<'a> Engine<'a> {
         let mut conclusion = Conclusion::new(scope, mode, self.doubted);
         for part in Part::predict(scope, &change)? {
             let subjects = part.subjects(scope)?;
+            let larger = subjects.first().and_then(|it| doubt::with_sidecars(scope, it));
             let Some((subject, mut findings)) = doubt::check_each(scope, &subjects)? else {
                 continue;
             };
             waivers::apply(scope, request.sender, &change, &part, subject, &mut findings)?;
             doubt::allow_for_other_pods(scope, &part, subject, &mut findings)?;
+            if let Some(larger) = &larger {
+                doubt::allow_for_sidecars(scope, larger, &mut findings)?;
+            }
             conclusion.add(subject, findings);
             if self.explain {
                 conclusion.explain(|| explain::figures(scope, &part, subject, self.lists_nodes));

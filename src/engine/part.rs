@@ -183,6 +183,7 @@ impl<'a> Part<'a> {
             }
             let update = Update::of(scope, kind, new, old, set)?;
             makes_child |= kind == Kind::Deployment && update.starts_rollout && !update.is_rollback;
+            makes_child |= kind == Kind::CronJob && !new.is_suspended();
             parts.push(Self::of_pod_set(scope, update, Aim::Most)?);
         }
         parts.extend(

@@ -86,6 +86,28 @@ pub fn as_resized(
     Some(resized)
 }
 
+/// `pod` with the sidecars that a webhook has added to its running siblings, if one has.
+pub fn with_sidecars(cx: &Context, pod: &PodInfo, update: &Update) -> Option<PodInfo> {
+    let containers = update.old?.template().spec.lasting_containers().count();
+    let siblings = update.own.whole_groups(cx).map(|group| &group.shape.traits);
+    let mut injected = siblings.filter(|traits| traits.containers > containers);
+    let running = &injected.next()?.footprint.total;
+    let [written, before] = [update.new, update.old?].map(as_written);
+    let mut larger = pod.clone();
+    let Requirements { requests, limits } = &mut larger.footprint.total;
+    for (side, total) in [(Side::Requests, requests), (Side::Limits, limits)] {
+        let [written, before] = [&written, &before].map(|spec| spec.total(side));
+        // Where only one template states an amount, a default hides the sidecar's share.
+        let known =
+            running.side(side).iter().filter(|it| written.contains(it.0) == before.contains(it.0));
+        let sums = known.map(|(name, amount)| {
+            (name.clone(), *amount - before.amount(name) + written.amount(name))
+        });
+        total.raise_to(&sums.collect());
+    }
+    (larger.footprint != pod.footprint).then_some(larger)
+}
+
 fn as_written(workload: &Workload) -> PodSpec {
     let mut spec = workload.template().spec.clone();
     spec.apply_api_defaults();
@@ -227,22 +249,11 @@ fn admit(cx: &Context, pod: &mut PodSpec) {
     tolerate(pod, EVICTION_KEYS.iter().map(|key| Toleration::stock(key)));
 
     if let Some(class) = cx.cluster.get::<RuntimeClass>("", &pod.runtime_class_name) {
-        pod.overhead.fill_from(&class.overhead.pod_fixed);
-        tolerate(pod, class.scheduling.tolerations.iter().cloned());
-        for (key, value) in class.scheduling.node_selector.iter() {
-            // The plugin refuses a pod that selects another value.
-            // Here that shows as a contradiction.
-            if pod.node_selector.or_insert(key, value.clone()) != value {
-                let required = pod.affinity.node_affinity.required.get_or_insert_default();
-                let terms = &mut required.node_selector_terms;
-                if terms.is_empty() {
-                    terms.push(NodeSelectorTerm::default());
-                }
-                terms
-                    .iter_mut()
-                    .for_each(|term| term.match_expressions.push(Requirement::equals(key, value)));
-            }
+        if pod.overhead.is_empty() {
+            pod.overhead = class.overhead.pod_fixed.clone();
         }
+        tolerate(pod, class.scheduling.tolerations.iter().cloned());
+        pod.node_selector.fill_from(&class.scheduling.node_selector);
     }
 }
 

@@ -12,7 +12,7 @@ const FRESH_SECONDS: i64 = 180;
 
 pub const API: Api = Api {
     only_name: Some(NAME),
-    makes_nodes: true,
+    matters_everywhere: true,
     is_applied: false,
     ..Api::namespaced("v1", "configmaps")
 };

@@ -1,4 +1,4 @@
-//! CSIDrivers, which say whether their volumes are attached to a node.
+//! CSIDrivers, which say what their volumes need of a node.
 
 use super::prelude::*;
 
@@ -14,6 +14,9 @@ pub struct CSIDriver {
 #[apply(api_object)]
 pub struct DriverSpec {
     pub attach_required: Option<bool>,
+    /// Whether the scheduler has to find room in a CSIStorageCapacity.
+    pub storage_capacity: bool,
+    pub prevent_pod_scheduling_if_missing: bool,
 }
 
 impl CSIDriver {

@@ -31,11 +31,11 @@ pub struct Allocatable {
 }
 
 impl Stored for CSINode {
-    /// The drivers that have a limit, each with it.
+    /// The drivers that the node has, each with its limit.
     type Kept = Box<[(Text, u32)]>;
 
     fn keep(self) -> Self::Kept {
         let drivers = self.spec.drivers.0.into_iter();
-        drivers.filter_map(|driver| Some((driver.name, driver.allocatable.count?))).collect()
+        drivers.map(|it| (it.name, it.allocatable.count.unwrap_or(u32::MAX))).collect()
     }
 }

@@ -1,6 +1,7 @@
-//! DeviceClasses, which can supply an extended resource that no node lists.
+//! DeviceClasses. One can also supply an extended resource that no node lists.
 
 use super::prelude::*;
+use crate::model::device_selector::DeviceSelector;
 
 pub const API: Api = Api::cluster_wide("resource.k8s.io/v1", "deviceclasses");
 
@@ -12,5 +13,14 @@ pub struct DeviceClass {
 
 #[apply(api_object)]
 pub struct DeviceClassSpec {
+    pub selectors: List<DeviceSelector>,
     pub extended_resource_name: Text,
+}
+
+impl Stored for DeviceClass {
+    type Kept = Self;
+
+    fn keep(self) -> Self {
+        self
+    }
 }

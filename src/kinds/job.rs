@@ -27,9 +27,17 @@ pub(super) fn pod_set<'a>(
 }
 
 impl Workload {
-    /// Kueue suspends what it queues, or gates its pods.
+    /// Kueue suspends what it queues, or gates its pods. A Job that it has let go has a start time.
     pub fn is_suspended(&self) -> bool {
-        self.spec.suspend || self.pod_maker().suspend || self.metadata.is_queued_by_kueue()
+        let is_held = self.metadata.is_queued_by_kueue() && self.status.start_time.is_empty();
+        self.spec.suspend || self.pod_maker().suspend || is_held
+    }
+
+    pub fn is_held_by_kueue(&self) -> bool {
+        self.spec.suspend
+            && self.spec.job_template.is_none()
+            && self.metadata.is_queued_by_kueue()
+            && !self.is_finished()
     }
 
     /// The most pods that a Job may still run at once.

@@ -7,7 +7,7 @@ pub const NAME: &str = "cluster-autoscaler";
 pub const API: Api = Api {
     watch: Watch::Optional,
     only_name: Some(NAME),
-    makes_nodes: true,
+    matters_everywhere: true,
     is_applied: false,
     ..Api::namespaced("coordination.k8s.io/v1", "leases")
 };

@@ -17,7 +17,7 @@ macro_rules! kind {
         pub const API: Api = Api {
             older_version: Some("cluster.x-k8s.io/v1beta1"),
             watch: Watch::Optional,
-            makes_nodes: true,
+            matters_everywhere: true,
             ..Api::namespaced("cluster.x-k8s.io/v1beta2", $plural)
         };
 

@@ -39,8 +39,8 @@ pub struct Api {
     pub is_metadata_only: bool,
     /// The one name that matters of this kind, in any namespace.
     pub only_name: Option<&'static str>,
-    /// Whether it shows that nodes can be added, and so matters beyond its own namespace.
-    pub makes_nodes: bool,
+    /// Whether it matters beyond its own namespace, since it tells of nodes or of what they have left.
+    pub matters_everywhere: bool,
     /// The subresources and operations that the webhook judges.
     pub reviews: &'static [(&'static str, &'static str)],
     /// Whether a manifest of this kind changes the verdicts of others in its release.
@@ -77,7 +77,7 @@ impl Api {
             watch: Watch::Required,
             is_metadata_only: false,
             only_name: None,
-            makes_nodes: false,
+            matters_everywhere: false,
             reviews: &[],
             is_applied: true,
             controller: None,
@@ -203,7 +203,12 @@ kinds! {
         StorageClass in storage_class,
         CSIDriver in csi_driver: stored_whole,
         CSINode in csi_node,
-        DeviceClass in device_class: stored_whole,
+        CSIStorageCapacity in csi_storage_capacity: stored_whole,
+        DeviceClass in device_class,
+        ResourceSlice in resource_slice: stored_whole,
+        ResourceClaim in resource_claim,
+        ResourceClaimTemplate in resource_claim_template: stored_whole,
+        DeviceTaintRule in device_taint_rule: stored_whole,
         NodePool in node_pool,
         EC2NodeClass in ec2_node_class,
         MachineDeployment in machine_deployment,

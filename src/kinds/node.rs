@@ -20,6 +20,7 @@ pub struct NodeStatus {
     pub allocatable: Resources,
     pub capacity: Resources,
     pub node_info: NodeInfo,
+    pub declared_features: List<Text>,
 }
 
 #[apply(api_object)]

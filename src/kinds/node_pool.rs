@@ -3,6 +3,7 @@
 use smol_str::format_smolstr;
 
 use super::prelude::*;
+use crate::model::pool::NODES;
 
 /// Provider labels that state an instance's size, with the resource and the label's unit.
 const SIZE_LABELS: [(&str, &str, i64); 10] = [
@@ -59,6 +60,7 @@ pub struct NodeClassRef {
 #[apply(api_object)]
 pub struct NodePoolStatus {
     pub resources: Resources,
+    pub nodes: i64,
     pub conditions: List<Condition>,
 }
 
@@ -98,7 +100,8 @@ impl Stored for NodePool {
 
 impl NodePool {
     fn held_by(&self) -> Option<&'static str> {
-        let used = &self.status.resources;
+        let mut used = self.status.resources.clone();
+        used.or_insert(&NODES.into(), Quantity::from_units(self.status.nodes));
         if self.status.conditions.iter().any(|c| c.name == "Ready" && c.status != "True") {
             Some("is not ready")
         } else if self.spec.limits.iter().any(|(name, limit)| used.amount(name) >= *limit) {

@@ -18,6 +18,7 @@ pub struct VolumeSpec {
     pub access_modes: List<Text>,
     pub volume_mode: Text,
     pub storage_class_name: Text,
+    pub volume_attributes_class_name: Text,
     pub claim_ref: Option<ClaimRef>,
     pub csi: Option<Source>,
     pub aws_elastic_block_store: Option<Source>,
@@ -72,6 +73,7 @@ pub struct Offer {
     pub reserved_for: Option<ClaimRef>,
     pub capacity: Quantity,
     is_block: bool,
+    attributes_class: Text,
     labels: Labels,
 }
 
@@ -95,6 +97,7 @@ impl SlimVolume {
                 reserved_for: spec.claim_ref.clone(),
                 capacity: spec.capacity.amount(STORAGE),
                 is_block: spec.volume_mode == "Block",
+                attributes_class: spec.volume_attributes_class_name.clone(),
                 labels: metadata.labels.clone(),
             })),
         };
@@ -120,6 +123,10 @@ impl SlimVolume {
             ("size", offer.capacity >= claim.size()),
             ("accessModes", self.modes.includes(claim.modes())),
             ("volumeMode", offer.is_block == (claim.volume_mode == "Block")),
+            (
+                "volumeAttributesClassName",
+                offer.attributes_class == claim.volume_attributes_class_name,
+            ),
             ("selector", selector.is_none_or(|selector| selector.matches(&offer.labels))),
         ];
         fields.into_iter().find(|(_, is_met)| !is_met).map(|(field, _)| field)

@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::model::volume::{AZURE_DRIVER, EBS_DRIVER, GCE_DRIVER};
+use crate::model::volume::{AZURE_DRIVER, ClaimSpec, EBS_DRIVER, GCE_DRIVER};
 
 pub const API: Api = Api::cluster_wide("storage.k8s.io/v1", "storageclasses");
 
@@ -32,6 +32,11 @@ impl StorageClass {
 
     pub fn provisions(&self) -> bool {
         self.provisioner != "kubernetes.io/no-provisioner"
+    }
+
+    /// Provisioners refuse a claim that has a selector.
+    pub fn provisions_for(&self, claim: &ClaimSpec) -> bool {
+        self.provisions() && claim.selector.is_none()
     }
 
     pub fn binds_at_once(&self) -> bool {

@@ -82,6 +82,7 @@ pub struct WorkloadSpec {
     pub completion_mode: Text,
     pub suspend: bool,
     pub managed_by: Text,
+    pub concurrency_policy: Text,
     pub job_template: Option<Box<Workload>>,
 }
 
@@ -94,6 +95,7 @@ pub struct WorkloadStatus {
     pub desired_number_scheduled: i32,
     pub succeeded: i32,
     pub start_time: Text,
+    pub last_schedule_time: Text,
     pub conditions: List<Condition>,
 }
 

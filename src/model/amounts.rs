@@ -107,10 +107,15 @@ impl Amounts {
         self.against(size, used).all(|(wanted, free)| wanted <= free)
     }
 
-    /// The first resource for which it does not, with the amount that is wanted.
-    pub fn first_lacking(&self, size: &Self, used: &Self) -> Option<(&str, i64)> {
-        let at = self.against(size, used).position(|(wanted, free)| wanted > free)?;
-        self.iter().nth(at)
+    /// The first resource that `counts` and for which it does not, with the amount that is wanted.
+    pub fn first_lacking(
+        &self,
+        size: &Self,
+        used: &Self,
+        counts: impl Fn(&str) -> bool,
+    ) -> Option<(&str, i64)> {
+        let lacking = self.against(size, used).enumerate().filter(|(_, it)| it.0 > it.1);
+        lacking.filter_map(|(at, _)| self.iter().nth(at)).find(|(name, _)| counts(name))
     }
 
     /// How many pods with this demand fit a node of `size` that has `used` taken.

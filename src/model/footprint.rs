@@ -42,6 +42,14 @@ impl Footprint {
             priority_class: spec.priority_class_name.clone(),
         }
     }
+
+    /// With only what its kubelet has granted.
+    pub fn without_pending_resize(pod: &Pod) -> Self {
+        let mut pod = pod.clone();
+        let resizes = pod.status.conditions.iter_mut().filter(|it| it.name == "PodResizePending");
+        resizes.for_each(|it| it.reason = "Infeasible".into());
+        Self::of(&pod)
+    }
 }
 
 /// The largest of the totals that are wanted, granted and in force. Before Kubernetes 1.35 the
@@ -71,7 +79,7 @@ fn total_while_resizing(pod: &Pod, side: Side) -> Resources {
     if side == Side::Requests {
         held.raise_to(&total(true));
     }
-    if status.condition("PodResizePending").is_none_or(|c| c.reason != "Infeasible") {
+    if status.pending_resize().is_none_or(|c| c.reason != "Infeasible") {
         held.raise_to(&spec.total(side));
     }
     held

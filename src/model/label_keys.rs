@@ -23,6 +23,8 @@ pub const KOPS_POOL: &str = "kops.k8s.io/instancegroup";
 /// The labels by which providers name a node's pool.
 pub const POOLS: [&str; 4] = [EKS_POOL, GKE_POOL, AKS_POOL, KOPS_POOL];
 
+pub const KUEUE_QUEUE: &str = "kueue.x-k8s.io/queue-name";
+
 pub const TEMPLATE_HASH: &str = "pod-template-hash";
 pub const REVISION_HASH: &str = "controller-revision-hash";
 

@@ -39,6 +39,7 @@ pub struct Annotations {
     pub keda_paused_replicas: Text,
     #[serde(rename = "kueue.x-k8s.io/pod-suspending-parent")]
     pub kueue_parent: Text,
+    pub vpa_updates: Text,
     #[serde(rename = "helm.sh/hook")]
     pub helm_hook: Text,
     #[serde(rename = "kubernetes.io/config.mirror")]
@@ -108,8 +109,11 @@ impl ObjectMeta {
 
     /// Whether Kueue holds it back, and then adds the selector and tolerations of a flavor.
     pub fn is_queued_by_kueue(&self) -> bool {
-        self.labels.contains("kueue.x-k8s.io/queue-name")
-            || !self.annotations().kueue_parent.is_empty()
+        self.kueue_queue().is_some() || !self.annotations().kueue_parent.is_empty()
+    }
+
+    pub fn kueue_queue(&self) -> Option<&Text> {
+        self.labels.get(label_keys::KUEUE_QUEUE)
     }
 
     pub fn skips_placement(&self) -> bool {

@@ -2,6 +2,10 @@
 
 pub mod affinity;
 pub mod amounts;
+pub mod device;
+pub mod device_selector;
+pub mod event;
+pub mod feature;
 pub mod footprint;
 pub mod label_keys;
 pub mod map;
@@ -15,6 +19,7 @@ pub mod quantity;
 pub mod resources;
 pub mod security;
 pub mod selector;
+pub mod status;
 pub mod taint;
 pub mod validation;
 pub mod value_set;

@@ -1,11 +1,13 @@
 //! Pods, and the defaults that the API server gives them.
 
 use super::affinity::{Affinity, NodePolicy, PodAffinityTerm, Spread, WhenUnsatisfiable};
+use super::device::PodResourceClaim;
 use super::label_keys::HOSTNAME;
 use super::message::Message;
 use super::prelude::*;
 use super::security::{Handler, Lifecycle, SecurityContext};
-use super::volume::Volume;
+pub use super::status::{Condition, PodStatus};
+use super::volume::{Unread, Volume};
 
 #[apply(api_object)]
 pub struct Pod {
@@ -27,6 +29,8 @@ pub struct PodSpec {
     pub topology_spread_constraints: List<Spread>,
     pub scheduler_name: Text,
     pub scheduling_gates: List<Named>,
+    #[serde(alias = "workloadRef")]
+    pub scheduling_group: Option<Unread>,
     pub priority_class_name: Text,
     pub priority: Option<i32>,
     pub preemption_policy: Text,
@@ -44,6 +48,13 @@ pub struct PodSpec {
     pub service_account: Text,
     pub os: Named,
     pub volumes: List<Volume>,
+    pub resource_claims: List<PodResourceClaim>,
+    pub readiness_gates: List<ReadinessGate>,
+}
+
+#[apply(api_object)]
+pub struct ReadinessGate {
+    pub condition_type: Text,
 }
 
 #[apply(api_object)]
@@ -54,8 +65,10 @@ pub struct Named {
 #[apply(api_object)]
 pub struct Container {
     pub name: Text,
+    pub image: Message,
     pub resources: Option<Requirements>,
     pub restart_policy: Text,
+    pub restart_policy_rules: List<RestartRule>,
     pub ports: List<Port>,
     pub security_context: Option<Box<SecurityContext>>,
     pub liveness_probe: Option<Box<Handler>>,
@@ -65,54 +78,17 @@ pub struct Container {
 }
 
 #[apply(api_object)]
+pub struct RestartRule {
+    pub action: Text,
+}
+
+#[apply(api_object)]
 pub struct Port {
     pub container_port: i32,
     pub host_port: i32,
     pub protocol: Text,
     #[serde(rename = "hostIP")]
     pub host_ip: Text,
-}
-
-#[apply(api_object)]
-pub struct PodStatus {
-    pub phase: Text,
-    /// Why a kubelet has failed the pod.
-    pub reason: Text,
-    pub conditions: List<Condition>,
-    pub container_statuses: List<ContainerStatus>,
-    pub init_container_statuses: List<ContainerStatus>,
-    pub nominated_node_name: Text,
-    pub qos_class: Text,
-    /// The pod-level amounts in force, and those that the kubelet has granted.
-    pub resources: Requirements,
-    pub allocated_resources: Resources,
-}
-
-#[apply(api_object)]
-pub struct Condition {
-    #[serde(rename = "type")]
-    pub name: Text,
-    pub status: Text,
-    pub reason: Text,
-    pub message: Message,
-}
-
-#[apply(api_object)]
-pub struct ContainerStatus {
-    pub name: Text,
-    pub resources: Option<Requirements>,
-    pub allocated_resources: Resources,
-    pub state: ContainerState,
-}
-
-#[apply(api_object)]
-pub struct ContainerState {
-    pub waiting: Waiting,
-}
-
-#[apply(api_object)]
-pub struct Waiting {
-    pub reason: Text,
 }
 
 impl Container {
@@ -136,29 +112,8 @@ impl Port {
             && (is_wildcard(self) || is_wildcard(other) || self.host_ip == other.host_ip)
     }
 
-    fn protocol(&self) -> &str {
+    pub fn protocol(&self) -> &str {
         if self.protocol.is_empty() { "TCP" } else { &self.protocol }
-    }
-}
-
-impl PodStatus {
-    pub fn is_finished(&self) -> bool {
-        self.phase == "Succeeded" || self.phase == "Failed"
-    }
-
-    /// Whether a kubelet has said so. Silence is not unreadiness.
-    pub fn is_unready(&self) -> bool {
-        self.condition("Ready").is_some_and(|ready| ready.status != "True")
-    }
-
-    /// The first container that has not started, and why.
-    pub fn waiting(&self) -> Option<(&Text, &Text)> {
-        let all = self.init_container_statuses.iter().chain(&self.container_statuses);
-        all.map(|it| (&it.name, &it.state.waiting.reason)).find(|(_, reason)| !reason.is_empty())
-    }
-
-    pub fn condition(&self, name: &str) -> Option<&Condition> {
-        self.conditions.iter().find(|condition| condition.name == name)
     }
 }
 
@@ -264,6 +219,11 @@ impl PodSpec {
             .into_iter()
             .find(|name| !name.is_empty());
         name.filter(|name| *name != "default")
+    }
+
+    /// Whether the scheduler places it only together with other pods.
+    pub fn is_in_a_group(&self) -> bool {
+        self.scheduling_group.is_some()
     }
 
     pub fn scheduler(&self) -> &str {
@@ -373,5 +333,6 @@ impl PodSpec {
             + self.node_selector.len()
             + self.tolerations.len()
             + self.volumes.len()
+            + self.resource_claims.len()
     }
 }

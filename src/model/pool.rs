@@ -5,6 +5,9 @@ use super::label_keys::{ARCH, INSTANCE_TYPE, OS, REGION, ZONE};
 use super::prelude::*;
 use super::value_set::ValueSet;
 
+/// Among a pool's limits, the number of its nodes.
+pub const NODES: &str = "nodes";
+
 /// Labels that a node gets from its provider, whether or not its pool mentions them.
 const OPEN_KEYS: [&str; 7] = [
     ZONE,

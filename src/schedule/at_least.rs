@@ -28,6 +28,7 @@ pub fn all_get_a_node<'a>(
         anti_affinity: _,
         spreads,
         resources,
+        devices,
     } = &*state;
     let is_feasible =
         |node: NodeId| cx.spend(state.weight()).map(|()| state.check(snapshot, node).is_none());
@@ -41,6 +42,7 @@ pub fn all_get_a_node<'a>(
     let (by_node, by_zone): (Vec<_>, Vec<_>) =
         spreads.iter().partition(|spread| spread.counts.topology.is_per_node());
     if !volumes.is_empty()
+        || !devices.is_empty()
         || (affinity.is_active() && (some_leave || affinity.is_first()))
         || !kept_apart.iter().all(|key| is_per_node(key))
         || by_zone.len() > 1

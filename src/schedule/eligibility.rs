@@ -98,6 +98,12 @@ impl<'a> Eligible<'a> {
     pub fn may_grow(&self, cx: &Context) -> bool {
         !self.pools.is_empty() || growth::hidden_growth(cx).is_some()
     }
+
+    /// The same without the pools that are at their limits, or otherwise held.
+    pub fn may_grow_now(&self, cx: &Context) -> bool {
+        self.pools.iter().any(|fit| fit.pool.held_by.is_none())
+            || growth::hidden_growth(cx).is_some()
+    }
 }
 
 /// A filter for each resource of which some node has too little.

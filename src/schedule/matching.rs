@@ -58,6 +58,16 @@ pub fn any_of(cx: &Context, terms: &[NodeSelectorTerm]) -> Budgeted<NodeSet> {
     Ok(any)
 }
 
+/// The same for one node, which needs no work on whole sets.
+pub fn selects_node(cx: &Context, selector: &NodeSelector, node: NodeId) -> bool {
+    let nodes = cx.cluster.nodes();
+    selector.node_selector_terms.iter().any(|term| {
+        !term.is_empty()
+            && term.match_expressions.iter().all(|it| it.admits(nodes.label(node, &it.key)))
+            && term.match_fields.iter().all(|it| it.admits(Some(nodes.name(node))))
+    })
+}
+
 /// One node affinity term, with all else that the pod asks of a node's labels.
 pub struct Alternative {
     pub labels: Vec<Requirement>,

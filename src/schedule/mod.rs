@@ -20,6 +20,7 @@ pub mod matching;
 mod pod_info;
 pub mod prelude;
 pub mod proof;
+mod reservations;
 pub mod selected;
 pub mod simulator;
 pub mod snapshot;
@@ -85,5 +86,6 @@ impl<'a> Route<'a> {
 pub fn is_scheduled(config: &Config, spec: &PodSpec) -> bool {
     spec.node_name.is_empty()
         && spec.scheduling_gates.is_empty()
+        && !spec.is_in_a_group()
         && config.scheduler_names.iter().any(|name| name == spec.scheduler())
 }

@@ -4,6 +4,7 @@ use super::prelude::*;
 use crate::cluster::{Cluster, Shape};
 use crate::config::Config;
 use crate::kinds::priority_class::PriorityClass;
+use crate::model::feature::{Feature, Features};
 use crate::model::footprint::Footprint;
 use crate::model::map::Labels;
 use crate::model::volume::{ClaimSource, Volume};
@@ -15,6 +16,7 @@ pub struct PodInfo {
     pub footprint: Footprint,
     /// What it takes from a node, less the resources that the scheduler does not account.
     pub demand: Amounts,
+    pub features: Features,
     /// A JSON pointer to the template that it is predicted from. Empty for a pod that is written out.
     pub template_path: Text,
 }
@@ -28,7 +30,8 @@ impl PodInfo {
         let footprint = Footprint::of(&pod);
         let mut demand = Amounts::demand(&footprint.total.requests);
         demand.retain_uncommon(|name, _| !config.ignored_resources.contains(name));
-        Self { pod, footprint, demand, template_path: Text::default() }
+        let features = Feature::needed_by(&pod.spec);
+        Self { pod, footprint, demand, features, template_path: Text::default() }
     }
 
     /// A pod of the index, which has forgotten the node affinity and spread that `rules` supply.
@@ -48,10 +51,12 @@ impl PodInfo {
         pod.spec.containers = [Container { ports, ..Container::default() }].into_iter().collect();
         pod.spec.init_containers.clear();
         pod.spec.priority = traits.priority;
+        pod.spec.resource_claims = traits.resource_claims.iter().cloned().collect();
         pod.spec.priority_class_name = traits.footprint.priority_class.clone();
         let mut demand = traits.demand.clone();
         demand.retain_uncommon(|name, _| !config.ignored_resources.contains(name));
-        Self { demand, footprint: traits.footprint.clone(), ..Self::new(config, pod) }
+        let (footprint, features) = (traits.footprint.clone(), traits.features);
+        Self { demand, footprint, features, ..Self::new(config, pod) }
     }
 
     /// What the index would keep of it.

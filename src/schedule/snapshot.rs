@@ -6,6 +6,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::disruption::BudgetStatus;
 use super::prelude::*;
+use super::reservations::Reservations;
 use crate::cluster::{BoundClaim, Cluster, Move, NodeUsage, Shape};
 use crate::kinds::pod_disruption_budget::PodDisruptionBudget;
 use crate::kinds::resource_quota::{self, Charge, Consumer, ResourceQuota};
@@ -17,6 +18,7 @@ pub struct Snapshot<'a> {
     /// By namespace and name.
     claims: HashMap<(Text, Text), BoundClaim>,
     taken_volumes: HashSet<Text>,
+    pub devices: Reservations,
     /// What is used beyond a quota's status, by namespace, quota and resource.
     quota_used: HashMap<[Text; 3], Quantity>,
     /// By namespace, the budgets whose status has been asked for. Only these are kept up to date.
@@ -38,10 +40,11 @@ impl<'a> Snapshot<'a> {
             nodes: HashMap::default(),
             claims: HashMap::default(),
             taken_volumes: HashSet::default(),
+            devices: Reservations::default(),
             quota_used: HashMap::default(),
             budgets: RefCell::default(),
         };
-        cluster.bound_claims().for_each(|claim| snapshot.bind_claim(claim, 1));
+        cluster.moves_of_claims().for_each(|earlier| snapshot.apply(earlier, 1));
         snapshot
     }
 
@@ -68,6 +71,7 @@ impl<'a> Snapshot<'a> {
                 }
             }
             Move::Claim(claim) => self.bind_claim(claim, direction),
+            Move::Devices(reservation, sign) => self.devices.count(reservation, sign * direction),
         }
     }
 
@@ -115,7 +119,7 @@ impl<'a> Snapshot<'a> {
     pub fn pod_moves(&self, from: usize) -> impl Iterator<Item = (&BoundPod, i64)> {
         self.log.iter().skip(from).filter_map(|next| match next {
             Move::Pod(pod, sign) => Some((pod, *sign)),
-            Move::Quota(..) | Move::Claim(_) => None,
+            Move::Quota(..) | Move::Claim(_) | Move::Devices(..) => None,
         })
     }
 

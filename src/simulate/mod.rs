@@ -10,6 +10,7 @@ pub mod maintenance;
 mod nodes;
 mod patch;
 pub mod pools;
+pub mod references;
 mod rehearsal;
 mod release;
 mod what_if;
@@ -30,6 +31,7 @@ use crate::engine::{Change, Decision, Engine, Request};
 use crate::kinds::Body;
 use crate::kinds::node::Node;
 use crate::kinds::object::Object;
+use crate::model::event::Event;
 
 /// What will be asked. It is known before the cluster is read, so that little has to be kept whole.
 #[derive(Default)]
@@ -49,6 +51,8 @@ pub struct Question {
 pub struct Observed {
     question: Question,
     pub cluster: Cluster,
+    /// Those of a snapshot, if the question is why.
+    events: why::Events,
     /// The objects that the question needs more of than the index keeps.
     whole: BTreeMap<Key, Object>,
     selected_nodes: BTreeMap<Text, Node>,
@@ -102,6 +106,12 @@ pub fn key_of(object: &Object) -> Key {
 impl Observed {
     pub fn new(question: Question) -> Self {
         Self { question, ..Self::default() }
+    }
+
+    pub fn observe_event(&mut self, event: Event) {
+        if self.question.why {
+            self.events.add(event);
+        }
     }
 
     /// Takes in an object of the cluster. Any order works; pods last takes the least memory.
@@ -159,6 +169,10 @@ impl<'a> Simulation<'a> {
             old_advice: BTreeSet::new(),
             ..*self
         }
+    }
+
+    pub fn events(&self) -> &'a why::Events {
+        &self.observed.events
     }
 
     pub fn cluster(&self) -> &Cluster {

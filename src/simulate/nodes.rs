@@ -130,7 +130,8 @@ impl Simulation<'_> {
         let copy = copy_of(&self.context(), model);
         let name = copy.metadata.name.clone();
         self.store_node(copy);
-        self.view.copy_object(&Key::new(Kind::CSINode, "", &model.metadata.name), &name);
+        let objects = self.view.objects_for_copy(&model.metadata.name, &name);
+        objects.into_iter().for_each(|record| self.view.apply(record));
         name
     }
 

@@ -1,66 +1,60 @@
-//! The latest Warning Event of each object, for `podfit why` to quote.
+//! Events, and Kueue's word on the jobs that it holds, for `podfit why`.
 
-use k8s_openapi::api::core::v1::Event;
-use kube::api::{Api, ListParams};
+use kube::api::{ListParams, ObjectList};
 
 use super::live::Error;
-use super::manifest;
+use super::manifest::Document;
 use super::prelude::*;
+use crate::model::event::{Event, KueueWorkload};
 
-#[derive(Default)]
-pub struct Latest(BTreeMap<Key, (Option<jiff::Timestamp>, String)>);
+/// Every healthy pod has these, so the API server is asked to leave them out.
+const ROUTINE: [&str; 7] =
+    ["Scheduled", "Pulling", "Pulled", "Created", "Started", "Killing", "SuccessfulCreate"];
+const KUEUE_GROUP: &str = "kueue.x-k8s.io";
 
-impl Latest {
-    /// Those that kubectl has put into a snapshot. A pipe cannot be read a second time.
-    pub fn in_snapshot(path: &Path) -> Self {
-        let mut latest = Self::default();
-        if path.is_file() || path.is_dir() {
-            // Its mistakes were reported when it was read for its objects.
-            let _ = manifest::read_path(path, &mut |document| {
-                let event = (document.kind == "Event").then(|| document.parse().ok());
-                event.flatten().into_iter().for_each(|event| latest.add(event));
-                Ok(())
-            });
-        }
-        latest
+/// One that cannot be read tells nothing, and is no reason to refuse a snapshot.
+pub(super) fn in_document(document: &Document) -> Option<Event> {
+    match (&*document.kind, document.api_version.starts_with(KUEUE_GROUP)) {
+        ("Event", _) => document.parse().ok(),
+        ("Workload", true) => document.parse::<KueueWorkload>().ok()?.as_event(),
+        _ => None,
     }
+}
 
-    pub async fn list(client: &kube::Client, namespace: Option<&str>) -> Result<Self, Error> {
-        let api = namespace
-            .map_or_else(|| Api::all(client.clone()), |it| Api::namespaced(client.clone(), it));
-        let (mut latest, mut page) =
-            (Self::default(), ListParams::default().fields("type=Warning").limit(500));
-        loop {
-            let list = api.list(&page).await?;
-            list.items.into_iter().for_each(|event| latest.add(event));
-            page.continue_token = list.metadata.continue_.filter(|token| !token.is_empty());
-            if page.continue_token.is_none() {
-                return Ok(latest);
-            }
+pub async fn list(
+    client: &kube::Client,
+    namespace: Option<&str>,
+    each: &mut dyn FnMut(Event),
+) -> Result<(), Error> {
+    let within = namespace.map(|it| format!("/namespaces/{it}")).unwrap_or_default();
+    // Most clusters have no Kueue, and its absence is no error.
+    for version in ["v1beta2", "v1beta1"] {
+        let path = format!("/apis/{KUEUE_GROUP}/{version}{within}/workloads");
+        let add = |it: KueueWorkload| it.as_event().into_iter().for_each(&mut *each);
+        if pages(client, &path, ListParams::default(), add).await.is_ok() {
+            break;
         }
     }
+    let telling =
+        ListParams::default().fields(&ROUTINE.map(|it| format!("reason!={it}")).join(","));
+    pages(client, &format!("/api/v1{within}/events"), telling, each).await
+}
 
-    fn add(&mut self, event: Event) {
-        let about = event.involved_object;
-        let kind = Kind::ALL.iter().find(|kind| about.kind.as_deref() == Some(kind.name()));
-        let is_own = event.reporting_component.as_deref() == Some("podfit");
-        let Some(kind) = kind.filter(|_| event.type_.as_deref() == Some("Warning") && !is_own)
-        else {
-            return;
-        };
-        let key =
-            Key::new(*kind, &about.namespace.unwrap_or_default(), &about.name.unwrap_or_default());
-        let repeated = event.series.and_then(|series| series.last_observed_time);
-        let time =
-            repeated.or(event.event_time).map(|it| it.0).max(event.last_timestamp.map(|it| it.0));
-        let text =
-            format!("{}: {}", event.reason.unwrap_or_default(), event.message.unwrap_or_default());
-        if self.0.get(&key).is_none_or(|(known, _)| *known <= time) {
-            self.0.insert(key, (time, text));
+async fn pages<T: Clone + DeserializeOwned>(
+    client: &kube::Client,
+    path: &str,
+    params: ListParams,
+    mut each: impl FnMut(T),
+) -> Result<(), Error> {
+    let mut page = params.limit(500);
+    loop {
+        let request =
+            kube::core::Request::new(path).list(&page).map_err(kube::Error::BuildRequest)?;
+        let list: ObjectList<T> = client.request(request).await?;
+        list.items.into_iter().for_each(&mut each);
+        page.continue_token = list.metadata.continue_.filter(|token| !token.is_empty());
+        if page.continue_token.is_none() {
+            return Ok(());
         }
-    }
-
-    pub fn of(&self, key: &Key) -> Option<&str> {
-        self.0.get(key).map(|(_, text)| text.as_str())
     }
 }

@@ -9,6 +9,7 @@ pub mod snapshot;
 
 use self::prelude::*;
 use crate::cluster::Cluster;
+use crate::model::event::Event;
 
 /// What most sources need.
 mod prelude {
@@ -37,6 +38,8 @@ pub enum Listed {
     Unreadable(Key, serde_json::Error),
     /// A kind that was not listed in full, for example for lack of permission.
     Skipped(Kind),
+    /// Only from a snapshot.
+    Event(Box<Event>),
 }
 
 impl Listed {
@@ -45,6 +48,7 @@ impl Listed {
             Self::Object(object) => cluster.apply(object.into()),
             Self::Unreadable(key, _) => cluster.apply(Record::unreadable(key)),
             Self::Skipped(kind) => cluster.set_unlisted(kind, true),
+            Self::Event(_) => {}
         }
     }
 }

@@ -83,8 +83,7 @@ fn no_input_does_not_pass() {
 #[test]
 fn a_misspelt_kind_in_a_snapshot_is_not_left_out() {
     let node = serde_json::json!({"apiVersion": "v1", "kind": "node", "metadata": {"name": "a"}});
-    crate::command::check(&[node], &[], "--all")
-        .refused(&[".json:1: kind: node is written Node"]);
+    crate::command::check(&[node], &[], "--all").refused(&[".json:1: kind: node is written Node"]);
 }
 
 #[test]

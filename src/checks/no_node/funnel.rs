@@ -4,6 +4,7 @@ use itertools::Itertools;
 
 use crate::checks::hints;
 use crate::checks::prelude::*;
+use crate::kinds::runtime_class::RuntimeClass;
 
 /// What each rule leaves of the nodes, for the rules that remove any.
 pub fn describe(cx: &Context, pod: &PodInfo, eligible: &Eligible) -> Option<String> {
@@ -14,8 +15,15 @@ pub fn describe(cx: &Context, pod: &PodInfo, eligible: &Eligible) -> Option<Stri
 
 /// The rule as its author wrote it. `removed` are the nodes that it turns down.
 pub fn name(cx: &Context, pod: &PodInfo, rule: Filter, removed: &NodeSet) -> String {
+    let class_name = &pod.spec().runtime_class_name;
+    let class = cx.cluster.get::<RuntimeClass>("", class_name);
     match rule {
-        Filter::Label(key, value) => format!("nodeSelector {key}={value}"),
+        Filter::Label(key, value) => {
+            let is_its_own = |it: &&RuntimeClass| it.scheduling.node_selector.contains(key);
+            let source =
+                class.filter(is_its_own).map(|_| format!(" (from RuntimeClass {class_name})"));
+            format!("nodeSelector {key}={value}{}", source.unwrap_or_default())
+        }
         Filter::NodeAffinity(required) => {
             format!("nodeAffinity {}", Few::of(&required.node_selector_terms).joined_by(" or "))
         }
@@ -29,7 +37,10 @@ pub fn name(cx: &Context, pod: &PodInfo, rule: Filter, removed: &NodeSet) -> Str
         },
         Filter::Size(PODS, _) => "having no pod slots".into(),
         Filter::Size(name, wanted) => {
-            format!("the request {name}={}", Amounts::to_quantity(name, wanted))
+            let overhead = class.and_then(|class| class.overhead.pod_fixed.get(name));
+            let share = overhead.map(|it| format!(" (with {it} for RuntimeClass {class_name})"));
+            let wanted = Amounts::to_quantity(name, wanted);
+            format!("the request {name}={wanted}{}", share.unwrap_or_default())
         }
     }
 }

@@ -16,6 +16,7 @@ use super::plan::{Outcome, Plan};
 use super::prelude::*;
 use super::rollout::HANGS;
 use super::volume_words::VOLUME_KINDS;
+use crate::schedule::filters::devices::claims::DEVICE_KINDS;
 use crate::schedule::forecast::Stall;
 
 pub const NEW_NODE: Rule =
@@ -70,8 +71,14 @@ pub struct Scheduling;
 
 impl Forecaster for Scheduling {
     const RULES: &[&Rule] = RULES;
-    const READS: Kinds =
-        enum_set!(NODE_KINDS | VOLUME_KINDS | Kind::Pod | Kind::Namespace | Kind::PriorityClass);
+    const READS: Kinds = enum_set!(
+        NODE_KINDS
+            | VOLUME_KINDS
+            | DEVICE_KINDS
+            | Kind::Pod
+            | Kind::Namespace
+            | Kind::PriorityClass
+    );
 
     fn forecast<'a>(scope: &'a Scope, subject: &'a Subject) -> Budgeted<Vec<Warning<'a>>> {
         let (cx, Subject::Pod(candidate) | Subject::Binding(candidate)) = (scope.cx, subject)
@@ -104,7 +111,7 @@ fn stalled_rollout<'a>(
     outcome: Outcome<'a>,
 ) -> Budgeted<Option<Warning<'a>>> {
     let all_at_once = plan.recreating().run()?;
-    let gets_a_node = candidate.route.eligible().is_some_and(|eligible| eligible.may_grow(cx));
+    let gets_a_node = candidate.route.eligible().is_some_and(|eligible| eligible.may_grow_now(cx));
     Ok(match outcome.stall {
         _ if all_at_once.stall.is_some() && (all_at_once.is_certain || !outcome.is_certain) => {
             stalled(cx, candidate, all_at_once)
@@ -164,7 +171,9 @@ fn stalled<'a>(
     {
         pending(rejections)
     } else {
-        let shortfall = Shortfall { update, eligible, index, rejections, outcome, is_replaced };
+        let pod = candidate.pod;
+        let shortfall =
+            Shortfall { pod, update, eligible, index, rejections, outcome, is_replaced };
         if is_replaced && update.new.updates_on_delete() {
             Warning::advice(shortfall.rule(), shortfall)
         } else {

@@ -95,8 +95,13 @@ impl Violation for Pending<'_> {
         }
     }
 
-    fn fixes(&self, _: &Context) -> Vec<Fix> {
+    fn fixes(&self, cx: &Context) -> Vec<Fix> {
         match self.obstacle {
+            _ if let Some(fixes) =
+                reasons::cure_for_held_spread(cx, self.pod, &self.rejections) =>
+            {
+                fixes
+            }
             Obstacle::OtherPods => {
                 Fix::one("Wait for those pods to change, or relax the rule.", [])
             }

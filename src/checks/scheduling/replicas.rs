@@ -6,6 +6,7 @@ use crate::checks::prelude::*;
 use crate::schedule::filters::volumes::VolumeConflict;
 
 pub struct Shortfall<'a> {
+    pub pod: &'a PodInfo,
     pub update: &'a Update<'a>,
     pub eligible: &'a Eligible<'a>,
     pub outcome: Outcome<'a>,
@@ -65,12 +66,13 @@ impl Violation for Shortfall<'_> {
         format!("{what}: {}.", reasons::describe(rejections))
     }
 
-    fn fixes(&self, _: &Context) -> Vec<Fix> {
+    fn fixes(&self, cx: &Context) -> Vec<Fix> {
         let between_pods = self.rejections.reasons().filter(|reason| reason.is_other_pods());
         if *self.rule() == BY_LUCK && between_pods.count() > 1 {
             return Fix::one("Keep one topology rule required, and make the others preferred.", []);
         }
-        reasons::cures(&self.rejections, self.eligible)
+        reasons::cure_for_held_spread(cx, self.pod, &self.rejections)
+            .unwrap_or_else(|| reasons::cures(&self.rejections, self.eligible))
     }
 }
 

@@ -135,8 +135,10 @@ fn judge_and_print(
     let progress = Progress::start("judging");
     let (mut stuck, config) =
         (simulation.stuck(args.namespace.as_deref()), cluster.config.for_explaining());
+    let live = cluster.connection().filter(|_| !stuck.is_empty());
+    let events = live.and_then(|it| it.events(args.namespace.as_deref()).ok());
     for case in &mut stuck {
-        simulation.find_cause(&config, case);
+        simulation.find_cause(&config, events.as_ref().unwrap_or(simulation.events()), case);
         progress.advance();
     }
     let mut what_if =
@@ -148,9 +150,11 @@ fn judge_and_print(
         Format::Sarif | Format::Github => false,
     };
 
+    let missing = cluster.connection().map(|it| release.missing_references(it)).unwrap_or_default();
     let (mut turns, mut audited) = (Turns::of(&release.manifests, simulation.cluster()), None);
     let judged = std::iter::from_fn(|| {
-        if let Some((index, outcome)) = simulation.next_of(&mut turns) {
+        if let Some((index, mut outcome)) = simulation.next_of(&mut turns) {
+            missing.get(index).into_iter().flatten().for_each(|it| it.warn(&mut outcome.decision));
             return Some(release.entry(index, outcome, args.chart.as_deref()));
         }
         let audited = audited.get_or_insert_with(|| simulation.to_audit(args.namespace.as_deref()));

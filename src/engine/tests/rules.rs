@@ -6,14 +6,24 @@ use crate::checks;
 use crate::engine::decision::{AUDIT, NOT_CHECKED, NOT_JUDGED};
 use crate::engine::guard::{NOT_DRAINED, NOT_REPLACED};
 use crate::engine::waivers::WAIVERS;
+use crate::simulate::references;
+use crate::simulate::why::causes;
 
 #[test]
 fn the_manual_lists_every_rule_and_every_waiver() {
     let mut rules: Vec<_> = checks::ALL
         .iter()
         .flat_map(|check| check.rules)
+        .chain(causes::ALL.iter().flat_map(|family| family.rules))
         .copied()
-        .chain([&NOT_CHECKED, &NOT_JUDGED, &AUDIT, &NOT_REPLACED, &NOT_DRAINED])
+        .chain([
+            &NOT_CHECKED,
+            &NOT_JUDGED,
+            &AUDIT,
+            &NOT_REPLACED,
+            &NOT_DRAINED,
+            &references::MISSING,
+        ])
         .collect();
     rules.sort_by_key(|rule| (rule.setting.name(), rule.name));
     rules.dedup();

@@ -124,7 +124,7 @@ fn explained(case: &Case) -> Value {
         json!({"name": name, "lacks": lacks, "takenBy": Value::from_iter(takers)})
     };
     let chain = case.chain.iter().map(|(key, state)| named(key, json!({"state": state})));
-    let quotes = case.quotes.iter().map(|quote| json!({"from": quote.from, "text": quote.text}));
+    let quotes = case.quotes.iter().map(|quote| json!({"from": quote.from, "text": quote.text()}));
     named(
         &case.key,
         json!({

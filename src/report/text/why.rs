@@ -1,12 +1,17 @@
 //! `podfit why`: a paragraph for each stuck object, under its cause.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
 use super::{
     BOLD, DIM, GREEN, Line, MARGIN, WIDTH, YELLOW, colour, figures, fix, prose, section,
     subheading, wrapped,
 };
+use crate::cluster::Key;
 use crate::kinds::Kind;
 use crate::report::prelude::*;
-use crate::simulate::why::{Counts, NearNode, Quote};
+use crate::simulate::why::causes::node;
+use crate::simulate::why::{Counts, NearNode};
 
 pub fn write(explained: &Explained, out: &mut dyn Write) -> io::Result<()> {
     let Explained { cases, is_named, namespace, .. } = explained;
@@ -14,14 +19,16 @@ pub fn write(explained: &Explained, out: &mut dyn Write) -> io::Result<()> {
     if *is_named {
         paragraphs.extend(cases.iter().map(|case| paragraph(case, &[], true)));
     } else {
-        for (rule, group) in grouped(cases.iter(), rule) {
-            let (name, summary) = rule
-                .map_or(("other", "podfit found no cause of its own"), |it| (it.name, it.summary));
+        for group in grouped(cases.iter(), |case| rule(case).map(|rule| rule.name)) {
+            let (name, summary) = (group.first().and_then(|case| rule(case)))
+                .map_or(("other", "Only what Kubernetes says is known"), |it| {
+                    (it.name, it.summary)
+                });
             paragraphs.push(vec![
                 Line::new().with(BOLD, name).plain(format_args!(": {summary} ({})", group.len())),
             ]);
             // A controller that podfit does not know can leave hundreds of pods stuck for one reason.
-            for (_, alike) in grouped(group.into_iter(), likeness) {
+            for alike in grouped(group.into_iter(), likeness) {
                 paragraphs.extend(
                     alike
                         .split_first()
@@ -57,44 +64,47 @@ fn rule(case: &Case) -> Option<&'static Rule> {
     case.decision.diagnostics.first().map(|finding| finding.rule)
 }
 
-/// A key that groups the pods of one namespace with the same findings. Other cases stay apart.
+/// Cases share an entry if the same nodes are down for them, or if they are pods of one namespace
+/// with the same findings.
 fn likeness(case: &Case) -> (&str, Vec<&str>) {
     let reasons = case.decision.diagnostics.iter().map(|finding| finding.reason.as_str());
-    match case.key.kind == Kind::Pod && !case.lacks_cause() {
-        true => (&case.key.namespace, reasons.collect()),
-        false => (&case.key.namespace, vec![case.key.kind.name(), &case.key.name]),
+    match rule(case) {
+        Some(rule) if *rule == node::DOWN => ("", reasons.take(1).collect()),
+        Some(_) if case.key.kind == Kind::Pod => (&case.key.namespace, reasons.collect()),
+        _ => (&case.key.namespace, vec![case.key.kind.name(), &case.key.name]),
     }
 }
 
-/// The largest group first.
-fn grouped<'a, K: PartialEq>(
+/// The largest group first, and then in the order of their first cases.
+fn grouped<'a, K: Ord>(
     cases: impl Iterator<Item = &'a Case>,
     key: impl Fn(&'a Case) -> K,
-) -> Vec<(K, Vec<&'a Case>)> {
-    let mut groups: Vec<(K, Vec<&Case>)> = Vec::new();
-    for case in cases {
-        let key = key(case);
-        match groups.iter_mut().find(|(known, _)| *known == key) {
-            Some((_, group)) => group.push(case),
-            None => groups.push((key, vec![case])),
-        }
+) -> Vec<Vec<&'a Case>> {
+    let mut groups = BTreeMap::<K, (usize, Vec<&Case>)>::new();
+    for (at, case) in cases.enumerate() {
+        groups.entry(key(case)).or_insert((at, Vec::new())).1.push(case);
     }
-    groups.sort_by_key(|(_, group)| std::cmp::Reverse(group.len()));
-    groups
+    let sorted = groups.into_values().sorted_by_key(|(first, all)| (Reverse(all.len()), *first));
+    sorted.map(|(_, all)| all).collect()
 }
 
 /// `2 of 3 pods are Pending, 1 is missing`
 fn state(case: &Case) -> String {
-    let Counts { wanted, missing, pending, unready } = case.counts;
+    let Counts { wanted, missing, pending, unready, resizing } = case.counts;
     if let Some((_, state)) = case.chain.iter().find(|(key, _)| *key == case.key) {
         return state.clone();
     }
-    let parts = [(pending, "Pending"), (missing, "missing"), (unready, "not ready")];
+    let parts = [
+        (pending, "Pending"),
+        (missing, "missing"),
+        (unready, "not ready"),
+        (resizing, "not resized"),
+    ];
     let parts: Vec<_> =
         parts.iter().filter(|it| it.0 > 0).map(|(count, what)| format!("{count} {what}")).collect();
     match parts.is_empty() {
         true if case.is_idle => "it has no pods".into(),
-        true if case.is_stuck() => "it has failed".into(),
+        true if case.is_stuck() => "it does not run".into(),
         true if case.key.kind == Kind::Pod => "not stuck".into(),
         true => format!("{} wanted, none stuck", counted(wanted, "pod")),
         false => format!("{} wanted, {}", counted(wanted, "pod"), parts.join(", ")),
@@ -107,30 +117,42 @@ fn paragraph(case: &Case, alike: &[&Case], has_figures: bool) -> Vec<Line> {
     let mut title =
         vec![Line::new().with(BOLD, &case.key).plain(format_args!(": {}", state(case)))];
     if !alike.is_empty() {
-        title
-            .extend(prose(&format!("and so are {}", Few::of(alike.iter().map(|it| &it.key.name)))));
+        let name =
+            |key: &Key| match key.kind == case.key.kind && key.namespace == case.key.namespace {
+                true => key.name.to_string(),
+                false => key.to_string(),
+            };
+        title.extend(prose(&format!(
+            "and so are {}",
+            Few::of(alike.iter().map(|it| name(&it.key)))
+        )));
     }
     let mut lines: Vec<Line> = section(verdict, title).collect();
     let mut add = |style, heading, body| lines.extend(section(subheading(style, heading), body));
 
     let links = case.chain.iter().filter(|(key, _)| *key != case.key).map(|(key, state)| {
         let colon = if state.is_empty() { "" } else { ": " };
-        Line::new().plain(format_args!("{} {}{colon}{state}", key.kind, key.name))
+        let (kind, name) = key.shown();
+        Line::new().plain(format_args!("{kind} {name}{colon}{state}"))
     });
     add(DIM, "via", links.collect());
     for finding in &decision.diagnostics {
         add(YELLOW, "cause", prose(&finding.reason));
         add(GREEN, "fix", fix(finding));
     }
-    let has_answer = case.quotes.iter().any(|quote| quote.from.starts_with("podfit"));
-    if case.lacks_cause() && !has_answer {
-        add(YELLOW, "cause", prose("podfit found none among the rules that it checks."));
+    let has_no_finding = case.is_stuck() && decision.diagnostics.is_empty();
+    if has_no_finding && case.quotes.is_empty() {
+        add(
+            YELLOW,
+            "cause",
+            prose("podfit found none, and Kubernetes names none. It may only need time."),
+        );
     }
     // A refused create may have a cause that podfit does not know, beside those that it does.
-    for Quote { from, text } in
-        case.quotes.iter().filter(|_| case.lacks_cause() || case.counts.missing > 0)
-    {
-        add(DIM, "says", prose(&format!("{from}: {text}")));
+    for quote in &case.quotes {
+        if has_no_finding || case.counts.missing > 0 || quote.is_from_the_webhook() {
+            add(DIM, "says", prose(&format!("{}: {}", quote.from, quote.text())));
+        }
     }
     add(DIM, "note", prose(&case.notes.join(" ")));
     if has_figures {

@@ -3,6 +3,7 @@
 //! Each filter counts the cluster's pods once, is told of every pod that moves, and then answers
 //! for one node in constant time.
 
+pub mod devices;
 pub mod node;
 pub mod pod_affinity;
 mod reason;
@@ -10,6 +11,7 @@ pub mod resources;
 pub mod spread;
 pub mod volumes;
 
+use self::devices::Devices;
 use self::node::NodeConditions;
 use self::pod_affinity::{Affinity, AntiAffinity};
 pub use self::reason::{Rejections, UnschedulableReason};
@@ -29,6 +31,7 @@ pub struct CycleState<'a> {
     pub anti_affinity: AntiAffinity<'a>,
     pub spreads: Vec<TopologySpread<'a>>,
     pub resources: NodeResources<'a>,
+    pub devices: Devices<'a>,
 }
 
 impl<'a> CycleState<'a> {
@@ -41,6 +44,7 @@ impl<'a> CycleState<'a> {
     ) -> Budgeted<Self> {
         let spreads = pod.spec().hard_spreads();
         let spreads = spreads.map(|spread| TopologySpread::new(cx, pod, eligible, spread));
+        let devices = Devices::new(cx, pod);
         let mut state = Self {
             pod,
             nodes: eligible.nodes.clone(),
@@ -49,7 +53,8 @@ impl<'a> CycleState<'a> {
             affinity: Affinity::new(cx, pod)?,
             anti_affinity: AntiAffinity::new(cx, pod, ExistingPods::ALL)?,
             spreads: spreads.collect::<Budgeted<_>>()?,
-            resources: NodeResources::new(pod),
+            resources: NodeResources::new(pod, devices.supplied_resources()),
+            devices,
         };
         // A pod that has preempted others keeps its place against all but more important ones.
         let priority = pod.priority(cx.cluster);
@@ -84,7 +89,8 @@ impl<'a> CycleState<'a> {
             affinity: Affinity::new(cx, pod)?,
             anti_affinity: AntiAffinity::NONE,
             spreads: Vec::new(),
-            resources: NodeResources::new(pod),
+            resources: NodeResources::new(pod, Vec::new()),
+            devices: Devices::none(cx, pod),
         })
     }
 
@@ -117,6 +123,7 @@ impl<'a> CycleState<'a> {
             .or_else(|| self.check_rules_between_pods(spreads, node))
             .or_else(|| self.volumes.check_use(snapshot, node).map(UnschedulableReason::Volume))
             .or_else(|| self.resources.check(snapshot, node))
+            .or_else(|| self.devices.check(snapshot, node).map(UnschedulableReason::Devices))
     }
 
     fn check_rules_between_pods(

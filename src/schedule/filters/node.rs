@@ -1,5 +1,6 @@
-//! Cordons, and the taints that pass. Lasting taints have already left a node out.
+//! Cordons, declared features, and the taints that pass. Lasting taints have already left a node out.
 
+use crate::model::feature::Features;
 use crate::schedule::prelude::*;
 
 #[derive(Default)]
@@ -7,6 +8,7 @@ pub struct NodeConditions<'a> {
     cordoned: NodeSet,
     tainted: NodeSet,
     tolerations: &'a [Toleration],
+    features: Features,
 }
 
 impl<'a> NodeConditions<'a> {
@@ -16,7 +18,12 @@ impl<'a> NodeConditions<'a> {
             true => NodeSet::default(),
             false => cx.cluster.nodes().cordoned().clone(),
         };
-        Self { cordoned, tainted: eligible.briefly_tainted.clone(), tolerations }
+        // Where no node declares anything, the scheduler is too old to ask.
+        let nodes = cx.cluster.nodes();
+        let is_asked = !pod.features.is_empty()
+            && nodes.all().iter().any(|node| nodes.declared_features(node).is_some());
+        let features = if is_asked { pod.features } else { Features::empty() };
+        Self { cordoned, tainted: eligible.briefly_tainted.clone(), tolerations, features }
     }
 
     pub fn check(&self, snapshot: &Snapshot<'a>, node: NodeId) -> Option<UnschedulableReason<'a>> {
@@ -26,8 +33,11 @@ impl<'a> NodeConditions<'a> {
             let mut taints = snapshot.cluster.nodes().taints_of(node).iter();
             let untolerated = taints.find(|taint| !taint.is_tolerated_by(self.tolerations));
             untolerated.map(UnschedulableReason::Taint)
-        } else {
+        } else if self.features.is_empty() {
             None
+        } else {
+            let declared = snapshot.cluster.nodes().declared_features(node).unwrap_or_default();
+            (self.features - declared).iter().next().map(UnschedulableReason::Feature)
         }
     }
 }

@@ -2,13 +2,17 @@
 
 use smol_str::ToSmolStr;
 
+use super::devices::DeviceConflict;
 use super::volumes::VolumeConflict;
+use crate::model::feature::Feature;
 use crate::schedule::prelude::*;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum UnschedulableReason<'a> {
     Cordon,
     Taint(&'a Taint),
+    /// The node does not declare it.
+    Feature(Feature),
     Volume(VolumeConflict<'a>),
     Affinity,
     /// The term is the pod's own, or that of a pod which is there.
@@ -20,6 +24,7 @@ pub enum UnschedulableReason<'a> {
     HostPort(i32),
     /// A resource, with how much of it the pod requests.
     Insufficient(&'a str, i64),
+    Devices(DeviceConflict<'a>),
 }
 
 impl UnschedulableReason<'_> {
@@ -32,6 +37,7 @@ impl UnschedulableReason<'_> {
     pub fn may_yield_to_preemption(self) -> bool {
         match self {
             Self::Cordon | Self::Taint(_) | Self::Affinity => false,
+            Self::Feature(_) | Self::Devices(_) => false,
             Self::Volume(conflict) => conflict.is_other_pods(),
             Self::AntiAffinity { .. } | Self::Skew(_) => true,
             Self::HostPort(_) | Self::Insufficient(..) => true,
@@ -43,6 +49,7 @@ impl UnschedulableReason<'_> {
         match *self {
             Self::Cordon => (0, Text::default()),
             Self::Taint(taint) => (1, taint.to_smolstr()),
+            Self::Feature(feature) => (1, feature.to_smolstr()),
             Self::Volume(conflict) => {
                 (if conflict.is_other_pods() { 7 } else { 2 }, conflict.name())
             }
@@ -51,6 +58,10 @@ impl UnschedulableReason<'_> {
             Self::Skew(spread) => (6, spread.topology_key.clone()),
             Self::HostPort(port) => (8, port.to_smolstr()),
             Self::Insufficient(resource, _) => (9, resource.into()),
+            Self::Devices(DeviceConflict::Lacking { some_are_taken, .. }) => {
+                (10 + u8::from(some_are_taken), Text::default())
+            }
+            Self::Devices(_) => (12, Text::default()),
         }
     }
 }

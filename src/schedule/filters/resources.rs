@@ -10,14 +10,16 @@ use crate::schedule::prelude::*;
 pub struct NodeResources<'a> {
     demand: &'a Amounts,
     ports: Vec<&'a Port>,
+    /// The extended resources that are left to the devices on a node which lists none.
+    from_devices: Vec<&'a str>,
     /// What is held for the pods that are nominated to each node.
     nominated: HashMap<NodeId, Amounts>,
 }
 
 impl<'a> NodeResources<'a> {
-    pub fn new(pod: &'a PodInfo) -> Self {
+    pub fn new(pod: &'a PodInfo, from_devices: Vec<&'a str>) -> Self {
         let ports = pod.spec().host_ports().collect();
-        Self { demand: &pod.demand, ports, nominated: HashMap::default() }
+        Self { demand: &pod.demand, ports, from_devices, nominated: HashMap::default() }
     }
 
     pub fn hold_for(&mut self, nominated: &BoundPod) {
@@ -37,8 +39,10 @@ impl<'a> NodeResources<'a> {
             return Some(UnschedulableReason::HostPort(port.host_port));
         }
         let size = snapshot.cluster.nodes().allocatable(node);
+        let is_counted =
+            |name: &str| !self.from_devices.contains(&name) || size.get(name) > Some(0);
         let (resource, wanted) =
-            self.demand.first_lacking(size, &self.requested(snapshot, node))?;
+            self.demand.first_lacking(size, &self.requested(snapshot, node), is_counted)?;
         Some(UnschedulableReason::Insufficient(resource, wanted))
     }
 

@@ -244,6 +244,14 @@ impl<'a> Simulator<'a> {
     }
 
     pub fn remove(&mut self, pod: BoundPod) {
+        for reservation in self.snapshot.devices.of_pod(self.cx.cluster, &pod) {
+            self.snapshot.push(Move::Devices(reservation, -1));
+        }
+        self.set_aside(pod);
+    }
+
+    /// As the scheduler tries a preemption: the pod is gone, and its devices are still taken.
+    fn set_aside(&mut self, pod: BoundPod) {
         self.snapshot.push(Move::Pod(pod, -1));
     }
 
@@ -379,7 +387,7 @@ impl<'a> Simulator<'a> {
         }
     }
 
-    /// Binds the pod and its claims, if a node takes it.
+    /// Binds the pod, its volumes and its devices, if a node takes it.
     pub fn schedule(&mut self, pod: PodId) -> Budgeted<Option<Scheduled>> {
         self.catch_up(pod.template)?;
         if self.templates[pod.template].is_unschedulable {
@@ -395,6 +403,10 @@ impl<'a> Simulator<'a> {
             self.snapshot.push(Move::Claim(claim));
         }
         let bound = BoundPod { shape: self.shape(pod), node, state: State::default() };
+        let devices = &self.templates[pod.template].state.devices;
+        for reservation in devices.reserve(&self.snapshot, &bound.shape, node) {
+            self.snapshot.push(Move::Devices(reservation, 1));
+        }
         self.add(bound.clone());
         Ok(Some(Scheduled { pod: bound, victims }))
     }

@@ -65,7 +65,7 @@ fn dry_run(
     let mut lower = with_protection(simulator, lower)?;
     lower.sort_by_key(|(_, is_protected)| !is_protected);
 
-    lower.iter().for_each(|(pod, _)| simulator.remove(pod.clone()));
+    lower.iter().for_each(|(pod, _)| simulator.set_aside(pod.clone()));
     if lower.is_empty() || !simulator.passes(template, node)? {
         return Ok(None);
     }
@@ -73,7 +73,7 @@ fn dry_run(
     for (pod, is_protected) in lower {
         simulator.add(pod.clone());
         if !simulator.passes(template, node)? {
-            simulator.remove(pod.clone());
+            simulator.set_aside(pod.clone());
             candidate.victims.push(pod);
             candidate.protected += usize::from(is_protected);
         }

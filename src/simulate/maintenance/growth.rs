@@ -8,7 +8,6 @@ use smol_str::format_smolstr;
 use super::Operation;
 use super::play::Play;
 use crate::cluster::{Key, NodeSet, State};
-use crate::kinds::Kind;
 use crate::model::Text;
 use crate::model::amounts::Amounts;
 use crate::model::label_keys::ZONE;
@@ -163,14 +162,14 @@ impl Play<'_, '_> {
         self.growth.origins.get(node).unwrap_or(node)
     }
 
-    /// Adds a healthy copy of a node that was read, with its DaemonSet pods and attach limits.
+    /// Adds a healthy copy of a node that was read, with its DaemonSet pods and what its drivers publish.
     pub fn add_copy(&mut self, model: &Text) -> Option<Text> {
         let observed = self.site.observed;
         let copy = copy_of(&self.rehearsal().context(), observed.selected_nodes.get(model)?);
         let name = copy.metadata.name.clone();
         self.rehearsal().store_node(copy);
-        let limits = Key::new(Kind::CSINode, "", &name);
-        self.rehearsal().editing(&limits).copy_object(&Key::new(Kind::CSINode, "", model), &name);
+        let objects = observed.cluster.objects_for_copy(model, &name);
+        objects.into_iter().for_each(|record| self.rehearsal().store(record));
         for daemon in observed.named_pods.on(model).iter().filter(|it| it.rules.belongs_to_node) {
             let group = observed.cluster.pods().find(&daemon.key.namespace, &daemon.key.name)?;
             let key =

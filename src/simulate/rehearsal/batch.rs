@@ -54,7 +54,9 @@ impl Rehearsal<'_> {
                 Move::Quota(pod, sign) => {
                     created.entry(Arc::as_ptr(pod)).or_insert((pod, 0)).1 += sign;
                 }
-                Move::Claim(_) => self.view.apply_moves(std::slice::from_ref(next)),
+                Move::Claim(_) | Move::Devices(..) => {
+                    self.view.apply_moves(std::slice::from_ref(next))
+                }
                 Move::Pod(..) => {}
             }
         }

@@ -115,6 +115,7 @@ impl Rules {
             preemption_policy: spec.preemption_policy.clone(),
             scheduler_name: spec.scheduler_name.clone(),
             scheduling_gates: spec.scheduling_gates.clone(),
+            scheduling_group: spec.scheduling_group.clone(),
             volumes: spec.volumes.iter().filter(is_unnamed_disk).cloned().collect(),
             ..PodSpec::default()
         };

@@ -24,11 +24,29 @@ impl NearNode {
     }
 }
 
+fn unbound(cx: &Context, pod: &Pod) -> PodInfo {
+    let mut pod = pod.clone();
+    pod.spec.node_name = Text::default();
+    pod.spec.apply_api_defaults();
+    PodInfo::new(cx.config, pod)
+}
+
+/// Where the scheduler could ever have put it.
+pub fn eligible_nodes(cx: &Context, pod: &Pod) -> Budgeted<NodeSet> {
+    Ok(Eligible::of(cx, &unbound(cx, pod))?.nodes)
+}
+
+/// Where it could put it now.
+pub fn feasible_nodes(cx: &Context, pod: &Pod) -> Budgeted<NodeSet> {
+    let pod = unbound(cx, pod);
+    let (candidate, eligible) = (Candidate::new(&pod, Route::NotJudged), Eligible::of(cx, &pod)?);
+    let (mut simulator, next) = candidate.next_pod(cx, &eligible, OwnPods::NONE)?;
+    Ok(simulator.cycle(next)?.feasible_nodes())
+}
+
 /// Empty unless room is all that the pod lacks on some node, and it has room on none.
 pub fn nearest(cx: &Context, pod: &Pod) -> Budgeted<Vec<NearNode>> {
-    let mut pod = pod.clone();
-    pod.spec.apply_api_defaults();
-    let (pod, nodes) = (PodInfo::new(cx.config, pod), cx.cluster.nodes());
+    let (pod, nodes) = (unbound(cx, pod), cx.cluster.nodes());
     let (candidate, eligible) = (Candidate::new(&pod, Route::NotJudged), Eligible::of(cx, &pod)?);
     let (mut simulator, next) = candidate.next_pod(cx, &eligible, OwnPods::NONE)?;
     let rejections = simulator.cycle(next)?.rejections();

@@ -22,6 +22,8 @@ pub struct Counts {
     pub pending: u64,
     /// With a node, and not running as they should.
     pub unready: u64,
+    /// Running, with a resize that the kubelet has not granted.
+    pub resizing: u64,
 }
 
 /// Whether the index keeps too little of this object to explain it.
@@ -52,8 +54,10 @@ fn trouble(cluster: &Cluster, Pod { metadata, spec, status }: &Pod) -> Option<St
         Some(format!("on {node}, which does not report on it"))
     } else if status.phase == "Pending" {
         Some(format!("on {node}, not started"))
+    } else if status.is_unready() {
+        Some(format!("on {node}, not ready"))
     } else {
-        status.is_unready().then(|| format!("on {node}, not ready"))
+        status.pending_resize().map(|resize| format!("on {node}, resize {}", resize.reason))
     }
 }
 
@@ -116,13 +120,14 @@ impl<'a> Families<'a> {
             counts: Counts::default(),
             chain: Vec::new(),
             pod: None,
+            troubled: Vec::new(),
             is_idle: false,
             decision: Decision::default(),
             nearest: Vec::new(),
             quotes: Vec::new(),
             notes: Vec::new(),
         };
-        let (mut pods, mut has_failed) = (Vec::new(), false);
+        let (mut pods, mut has_failed, mut is_queued) = (Vec::new(), false, false);
         if let Some(workload) = self.workload(key) {
             let makers = self.children(key).filter(|child| child.kind != Kind::Pod);
             pods.extend(
@@ -132,9 +137,9 @@ impl<'a> Families<'a> {
                     .filter(|it| it.kind == Kind::Pod),
             );
             self.count(key, workload, &mut case);
-            let failure = workload.condition("Failed").filter(|_| is_named);
-            has_failed = failure.is_some();
-            case.is_idle = is_named
+            has_failed = is_named && workload.condition("Failed").is_some();
+            is_queued = workload.is_held_by_kueue();
+            case.is_idle = (is_named || self.has_no_quota_for_jobs(key))
                 && matches!(key.kind, Kind::DaemonSet | Kind::Job | Kind::CronJob)
                 && !workload.is_at_rest()
                 && case.counts.missing == 0
@@ -142,34 +147,25 @@ impl<'a> Families<'a> {
                     .children(key)
                     .chain([key])
                     .all(|it| self.workload(it).is_none_or(|own| self.present(it, own) == 0));
-            case.quotes.extend(failure.map(|it| quote(key, it)));
         } else {
             self.body(key)?;
             case.counts.wanted = 1;
             pods.push(key);
         }
 
-        let mut troubled = Vec::new();
-        for own in pods {
-            let Some(Body::Pod(pod)) = self.body(own) else { continue };
-            // A kubelet that refuses a workload's pod leaves it Failed, and the next one too.
-            let is_refused =
-                !["", "Evicted", "Terminated", "DeadlineExceeded"].contains(&&*pod.status.reason);
-            let is_wanted = own == key || case.counts.missing > 0;
-            let is_over = pod.status.is_finished() || pod.metadata.is_being_deleted();
-            let counts = !is_over || (is_named && own == key) || (is_refused && is_wanted);
-            troubled.extend(
-                trouble(&self.simulation.view, pod)
-                    .filter(|_| counts)
-                    .map(|state| (own, pod, state)),
-            );
+        let troubled = self.troubled(&case, pods, is_named, has_failed);
+        for (own, pod @ Pod { spec, status, .. }, _) in &troubled {
+            let count = match spec.node_name.is_empty() {
+                _ if is_over(pod) && *own != key => continue,
+                true => &mut case.counts.pending,
+                false if status.pending_resize().is_some() && !status.is_unready() => {
+                    &mut case.counts.resizing
+                }
+                false => &mut case.counts.unready,
+            };
+            *count += 1;
         }
-        for (own, pod, _) in &troubled {
-            case.counts.pending += u64::from(pod.spec.node_name.is_empty());
-            case.counts.unready += u64::from(
-                !pod.spec.node_name.is_empty() && (!pod.status.is_finished() || *own == key),
-            );
-        }
+        case.troubled = troubled.iter().map(|(own, ..)| (*own).clone()).collect();
         // The newest Pending pod is the likeliest to have today's template.
         let rank = |pod: &Pod| (pod.spec.node_name.is_empty(), pod.metadata.created());
         if let Some((own, pod, state)) =
@@ -177,11 +173,61 @@ impl<'a> Families<'a> {
         {
             self.follow(own, pod, state, &mut case);
         }
-        let Counts { missing, pending, unready, .. } = case.counts;
-        if missing + pending + unready > 0 || has_failed {
+        case.chain.splice(..0, self.operator_of(&case.source).map(|it| (it, String::new())));
+        let Counts { missing, pending, unready, resizing, .. } = case.counts;
+        let cannot_start = case.is_idle && self.has_no_quota_for_jobs(key);
+        if missing + pending + unready + resizing > 0 || has_failed || is_queued || cannot_start {
             case.decision.verdict = Verdict::Unknown;
         }
         Some(case)
+    }
+
+    /// The pods that are stuck, and those that are over and explain a missing one. Each has its state.
+    fn troubled<'k>(
+        &self,
+        case: &Case,
+        pods: Vec<&'k Key>,
+        is_named: bool,
+        has_failed: bool,
+    ) -> Vec<(&'k Key, &'a Pod, String)> {
+        let pods = pods.into_iter().filter_map(|key| match self.body(key)? {
+            Body::Pod(pod) => Some((key, &**pod, trouble(&self.simulation.view, pod)?)),
+            _ => None,
+        });
+        let all: Vec<_> = pods.collect();
+        let lacks_one = case.counts.missing > 0;
+        let is_starting =
+            |pod: &Pod| pod.status.phase == "Pending" && !pod.spec.node_name.is_empty();
+        let is_trying = lacks_one || all.iter().any(|(_, pod, _)| is_starting(pod));
+        let matters = |(key, pod, _): &(&Key, &Pod, String)| {
+            // A kubelet that refuses a workload's pod leaves it Failed, and the next one too.
+            let is_refused =
+                !["", "Evicted", "Terminated", "DeadlineExceeded"].contains(&&*pod.status.reason);
+            let is_own = **key == case.key;
+            let is_of_job = pod.metadata.controller().is_some_and(|it| it.kind == "Job");
+            !is_over(pod)
+                || (is_own && is_named)
+                || (is_refused && (is_own || is_trying))
+                || (is_of_job && (has_failed || lacks_one) && case.key.kind == Kind::Job)
+                || (pod.metadata.is_being_deleted() && lacks_one && case.quotes.is_empty())
+        };
+        all.into_iter().filter(matters).collect()
+    }
+
+    /// The object of a custom kind that controls `key`.
+    fn operator_of(&self, key: &Key) -> Option<Key> {
+        let owner = self.simulation.observed.whole.get(key)?.metadata().controller()?;
+        let name = format!("{}/{}", owner.kind, owner.name);
+        Kind::of_owner(owner).is_none().then(|| Key::new(Kind::Custom, &key.namespace, &name))
+    }
+
+    fn has_no_quota_for_jobs(&self, key: &Key) -> bool {
+        key.kind == Kind::CronJob && {
+            let quotas: Vec<_> =
+                self.simulation.view.all::<ResourceQuota>(&key.namespace).collect();
+            let charges = resource_quota::charges(&quotas, Consumer::Counted(Kind::Job), None);
+            charges.iter().any(Charge::is_too_much)
+        }
     }
 
     fn ancestors(&self, key: &Key) -> impl Iterator<Item = &Key> {
@@ -220,17 +266,16 @@ impl<'a> Families<'a> {
                 ),
             ));
         }
-        let refusal = lacking
-            .into_iter()
-            .chain([(key, workload)])
-            .find_map(|(key, it)| Some(quote(key, it.condition("ReplicaFailure")?)));
+        let refusal = lacking.into_iter().chain([(key, workload)]).find_map(|(key, it)| {
+            Some(quote(key, it.condition("ReplicaFailure").filter(|it| !it.reason.is_empty())?))
+        });
         let unborn = workload.lacks_replica_set();
         case.counts.missing =
             case.counts.missing.max(u64::from(unborn.is_some() && case.counts.wanted > 0));
         case.quotes.extend(
             refusal.or(unborn.map(|it| quote(key, it))).filter(|_| case.counts.missing > 0),
         );
-        if workload.is_suspended() {
+        if workload.is_suspended() && !workload.metadata.is_queued_by_kueue() {
             case.notes.push("It is suspended.".into());
         } else if workload.is_paused() {
             case.notes.push("Its rollouts are paused.".into());
@@ -276,20 +321,6 @@ impl<'a> Families<'a> {
             return;
         }
 
-        if !pod.spec.scheduling_gates.is_empty() {
-            let gates = Few::of(pod.spec.scheduling_gates.iter().map(|gate| &gate.name));
-            case.notes.push(format!(
-                "The scheduler leaves it alone until the scheduling gate {gates} is removed."
-            ));
-        } else if !self
-            .simulation
-            .config
-            .scheduler_names
-            .iter()
-            .any(|name| name == pod.spec.scheduler())
-        {
-            case.notes.push(format!("It is left to the scheduler {}, whose rules podfit does not know. Is that running?", pod.spec.scheduler()));
-        }
         let is_listed = |kind| !(cluster.unlisted() | cluster.stale()).contains(kind);
         for name in pod.spec.claim_names().filter(|_| is_listed(Kind::PersistentVolumeClaim)) {
             let own = Key::new(Kind::PersistentVolumeClaim, &key.namespace, name);
@@ -318,15 +349,16 @@ impl<'a> Families<'a> {
 }
 
 fn quote(key: &Key, Condition { reason, message, .. }: &Condition) -> Quote {
-    let colon = if message.0.is_empty() { "" } else { ": " };
-    Quote {
-        from: format!("{} {}", key.kind, key.name),
-        text: format!("{reason}{colon}{}", message.0),
-    }
+    let from = format!("{} {}", key.kind, key.name);
+    Quote { from, reason: reason.clone(), message: message.0.clone() }
+}
+
+fn is_over(pod: &Pod) -> bool {
+    pod.status.is_finished() || pod.metadata.is_being_deleted()
 }
 
 impl Workload {
-    fn condition(&self, name: &str) -> Option<&Condition> {
+    pub(super) fn condition(&self, name: &str) -> Option<&Condition> {
         self.status.conditions.iter().find(|it| it.name == name && it.status == "True")
     }
 

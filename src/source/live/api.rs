@@ -109,7 +109,7 @@ impl Scope {
     pub fn around(kind: Kind, namespace: &Text) -> Self {
         match kind {
             Kind::Namespace => Self { name: Some(namespace.clone()), ..Self::all(kind) },
-            _ if kind.api().makes_nodes => Self::all(kind),
+            _ if kind.api().matters_everywhere => Self::all(kind),
             _ => Self {
                 namespace: kind.api().is_namespaced.then(|| namespace.clone()),
                 ..Self::all(kind)

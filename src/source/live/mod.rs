@@ -4,6 +4,7 @@ mod api;
 mod client;
 mod confirm;
 mod kubeconfig;
+mod names;
 mod oidc;
 mod once;
 pub mod tenant;
@@ -14,6 +15,7 @@ use tokio::runtime::Handle;
 
 pub use self::api::{Api, Error};
 pub use self::client::connect;
+pub use self::names::names;
 pub use self::once::list_once;
 pub use self::watch::Progress;
 use self::watch::Watch;

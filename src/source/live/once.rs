@@ -56,7 +56,7 @@ pub async fn list_once(
 }
 
 fn scopes(kind: Kind, namespaces: Option<&[Text]>) -> Vec<Scope> {
-    let is_local = kind.api().is_namespaced && kind != Kind::Pod && !kind.api().makes_nodes;
+    let is_local = kind.api().is_namespaced && kind != Kind::Pod && !kind.api().matters_everywhere;
     match namespaces.filter(|_| is_local) {
         Some(namespaces) => namespaces.iter().map(|name| Scope::around(kind, name)).collect(),
         None => vec![Scope::all(kind)],

@@ -10,8 +10,9 @@ use crate::source::prelude::*;
 #[educe(Default)]
 pub struct Migration {
     /// The kinds that the file does not hold in full, as far as it has been read.
-    /// Every cluster has objects of these first ones, so a file without them has left the kind out.
-    #[educe(Default = Kind::Namespace | Kind::ServiceAccount | Kind::PriorityClass)]
+    /// Every cluster has objects of the first three, so a file without them has left the kind out.
+    /// To take the last as empty would leave no room for any volume.
+    #[educe(Default = Kind::Namespace | Kind::ServiceAccount | Kind::PriorityClass | Kind::CSIStorageCapacity)]
     pub unlisted: Kinds,
 }
 
@@ -20,7 +21,8 @@ impl Migration {
     pub fn apply(&mut self, object: &mut Object, first_release: bool) {
         if let (Kind::Namespace, "kube-system")
         | (Kind::ServiceAccount, "default")
-        | (Kind::PriorityClass, _) = (object.kind, object.metadata().name.as_str())
+        | (Kind::PriorityClass | Kind::CSIStorageCapacity, _) =
+            (object.kind, object.metadata().name.as_str())
         {
             self.unlisted -= object.kind;
         }
@@ -44,7 +46,10 @@ impl Migration {
             {
                 claim.status.phase = "Bound".into();
             }
-            Body::Workload(workload) if first_release => assume_pod_security(workload),
+            Body::Workload(workload) if first_release => {
+                assume_pod_security(workload);
+                self.unlisted |= Kind::ResourceSlice;
+            }
             _ => {}
         }
     }

@@ -8,6 +8,7 @@ use std::io::Cursor;
 
 pub use self::header::{FORMAT_VERSION, Header};
 pub use self::migration::Migration;
+use super::events;
 use super::installed::Found;
 use super::manifest::{self, Document, Error, files};
 use super::prelude::*;
@@ -57,12 +58,19 @@ impl Snapshot {
         installed.ok_or_else(|| "the snapshot records no installed podfit".into())
     }
 
-    /// Calls `each` for every object of a kind that podfit knows, and then for the unlisted kinds.
+    /// Calls `each` for every event and every object of a kind that podfit knows, and then for the unlisted kinds.
     pub fn read(&self, each: &mut dyn FnMut(Listed)) -> Result<(), Error> {
         let unlisted = self.header.as_ref().and_then(Header::unlisted);
         let mut migration = Migration::default();
+        // The releases that wrote a header without a version kept no devices.
+        migration.unlisted.extend(self.header.as_ref().map(|_| Kind::ResourceSlice));
         let mut take = |document: Document| {
-            let Some(mut object) = object_of(&document)? else { return Ok(()) };
+            let Some(mut object) = object_of(&document)? else {
+                events::in_document(&document)
+                    .into_iter()
+                    .for_each(|it| each(Listed::Event(it.into())));
+                return Ok(());
+            };
             if unlisted.is_none() {
                 // Only podfit writes digests, and only its first release wrote no header.
                 let first_release = self.header.is_none()

@@ -1,7 +1,8 @@
 //! How many volumes of each CSI driver a node has attached, against its CSINode's limit.
 
 use super::claim::class_of;
-use crate::cluster::{Mount, Shape};
+use crate::cluster::{Cluster, Mount, Shape};
+use crate::kinds::csi_driver::CSIDriver;
 use crate::kinds::csi_node::CSINode;
 use crate::model::volume::InlineDisk;
 use crate::schedule::prelude::*;
@@ -41,6 +42,22 @@ impl Attachment {
             Mount::Disk(disk) => Self::of_disk(disk),
         }
     }
+}
+
+/// A driver of `wanted` that asks to be on a node before its pods are, and is not on `node`.
+pub fn missing_driver<'a>(
+    cluster: &'a Cluster,
+    node: NodeId,
+    wanted: &[Attachment],
+) -> Option<&'a str> {
+    let is_there = |driver: &Text| {
+        let present = cluster.get::<CSINode>("", cluster.nodes().name(node));
+        present.is_some_and(|all| all.iter().any(|(name, _)| name == driver))
+            || cluster.unlisted().contains(Kind::CSINode)
+    };
+    let drivers = wanted.iter().filter_map(|it| cluster.get::<CSIDriver>("", &it.driver));
+    let required = drivers.filter(|driver| driver.spec.prevent_pod_scheduling_if_missing);
+    required.map(|driver| &driver.metadata.name).find(|name| !is_there(name)).map(Text::as_str)
 }
 
 /// The driver whose limit `wanted` would pass on `node`.

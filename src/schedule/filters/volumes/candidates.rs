@@ -4,6 +4,8 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::conflict::{ClaimName, VolumeConflict};
+use crate::kinds::csi_driver::CSIDriver;
+use crate::kinds::csi_storage_capacity::CSIStorageCapacity;
 use crate::kinds::persistent_volume::SlimVolume;
 use crate::model::volume::ClaimSpec;
 use crate::schedule::prelude::*;
@@ -18,6 +20,8 @@ pub struct CandidateVolumes<'a> {
     local: HashMap<NodeId, SmallVec<[usize; 2]>>,
     remote: Vec<(NodeSet, Vec<usize>)>,
     provisioned: NodeSet,
+    /// Whether the driver has no room on some node that the class allows.
+    lacks_capacity: bool,
     /// Where there is anything to get.
     pub nodes: NodeSet,
 }
@@ -36,6 +40,32 @@ pub fn reach(cx: &Context, volume: &SlimVolume) -> Budgeted<Members> {
     }
     let mut each = volume.reach.iter().map(|terms| matching::any_of(cx, terms));
     each.try_fold(nodes.all().clone(), |left, passing| Ok(left & &passing?)).map(Members::Many)
+}
+
+/// Where the driver says that it can make the volume. `None` if the scheduler does not ask.
+fn with_capacity(
+    cx: &Context,
+    class: &StorageClass,
+    claim: &ClaimSpec,
+) -> Budgeted<Option<NodeSet>> {
+    let cluster = cx.cluster;
+    let driver = cluster.get::<CSIDriver>("", &class.provisioner);
+    if class.binds_at_once()
+        || driver.is_none_or(|driver| !driver.spec.storage_capacity)
+        || cluster.unlisted().contains(Kind::CSIStorageCapacity)
+    {
+        return Ok(None);
+    }
+    let mut roomy = NodeSet::default();
+    cx.spend(2 * cluster.count(Kind::CSIStorageCapacity))?;
+    let all = cluster.everywhere::<CSIStorageCapacity>();
+    let enough =
+        all.filter(|it| it.storage_class_name == class.metadata.name && it.holds(claim.size()));
+    for topology in enough.flat_map(|it| &it.node_topology) {
+        let mut each = topology.requirements().map(|it| matching::meeting(cx, &it));
+        roomy |= &each.try_fold(cluster.nodes().all().clone(), |left, nodes| Ok(left & &nodes?))?;
+    }
+    Ok(Some(roomy))
 }
 
 fn capacity(volume: &SlimVolume) -> Option<Quantity> {
@@ -57,6 +87,7 @@ impl<'a> CandidateVolumes<'a> {
             local: HashMap::default(),
             remote: Vec::new(),
             provisioned: NodeSet::default(),
+            lacks_capacity: false,
             nodes: NodeSet::default(),
         };
         for (name, volume) in cx.cluster.volumes().free(class_name) {
@@ -93,14 +124,18 @@ impl<'a> CandidateVolumes<'a> {
                 terms if terms.is_empty() => cx.cluster.nodes().all().clone(),
                 terms => matching::any_of(cx, &terms)?,
             };
+            if let Some(roomy) = with_capacity(cx, class, spec)? {
+                all.lacks_capacity = !all.provisioned.is_within(&roomy);
+                all.provisioned &= &roomy;
+            }
             all.nodes |= &all.provisioned;
         }
         Ok(all)
     }
 
-    /// The class, if it makes volumes.
+    /// The class, if it makes a volume for this claim.
     pub fn provisioner(&self) -> Option<&'a StorageClass> {
-        self.class.filter(|class| class.provisions())
+        self.class.filter(|class| class.provisions_for(self.spec))
     }
 
     /// Whether the claim gets its volume without regard to the pod.
@@ -133,10 +168,11 @@ impl<'a> CandidateVolumes<'a> {
     }
 
     pub(super) fn conflict(&self, claim: ClaimName<'a>) -> VolumeConflict<'a> {
-        self.provisioner().map_or(
-            VolumeConflict::NoFreeVolume(claim, self.class_name),
-            VolumeConflict::OutsideTopologies,
-        )
+        match self.provisioner() {
+            Some(_) if self.lacks_capacity => VolumeConflict::NoCapacity(claim, self.class_name),
+            Some(class) => VolumeConflict::OutsideTopologies(class),
+            None => VolumeConflict::NoFreeVolume(claim, self.class_name),
+        }
     }
 
     pub(super) fn is_provisioned_on(&self, node: NodeId) -> bool {

@@ -19,6 +19,8 @@ pub struct PodClaims<'a> {
     cx: &'a Context<'a>,
     pub namespace: &'a Text,
     pub all: Vec<PodClaim<'a>>,
+    /// Whether the pod has been there for a while. A claim's age does not tell when it got its node.
+    has_waited: bool,
     /// Replicas' claims are alike, so their candidates are searched once.
     searched: Vec<Rc<CandidateVolumes<'a>>>,
 }
@@ -53,7 +55,7 @@ pub enum ClaimProblem<'a> {
     Lost,
     /// A claim has the name that the ephemeral volume needs, and is not the pod's.
     NameTaken,
-    VolumeMissing(&'a Text),
+    VolumeMissing(&'a str),
     /// The volume that it names is, or was, another claim's.
     VolumeTaken(&'a Text),
     /// That volume does not meet this field.
@@ -63,6 +65,8 @@ pub enum ClaimProblem<'a> {
     /// Its class, if it has one, makes no volumes.
     NoFreeVolume(&'a str, &'a ClaimSpec),
     NotProvisioned(&'a StorageClass),
+    /// No free volume meets its selector, which keeps this class from making one.
+    HasSelector(&'a str),
     /// It waits for the scheduler, which its pod goes around.
     NotScheduled,
 }
@@ -116,8 +120,9 @@ pub(super) fn class_of<'a>(
 
 impl<'a> PodClaims<'a> {
     pub fn of(cx: &'a Context, pod: &'a PodInfo) -> Budgeted<Self> {
-        let mut claims =
-            Self { cx, namespace: pod.namespace(), all: Vec::new(), searched: Vec::new() };
+        let has_waited = pod.pod.metadata.created().is_some_and(|it| it < cx.now - BINDING_SECONDS);
+        let namespace = pod.namespace();
+        let mut claims = Self { cx, namespace, all: Vec::new(), has_waited, searched: Vec::new() };
         for volume in &pod.spec().volumes {
             let claim = match (volume.claim_name().map(ClaimName::Named), volume.claim_template()) {
                 (Some(name), _) if claims.all.iter().any(|known| known.name == name) => continue,
@@ -198,9 +203,13 @@ impl<'a> PodClaims<'a> {
         let volume = match claim.unbound.as_deref() {
             _ if claim.is_being_deleted => ClaimVolume::None(ClaimProblem::BeingDeleted),
             _ if claim.is_lost => ClaimVolume::None(ClaimProblem::Lost),
-            None => {
-                volumes.get(&claim.volume_name).map_or(ClaimVolume::Unknown, ClaimVolume::Bound)
-            }
+            None => match volumes.get(&claim.volume_name) {
+                Some(volume) => ClaimVolume::Bound(volume),
+                None if self.cx.cluster.unlisted().contains(Kind::PersistentVolume) => {
+                    ClaimVolume::Unknown
+                }
+                None => ClaimVolume::None(ClaimProblem::VolumeMissing(&claim.volume_name)),
+            },
             Some(Unbound { spec, selected_node, pending_since }) => {
                 let is_overdue =
                     pending_since.is_some_and(|since| since < self.cx.now - BINDING_SECONDS);
@@ -208,7 +217,8 @@ impl<'a> PodClaims<'a> {
                     ClaimVolume::ToBind(candidates) => match candidates.provisioner() {
                         Some(class)
                             if is_overdue
-                                && (class.binds_at_once() || !selected_node.is_empty()) =>
+                                && (class.binds_at_once()
+                                    || (!selected_node.is_empty() && self.has_waited)) =>
                         {
                             ClaimVolume::None(ClaimProblem::NotProvisioned(class))
                         }
@@ -240,7 +250,7 @@ impl<'a> PodClaims<'a> {
         if let Some(volume) = reserved.into_iter().find(|volume| volume.unmet(spec).is_none()) {
             return Ok(ClaimVolume::Bound(volume));
         }
-        let is_static = class.is_none_or(|class| !class.provisions());
+        let is_static = class.is_none_or(|class| !class.provisions_for(spec));
         let unlisted = self.cx.cluster.unlisted();
         let is_class_missing = written.is_some() && class.is_none();
         if (!is_class_missing && unlisted.contains(Kind::StorageClass))
@@ -267,6 +277,9 @@ impl<'a> PodClaims<'a> {
         Ok(match written {
             _ if !is_static || candidates.has_volumes() => ClaimVolume::ToBind(candidates),
             None if class.is_none() => ClaimVolume::None(ClaimProblem::NoDefaultClass),
+            _ if class.is_some_and(StorageClass::provisions) => {
+                ClaimVolume::None(ClaimProblem::HasSelector(class_name))
+            }
             _ if is_in_use() => ClaimVolume::None(ClaimProblem::NoFreeVolume(class_name, spec)),
             _ => ClaimVolume::None(ClaimProblem::ClassMissing(class_name)),
         })

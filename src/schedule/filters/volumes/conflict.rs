@@ -46,11 +46,14 @@ pub enum VolumeConflict<'a> {
         is_assumed: bool,
     },
     OutsideTopologies(&'a StorageClass),
+    /// The driver of this class reports no room for the claim.
+    NoCapacity(ClaimName<'a>, &'a str),
     NoFreeVolume(ClaimName<'a>, &'a str),
     ClaimInUse(ClaimName<'a>),
     /// The pod's volume of this name is an inline disk that another pod there has.
     DiskInUse(&'a Text),
     AttachLimit(&'a str),
+    DriverMissing(&'a str),
 }
 
 impl<'a> VolumeConflict<'a> {
@@ -60,9 +63,11 @@ impl<'a> VolumeConflict<'a> {
             | Self::BoundElsewhere(claim, _)
             | Self::MadeElsewhere(claim, _)
             | Self::WithFirstPod { claim, .. }
+            | Self::NoCapacity(claim, _)
             | Self::NoFreeVolume(claim, _)
             | Self::ClaimInUse(claim) => Some(claim),
-            Self::OutsideTopologies(_) | Self::DiskInUse(_) | Self::AttachLimit(_) => None,
+            Self::OutsideTopologies(_) | Self::DiskInUse(_) => None,
+            Self::AttachLimit(_) | Self::DriverMissing(_) => None,
         }
     }
 
@@ -70,7 +75,7 @@ impl<'a> VolumeConflict<'a> {
     pub fn name(self) -> Text {
         match (self, self.claim()) {
             (Self::DiskInUse(name), _) | (_, Some(ClaimName::Ephemeral(name))) => name.clone(),
-            (Self::AttachLimit(driver), _) => driver.into(),
+            (Self::AttachLimit(driver) | Self::DriverMissing(driver), _) => driver.into(),
             (_, claim) => claim.and_then(ClaimName::stored).unwrap_or_default(),
         }
     }

@@ -105,6 +105,9 @@ impl<'a> Volumes<'a> {
                 return Some(VolumeConflict::DiskInUse(name));
             }
         }
+        if let Some(driver) = attach::missing_driver(snapshot.cluster, node, &self.attachments) {
+            return Some(VolumeConflict::DriverMissing(driver));
+        }
         let exceeded = || attach::exceeded_limit(snapshot, node, &self.attachments);
         self.pick(snapshot, node).err().or_else(|| exceeded().map(VolumeConflict::AttachLimit))
     }

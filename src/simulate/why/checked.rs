@@ -13,9 +13,9 @@ use crate::kinds::namespace::Namespace;
 use crate::kinds::object::Object;
 use crate::model::label_keys::{REVISION_HASH, TEMPLATE_HASH};
 use crate::model::map::Labelled;
+use crate::model::status::ContainerStatus;
 use crate::simulate::{Simulation, patch, request};
 
-const SETTING_UP: [&str; 2] = ["ContainerCreating", "PodInitializing"];
 /// The other rules are about the next pod, and say nothing of one that has its node.
 const STOP_A_BOUND_POD: [&str; 5] = [
     "node-refuses",
@@ -26,18 +26,15 @@ const STOP_A_BOUND_POD: [&str; 5] = [
 ];
 
 impl Simulation<'_> {
-    /// `config` comes from [`Config::for_explaining`].
-    pub fn find_cause(&self, config: &Config, case: &mut Case) {
+    pub(super) fn run_checks(&self, config: &Config, case: &mut Case) {
         let pod = case.pod.as_ref().and_then(|key| match &self.whole(key)?.body {
             Body::Pod(pod) => Some((key.clone(), &**pod)),
             _ => None,
         });
         // Once a kubelet has begun with the containers, whatever is wrong is not about the pod's place.
         let pod = pod.filter(|(_, pod)| {
-            let is_set_up =
-                pod.status.waiting().map_or(pod.status.phase == "Running", |(_, reason)| {
-                    !SETTING_UP.contains(&&**reason)
-                });
+            let is_set_up = pod.status.all_containers().any(ContainerStatus::is_held_up)
+                || (pod.status.phase == "Running" && pod.status.waiting().is_none());
             !is_set_up || self.view.nodes().find(&pod.spec.node_name).is_none()
         });
         let are_all_bound = case.counts.missing + case.counts.pending == 0 && !case.is_idle;
@@ -98,16 +95,7 @@ impl Simulation<'_> {
                     .unwrap_or_default();
             }
         }
-        if let Some(mut decision) = found {
-            if let Some((finding, node)) =
-                decision.diagnostics.first_mut().zip(case.nearest.first())
-                && finding.fixes.is_empty()
-            {
-                finding.fixes = Fix::one(
-                    format!("Free {} on {}, or add a node.", node.lacking(), node.name),
-                    [],
-                );
-            }
+        if let Some(decision) = found {
             case.decision = decision;
             case.notes.extend(self.how_to_apply(case).map(str::to_owned));
         }
@@ -178,7 +166,13 @@ impl Simulation<'_> {
                 (Body::Workload(new), Some(old)) => {
                     Change::Workload { kind: key.kind, new, old: Some(old.clone().into()) }
                 }
-                (Body::Pod(pod), _) => {
+                (Body::Pod(mut pod), _) => {
+                    // Only its gate would show that Kueue still holds it.
+                    pod.metadata.labels.retain(|key, _| key != label_keys::KUEUE_QUEUE);
+                    pod.metadata
+                        .annotations
+                        .iter_mut()
+                        .for_each(|it| it.kueue_parent = Text::default());
                     Change::Pod(Box::new(Pod { status: Default::default(), ..*pod }))
                 }
                 _ => return None,
