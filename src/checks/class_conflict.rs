@@ -30,7 +30,8 @@ impl Check for ClassConflicts {
         };
 
         let name = &spec.priority_class_name;
-        let is_known = name.is_empty() || !cluster.unlisted().contains(Kind::PriorityClass);
+        let is_known = (name.is_empty() && !scope.is_running)
+            || !cluster.unlisted().contains(Kind::PriorityClass);
         if is_known && (spec.priority.is_some() || !spec.preemption_policy.is_empty()) {
             let (value, class) =
                 (cluster.priority(None, name), cluster.get::<PriorityClass>("", name));

@@ -152,6 +152,7 @@ fn ask_webhook(connection: &Connection, case: &mut Case) {
                     from: format!("podfit, on {} {}", key.kind, key.name),
                     reason: Text::default(),
                     message: text.into(),
+                    is_from_the_webhook: true,
                 }));
             }
             Err(why) => failure = Some(why),

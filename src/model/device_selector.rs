@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, LazyLock, OnceLock};
 
+use cel::common::ast::Expr;
 use cel::extractors::This;
 use cel::objects::Opaque;
 use cel::{Context, Env, ExecutionError, IdedExpr, RuntimeOptions, Value, extensions};
@@ -14,8 +15,10 @@ use super::prelude::*;
 
 /// The API server's limit.
 const MAX_BYTES: usize = 10 << 10;
-/// Parsing and evaluating take stack in proportion.
+/// Evaluating takes stack in proportion. An everyday selector has a third of this.
 const MAX_DEPTH: u16 = 24;
+/// The parser takes far more than a server's thread has.
+const PARSER_STACK_BYTES: usize = 64 << 20;
 const MAX_ITERATIONS: u64 = 1_000;
 const MAX_ABSENT_DOMAINS: usize = 8;
 
@@ -70,14 +73,12 @@ impl DeviceSelector {
 
     pub fn matches(&self, driver: &str, device: &Device) -> Result<bool, SelectorError> {
         let Expression { text, parsed } = &self.cel.expression;
-        let (env, functions) = &*ENVIRONMENT;
-        let parse = || env.parser().max_recursion_depth(MAX_DEPTH).parse(text).ok();
-        let parsed = parsed.get_or_init(|| (text.len() <= MAX_BYTES).then(parse).flatten());
-        let parsed = parsed.as_ref().ok_or(SelectorError::Unsupported)?;
+        let parsed =
+            parsed.get_or_init(|| parse(text)).as_ref().ok_or(SelectorError::Unsupported)?;
         // In Kubernetes an unknown domain is an empty map, so each that is missed is added.
         let mut absent: Vec<Text> = Vec::new();
         while absent.len() < MAX_ABSENT_DOMAINS {
-            let mut scope = functions.new_inner_scope();
+            let mut scope = ENVIRONMENT.1.new_inner_scope();
             scope.add_variable_from_value("device", variable(driver, device, &absent));
             match scope.resolve(parsed) {
                 Ok(Value::Bool(matches)) => return Ok(matches),
@@ -90,6 +91,33 @@ impl DeviceSelector {
         }
         Err(SelectorError::Unsupported)
     }
+}
+
+fn parse(text: &str) -> Option<IdedExpr> {
+    let parse = || {
+        let parser = ENVIRONMENT.0.parser().max_recursion_depth(MAX_DEPTH);
+        parser.parse(text).ok().filter(|tree| is_within(tree, MAX_DEPTH))
+    };
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(PARSER_STACK_BYTES);
+        let thread = (text.len() <= MAX_BYTES).then(|| thread.spawn_scoped(scope, parse))?;
+        thread.ok()?.join().ok()?
+    })
+}
+
+/// Whether the tree is at most so deep, and has no map or struct in it.
+fn is_within(tree: &IdedExpr, depth: u16) -> bool {
+    let children: Vec<&IdedExpr> = match &tree.expr {
+        Expr::Ident(_) | Expr::Literal(_) => Vec::new(),
+        Expr::Call(call) => call.args.iter().chain(call.target.as_deref()).collect(),
+        Expr::Select(select) => vec![&select.operand],
+        Expr::List(list) => list.elements.iter().collect(),
+        Expr::Comprehension(it) => {
+            vec![&it.iter_range, &it.accu_init, &it.loop_cond, &it.loop_step, &it.result]
+        }
+        _ => return false,
+    };
+    depth > 0 && children.into_iter().all(|child| is_within(child, depth - 1))
 }
 
 fn variable<'a>(driver: &'a str, device: &'a Device, absent: &'a [Text]) -> Value {
@@ -230,6 +258,7 @@ mod tests {
         for (expression, expected) in [
             ("device.driver == 'gpu.example.com' && OWN.model in ['A100', 'H100']", true),
             ("OWN.index > 2", false),
+            ("1+1+1+1+1+1+1+1+1+1+1+1+1+1+1+1+1+1+1+1+1+1+1 == 23", true),
             ("OWN.model.lowerAscii().matches('^a1')", true),
             ("device.attributes['pci.example.com'].shared", true),
             ("MEMORY.compareTo(quantity('40960Mi')) >= 0", true),

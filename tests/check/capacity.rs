@@ -72,3 +72,38 @@ fn autoscalers_that_each_fit_a_quota_may_not_fit_it_together() {
     assert_eq!(run.is_short_of(1, &["web 2/4"]).json()["quotas"][0]["needed"], "8");
     on(&with("8"), "capacity -o json", &[]).is_short_of(0, &[]);
 }
+
+#[test]
+fn devices_count_in_capacity_in_a_drain_and_on_a_copied_node() {
+    let object = |kind: &str, name: &str, fields: Value| {
+        let head = json!({"apiVersion": "resource.k8s.io/v1", "kind": kind, "metadata": {"namespace": "default", "name": name}});
+        merged(head, fields)
+    };
+    let slice = |node: &str, devices| {
+        let spec = json!({"driver": "gpu.io", "nodeName": node, "pool": {"name": node}, "devices": devices});
+        object("ResourceSlice", node, json!({"spec": spec}))
+    };
+    let wants =
+        json!({"devices": {"requests": [{"name": "r", "exactly": {"deviceClassName": "gpus"}}]}});
+    let held = |pod: &str, device: &str| {
+        let results = json!([{"driver": "gpu.io", "pool": "a", "device": device}]);
+        let owner = json!([{"kind": "Pod", "name": pod, "controller": true}]);
+        let fields = json!({"metadata": {"ownerReferences": owner}, "status": {"allocation": {"devices": {"results": results}}}});
+        object("ResourceClaim", pod, fields)
+    };
+    let spec = json!({"resourceClaims": [{"name": "c", "resourceClaimTemplateName": "one"}]});
+    let cluster = three_nodes(&[
+        running_deployment("train", &["a", "a"], spec),
+        vec![slice("a", json!([{"name": "x"}, {"name": "y"}])), slice("b", json!([{"name": "x"}]))],
+        vec![object("DeviceClass", "gpus", json!({})), held("train-0", "x"), held("train-1", "y")],
+        vec![object("ResourceClaimTemplate", "one", json!({"spec": {"spec": wants}}))],
+    ]);
+    let ask = |line: &str| on(&cluster, &format!("{line} -o json"), &[]);
+    let room = ask("capacity deploy/train").json();
+    assert_eq!(
+        (&room["more"], &room["results"][0]["limit"]["kind"]),
+        (&json!(1), &json!("devices"))
+    );
+    ask("drain a").is_short_of(1, &["train 1/2"]).mentions(&["devices"]);
+    ask("drain a --replace").is_short_of(0, &[]);
+}

@@ -130,3 +130,75 @@ fn the_context_gives_the_namespace_and_missing_permissions_are_named() {
     })
     .refused(&[missing]);
 }
+
+#[test]
+#[ignore = "needs K8S_BIN"]
+fn a_secret_that_neither_the_cluster_nor_the_release_has_is_warned_about() {
+    let plane = ControlPlane::start_with(Options::api_only());
+    let secret = |name| json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"namespace": "default", "name": name}});
+    plane.api.create(&node("a", json!({}))).ok();
+    plane.api.create(&secret("stored")).ok();
+    let sources =
+        ["stored", "released", "issued", "absent"].map(|name| json!({"secretRef": {"name": name}}));
+    let volumes = json!([
+        {"name": "a", "configMap": {"name": "extra", "optional": true}},
+        {"name": "b", "projected": {"sources": [{"configMap": {"name": "settings"}}]}},
+    ]);
+    let app = merged(container(json!({})), json!({"envFrom": sources}));
+    let issued = json!({"apiVersion": "cert-manager.io/v1", "kind": "Certificate",
+        "metadata": {"name": "web"}, "spec": {"secretName": "issued"}});
+    let release = [
+        secret("released"),
+        issued,
+        deployment("default", "web", 1, json!({"containers": [app], "volumes": volumes})),
+    ];
+    let check = |user| check_against("--kubeconfig", &plane.kubeconfig(user), &release, "");
+
+    let run = check(User::Admin);
+    run.gives(0, &["web waits"])
+        .says("web", &["Secret absent", "/envFrom/3/secretRef/name", "ConfigMap settings"]);
+    assert_eq!(run.result("web")["findings"].as_array().unwrap().len(), 2);
+
+    let rules = json!({"rules": [
+        {"apiGroups": ["apps", "batch", "policy", "node.k8s.io", "scheduling.k8s.io", "storage.k8s.io", "resource.k8s.io"],
+            "resources": ["*"], "verbs": ["list"]},
+        {"apiGroups": [""], "verbs": ["list"], "resources": ["nodes", "pods", "namespaces", "limitranges", "resourcequotas",
+            "services", "persistentvolumes", "persistentvolumeclaims", "replicationcontrollers"]}]});
+    plane.api.patch("/apis/rbac.authorization.k8s.io/v1/clusterroles/podfit", &rules).ok();
+    let without_the_right =
+        wait_for("the role has grown", || Some(check(User::Podfit)).filter(|run| run.code != 2));
+    without_the_right.gives(0, &["web fits"]);
+}
+
+#[test]
+#[ignore = "needs K8S_BIN"]
+fn a_snapshot_keeps_the_cause_of_a_stuck_pod_and_not_the_text_around_it() {
+    let plane = ControlPlane::start_with(Options::api_only());
+    plane.api.create(&node("a", json!({}))).ok();
+    let web = plane.api.create(&pod("default", "web", json!({"nodeName": "a"}))).ok();
+    let waiting = json!({"name": "app", "image": "app:1", "imageID": "", "ready": false, "restartCount": 0,
+        "state": {"waiting": {"reason": "ContainerCreating", "message": "hunter2"}},
+        "lastState": {"terminated": {"exitCode": 0, "message": "hunter2"}}});
+    plane
+        .api
+        .patch(
+            &format!("{}/status", object_path(&web)),
+            &json!({"status": {"containerStatuses": [waiting]}}),
+        )
+        .ok();
+    let event = json!({"apiVersion": "v1", "kind": "Event", "metadata": {"namespace": "default", "name": "e"},
+        "type": "Warning", "reason": "FailedMount", "message": r#"with password=hunter2 : secret "db" not found"#,
+        "involvedObject": {"kind": "Pod", "namespace": "default", "name": "web"}});
+    plane.api.create(&event).ok();
+
+    let (kubeconfig, snapshot) = (plane.kubeconfig(User::Admin), plane.folder().join("saved.json"));
+    assert_eq!(
+        run(podfit("snapshot -o").arg(&snapshot).env("KUBECONFIG", &kubeconfig), "").code,
+        0
+    );
+    assert!(!fs::read_to_string(&snapshot).unwrap().contains("hunter2"));
+    for (source, path) in [("--kubeconfig", &kubeconfig), ("--snapshot", &snapshot)] {
+        run(podfit(&format!("why {source}")).arg(path), "")
+            .mentions(&["configuration-missing", r#""db""#]);
+    }
+}

@@ -5,6 +5,7 @@ mod support;
 
 mod audit;
 mod capacity;
+mod causes;
 mod command;
 mod docs;
 mod guard;

@@ -106,13 +106,12 @@ fn without_a_cause_kubernetes_is_quoted_and_nothing_stuck_fits() {
     ];
     why(&cluster, "-o json").gives(
         1,
-        &["extended unknown", "gated unknown", "other unknown", "pulling unknown", "web unknown"],
+        &["extended unknown", "gated waits", "other waits", "pulling waits", "web waits"],
     );
     let text = why(&cluster, "").stdout;
     assert_mentions(
         &text,
         &[
-            "podfit found none",
             r"an extender said no\u{1b}",
             "example.com/queue",
             "volcano",
@@ -122,7 +121,7 @@ fn without_a_cause_kubernetes_is_quoted_and_nothing_stuck_fits() {
             "a policy said no",
         ],
     );
-    assert!(!text.contains("an old story"));
+    assert!(!text.contains("an old story") && !text.contains("found none"), "{text}");
 }
 
 #[test]
@@ -172,7 +171,7 @@ fn jobs_and_daemons_want_what_their_status_says() {
         &why(&cluster, "cj/nightly").stdout,
         &["Job nightly-1", "Pod nightly-1-x: Pending", "delete the stuck Job"],
     );
-    assert_mentions(&why(&cluster, "job/failed").stdout, &["unknown", "DeadlineExceeded"]);
+    assert_mentions(&why(&cluster, "job/failed").stdout, &["waits", "DeadlineExceeded"]);
     why(&cluster, "-o json job/done").gives(0, &["done fits"]);
 
     // These may be as they should, so they are explained only when asked about.
@@ -189,5 +188,5 @@ fn a_pod_that_will_not_go_does_not_fit() {
     let leaving = json!({"metadata": {"deletionTimestamp": "2026-01-01T00:00:00Z"}});
     let cluster = [merged(running("web", "web", "n", json!({})), leaving)];
     why(&cluster, "-o json").gives(0, &[]);
-    assert_mentions(&why(&cluster, "po/web").stdout, &["unknown", "Terminating"]);
+    assert_mentions(&why(&cluster, "po/web").stdout, &["waits", "Terminating", "finalizers"]);
 }

@@ -146,6 +146,21 @@ metadata: {name: $1, namespace: $apps}
 spec: {${2:-} restartPolicy: Never, containers: [{name: app, image: '$image', args: [--version]}]}"
 }
 
+stuck_pods() {
+    pod crashing | sed 's/restartPolicy: Never/restartPolicy: Always/; s/--version/--no-such-flag/'
+    image=localhost/absent:1 pod imageless
+    pod envless | sed 's/args:/envFrom: [{secretRef: {name: absent}}], args:/'
+    pod unmounted 'volumes: [{name: v, secret: {secretName: absent}}],' |
+        sed 's|args:|volumeMounts: [{name: v, mountPath: /v}], args:|'
+}
+
+# is_explained POD RULE PATTERN
+is_explained() {
+    local said
+    said=$("${PODFIT:-podfit}" why "pod/$1" -n "$apps" --context "$context" -o json || true)
+    grep -Fq "\"rule\":\"$2\"" <<<"$said" && grep -Eq "$3" <<<"$said"
+}
+
 impossible_deployment() {
     echo "apiVersion: apps/v1
 kind: Deployment

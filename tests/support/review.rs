@@ -65,6 +65,8 @@ pub struct Answer {
     pub warnings: Vec<String>,
     /// The `verdict` audit annotation; empty if there is none.
     pub verdict: String,
+    /// That of the worst finding.
+    pub rule: String,
     pub patch: json_patch::Patch,
 }
 
@@ -86,6 +88,7 @@ impl Answer {
             message: text(&response["status"]["message"]),
             warnings: response["warnings"].as_array().into_iter().flatten().map(text).collect(),
             verdict: text(&response["auditAnnotations"]["verdict"]),
+            rule: text(&response["auditAnnotations"]["rule"]),
             patch: patch
                 .map(|patch| serde_json::from_slice(&patch).expect("a JSON patch"))
                 .unwrap_or_default(),

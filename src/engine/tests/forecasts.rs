@@ -136,9 +136,10 @@ fn an_ordered_set_keeps_its_surplus_pods_until_the_wanted_ones_are_ready() {
 fn a_job_needs_room_only_for_the_pods_that_it_has_left() {
     let job = edited(
         &cpus("Job", 1, 3),
-        "spec: {parallelism: 5, completions: 5, template: {spec: {priority: 9}}}",
+        "spec: {parallelism: 5, completions: 5, template: {spec: {priorityClassName: high}}}",
     );
-    let mut world = World::of(&[node("n", "", ""), low("shop", "ledger")]);
+    let high = named("PriorityClass", "high", "value: 9");
+    let mut world = World::of(&[node("n", "", ""), low("shop", "ledger"), high]);
     world.create(&job).assert_warned(Waits, "preempting");
     let done = edited(&job, "status: {conditions: [{type: Complete, status: 'True'}]}");
     world.update(&done, &job).assert_silent();

@@ -1,10 +1,12 @@
 mod custom;
 mod daemons;
+mod devices;
 mod exceptions;
 mod forecasts;
 mod growth;
 mod limits;
 mod never_created;
+mod never_started;
 mod other_mutators;
 mod peaks;
 mod placement;

@@ -152,10 +152,16 @@ fn new_pods_that_get_a_default_priority_may_preempt_the_old() {
 
 #[test]
 fn a_class_that_was_made_again_with_a_higher_value_may_preempt_too() {
-    let spec = format!("priorityClassName: web, priority: 10, {APART}");
-    let class = |value: i32| [named("PriorityClass", "web", &format!("value: {value}"))];
-    restart(&workload("Deployment", 3, &spec), &class(10)).assert_denied("would hang");
-    restart(&workload("Deployment", 3, &spec), &class(11)).assert_warned(Waits, "may hang");
+    let old = workload("Deployment", 3, &format!("priorityClassName: web, {APART}"));
+    let restart = |value: i32| {
+        let mut objects =
+            running(&edited(&old, "spec: {template: {spec: {priority: 10}}}"), &["a", "b", "c"]);
+        objects.drain(..2);
+        objects.push(named("PriorityClass", "web", &format!("value: {value}")));
+        restart(&old, &objects)
+    };
+    restart(10).assert_denied("would hang");
+    restart(11).assert_warned(Waits, "may hang");
 }
 
 #[test]

@@ -207,7 +207,8 @@ fn a_runtime_class_counts_in_the_fix_and_may_contradict_the_pod() {
     let create =
         |spec: &str| world.create(&workload("Job", 1, &format!("runtimeClassName: vm, {spec}")));
     create(&requesting("cpu: 4")).assert_denied("lower the pod's cpu request to 3750m.");
-    create("nodeSelector: {vm: 'no'}").assert_denied("contradict each other");
+    create("nodeSelector: {vm: 'no'}")
+        .assert_denied("vm=no contradicts the vm=yes of RuntimeClass vm");
 }
 
 #[test]

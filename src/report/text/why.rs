@@ -104,7 +104,7 @@ fn state(case: &Case) -> String {
         parts.iter().filter(|it| it.0 > 0).map(|(count, what)| format!("{count} {what}")).collect();
     match parts.is_empty() {
         true if case.is_idle => "it has no pods".into(),
-        true if case.is_stuck() => "it does not run".into(),
+        true if case.is_stuck() => "no pod runs".into(),
         true if case.key.kind == Kind::Pod => "not stuck".into(),
         true => format!("{} wanted, none stuck", counted(wanted, "pod")),
         false => format!("{} wanted, {}", counted(wanted, "pod"), parts.join(", ")),
@@ -150,7 +150,7 @@ fn paragraph(case: &Case, alike: &[&Case], has_figures: bool) -> Vec<Line> {
     }
     // A refused create may have a cause that podfit does not know, beside those that it does.
     for quote in &case.quotes {
-        if has_no_finding || case.counts.missing > 0 || quote.is_from_the_webhook() {
+        if has_no_finding || case.counts.missing > 0 || quote.is_from_the_webhook {
             add(DIM, "says", prose(&format!("{}: {}", quote.from, quote.text())));
         }
     }

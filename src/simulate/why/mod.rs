@@ -43,16 +43,12 @@ pub struct Case {
 /// What a condition, an event or the installed webhook says.
 pub struct Quote {
     pub from: String,
-    /// Empty in the webhook's.
     pub reason: Text,
     pub message: Text,
+    pub is_from_the_webhook: bool,
 }
 
 impl Quote {
-    pub fn is_from_the_webhook(&self) -> bool {
-        self.reason.is_empty()
-    }
-
     pub fn text(&self) -> String {
         let colon = if self.reason.is_empty() || self.message.is_empty() { "" } else { ": " };
         format!("{}{colon}{}", self.reason, self.message)
@@ -65,7 +61,7 @@ impl Case {
     }
 
     pub fn has_cause(&self) -> bool {
-        !self.decision.diagnostics.is_empty() || self.quotes.iter().any(Quote::is_from_the_webhook)
+        !self.decision.diagnostics.is_empty() || self.quotes.iter().any(|it| it.is_from_the_webhook)
     }
 
     /// Adds the latest warning about each object in the chain.
@@ -77,9 +73,9 @@ impl Case {
             let (reason, message) = (event.reason.clone(), event.message.0.clone());
             // The scheduler's event repeats its condition, and a ReplicaSet's too.
             let said = message.trim_start_matches("Error creating: ");
-            if !self.quotes.iter().any(|quote| quote.message.contains(said)) && !reason.is_empty() {
+            if !self.quotes.iter().any(|quote| quote.message.contains(said)) {
                 let from = format!("event of {} {}", key.kind, key.name);
-                self.quotes.push(Quote { from, reason, message });
+                self.quotes.push(Quote { from, reason, message, is_from_the_webhook: false });
             }
         }
     }

@@ -266,9 +266,10 @@ impl<'a> Families<'a> {
                 ),
             ));
         }
-        let refusal = lacking.into_iter().chain([(key, workload)]).find_map(|(key, it)| {
-            Some(quote(key, it.condition("ReplicaFailure").filter(|it| !it.reason.is_empty())?))
-        });
+        let refusal = lacking
+            .into_iter()
+            .chain([(key, workload)])
+            .find_map(|(key, it)| Some(quote(key, it.condition("ReplicaFailure")?)));
         let unborn = workload.lacks_replica_set();
         case.counts.missing =
             case.counts.missing.max(u64::from(unborn.is_some() && case.counts.wanted > 0));
@@ -350,7 +351,7 @@ impl<'a> Families<'a> {
 
 fn quote(key: &Key, Condition { reason, message, .. }: &Condition) -> Quote {
     let from = format!("{} {}", key.kind, key.name);
-    Quote { from, reason: reason.clone(), message: message.0.clone() }
+    Quote { from, reason: reason.clone(), message: message.0.clone(), is_from_the_webhook: false }
 }
 
 fn is_over(pod: &Pod) -> bool {
