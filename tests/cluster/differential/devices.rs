@@ -30,10 +30,12 @@ fn a_pod_that_fits_gets_its_devices() {
 
 fn start() -> ControlPlane {
     let gates = vec!["--feature-gates=DRAExtendedResource=true,DRADeviceTaints=true".to_owned()];
+    // With that gate, the scheduler does not start without this API.
+    let taint_rules = "--runtime-config=resource.k8s.io/v1alpha3=true".to_owned();
     let cluster = ControlPlane::start_with(Options {
         scheduler: true,
-        controllers: &["resource-claim-controller"],
-        api_server_flags: gates.clone(),
+        controllers: &["resourceclaim-controller"],
+        api_server_flags: [gates.clone(), vec![taint_rules]].concat(),
         scheduler_flags: gates,
         scheduler_settings: json!({"podInitialBackoffSeconds": 1, "podMaxBackoffSeconds": 1}),
         ..Options::api_only()

@@ -22,7 +22,7 @@ const REFUSALS: [&str; 5] = [
 #[test]
 #[ignore = "needs K8S_BIN"]
 fn a_template_is_denied_exactly_if_its_pod_is_refused() {
-    let outcomes = &["pod created", "pod invalid", "pod forbidden", "template refused"];
+    let outcomes = &["pod created", "pod invalid", "pod forbidden"];
     let cases_per_round = TEMPLATES_PER_ROUND as u64;
     Plan { name: "templates", quick_cases: 1000, cases_per_round, outcomes }.run(start, play);
 }
@@ -115,21 +115,17 @@ fn spec(rng: &mut Rng) -> Value {
 
 fn play((podfit, snapshot, cluster): &(Podfit, Vec<Value>, ControlPlane), round: &mut Round) {
     for _ in 0..TEMPLATES_PER_ROUND {
-        let stored =
-            cluster.api.dry_run(&workload("Deployment", "default", "web", 1, spec(&mut round.rng)));
-        if !stored.is_ok() {
-            round.count("template refused");
-            continue;
-        }
+        let written = workload("Deployment", "default", "web", 1, spec(&mut round.rng));
+        let stored = cluster.api.dry_run(&written).ok();
         let added = json!({"apiVersion": "v1", "kind": "Pod",
             "metadata": {"namespace": "default", "name": "web", "labels": {"pod-template-hash": "5d7"}}});
-        let pod = cluster.api.dry_run(&merged(stored.body["spec"]["template"].clone(), added));
+        let pod = cluster.api.dry_run(&merged(stored["spec"]["template"].clone(), added));
         round.count(match pod.code {
             201 => "pod created",
             422 => "pod invalid",
             _ => "pod forbidden",
         });
-        let review = &Review::create(&stored.body);
+        let review = &Review::create(&stored);
         let podfit = &podfit.validate(review);
         // A pod that is created may still be denied, for the node that it names.
         let fault = match pod.is_ok() {
