@@ -24,15 +24,19 @@ impl Check for InvalidPod {
     const RULES: &[&Rule] = &[&INVALID, &NAME];
     const READS: Kinds = Kinds::empty();
 
-    fn run<'a>(_: &'a Scope, subject: &'a Subject, found: &mut Findings<'a>) -> Budgeted<()> {
+    fn run<'a>(scope: &'a Scope, subject: &'a Subject, found: &mut Findings<'a>) -> Budgeted<()> {
         let Some(&Candidate { pod, update, is_admitted: false, .. }) = subject.candidate() else {
             return Ok(());
         };
         if pod.pod.metadata.skips_placement() {
             return Ok(());
         }
-        let faults =
-            [padded_image(pod), gated_on_node(pod), same_port(pod), label_key(pod, update)];
+        let faults = [
+            padded_image(pod),
+            gated_on_node(pod),
+            same_port(pod),
+            label_key(scope.cx, pod, update),
+        ];
         for fault in faults.into_iter().flatten() {
             let problem = fault.path.0.clone();
             found.push(Finding::never(&INVALID, fault).about(problem, 1.0));
@@ -126,7 +130,7 @@ fn same_port(pod: &PodInfo) -> Option<Refused> {
 }
 
 /// The API server adds each of `matchLabelKeys` to the selector, and then finds it there twice.
-fn label_key(pod: &PodInfo, update: Option<&Update>) -> Option<Refused> {
+fn label_key(cx: &Context, pod: &PodInfo, update: Option<&Update>) -> Option<Refused> {
     // A single pod is known only with the keys merged in.
     let (spec, merged) = update.map_or((pod.spec(), 1), |it| (&it.set.template.spec, 0));
     let repeated = |keys: &[Text], selector: &Option<LabelSelector>| {
@@ -149,7 +153,9 @@ fn label_key(pod: &PodInfo, update: Option<&Update>) -> Option<Refused> {
             return Some(refused(Path::in_spec(pod, SPREADS).join(at), key));
         }
     }
-    let affinity = &spec.affinity;
+    // Before 1.31 the API server drops the field from an affinity term.
+    let is_kept = cx.cluster.nodes().newest_kubelet_minor().is_none_or(|minor| minor >= 31);
+    let affinity = is_kept.then_some(&spec.affinity)?;
     let both =
         [("podAffinity", &affinity.pod_affinity), ("podAntiAffinity", &affinity.pod_anti_affinity)];
     both.into_iter().find_map(|(field, rules)| {

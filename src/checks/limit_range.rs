@@ -40,6 +40,7 @@ impl Check for LimitRanges {
             Subject::Pod(candidate) => workload_quota::unmade_claims(scope, candidate)?,
             _ => Vec::new(),
         };
+        let of_pod = found.len();
         for claim in claims.into_iter().map(Rc::new) {
             for range in scope.ranges {
                 for item in range.items(LimitType::PersistentVolumeClaim) {
@@ -47,6 +48,8 @@ impl Check for LimitRanges {
                 }
             }
         }
+        let is_predicted = subject.candidate().is_some();
+        found.iter_mut().skip(of_pod).for_each(|it| it.is_of_predicted_claim = is_predicted);
         Ok(())
     }
 }

@@ -52,11 +52,11 @@ impl Check for Quotas {
                 found.extend(charges.into_iter().find(Charge::is_too_much).map(|charge| {
                     let verdict =
                         if charge.asked > charge.hard { Verdict::Never } else { Verdict::Waits };
-                    Finding::new(
-                        verdict,
-                        &EXCEEDED,
-                        Ephemeral { path, volume: claim.metadata.name, charge },
-                    )
+                    let violation = Ephemeral { path, volume: claim.metadata.name, charge };
+                    Finding {
+                        is_of_predicted_claim: true,
+                        ..Finding::new(verdict, &EXCEEDED, violation)
+                    }
                 }));
             }
         }

@@ -44,10 +44,9 @@ impl Check for WorkloadQuota {
             let excess = (total.charge.asked - total.charge.hard).to_f64();
             let finding = Finding::never(&TOO_SMALL, beyond(total, update.replicas()))
                 .about(total.charge.problem(), excess);
-            found.push(
-                update
-                    .adjust(Finding { is_status_quo: total.charge.asked <= total.own, ..finding }),
-            );
+            let is_status_quo = total.charge.asked <= total.own;
+            let is_of_predicted_claim = total.per_pod == total.per_pod_for_volumes;
+            found.push(update.adjust(Finding { is_status_quo, is_of_predicted_claim, ..finding }));
         }
         if found.is_empty() {
             let on_each_node = candidate.route.eligible().filter(|_| candidate.is_daemon());
@@ -61,8 +60,45 @@ impl Check for WorkloadQuota {
             let waiting =
                 wanted.iter().filter(|total| is_charged(total) && total.charge.is_too_much());
             found.extend(waiting.map(|total| Finding::waits(&NO_ROOM, beyond(total, expected))));
+            if found.is_empty() {
+                found.extend(wanted.iter().find_map(|total| kept_claims(update, total)));
+            }
         }
         Ok(())
+    }
+}
+
+/// An ephemeral volume's claim lasts as long as its pod, and a Job keeps its finished pods.
+fn kept_claims<'a>(update: &Update, total: &Total) -> Option<Finding<'a>> {
+    let pods = (update.set.runs == Runs::InTurn).then(|| update.new.pods_kept())?;
+    let asked = total.per_pod_for_volumes.times(pods);
+    // What an existing one has left behind already counts as used.
+    let used = if update.old.is_some() { Quantity::ZERO } else { total.charge.used };
+    let charge = Charge { asked, used, ..total.charge.clone() };
+    charge.is_too_much().then(|| Finding::waits(&NO_ROOM, KeptClaims { pods, charge }))
+}
+
+struct KeptClaims {
+    pods: u64,
+    charge: Charge,
+}
+
+impl Violation for KeptClaims {
+    fn path(&self) -> Path {
+        Path::new("/spec")
+    }
+
+    fn reason(&self, _: &Context) -> String {
+        let Charge { quota, resource, asked, .. } = &self.charge;
+        format!(
+            "would run out of quota {quota}: finished pods keep their ephemeral volumes, so {} need {resource}={asked}, and {} is left.",
+            counted(self.pods, "pod"),
+            self.charge.left()
+        )
+    }
+
+    fn fixes(&self, _: &Context) -> Vec<Fix> {
+        Fix::one(format!("Raise the quota to {}, or use emptyDir.", self.charge.enough()), [])
     }
 }
 
@@ -73,7 +109,11 @@ pub struct Total {
     pub charge: Charge,
     pub per_replica: Quantity,
     /// The same without the claims that outlive their pods.
-    per_pod: Quantity,
+    pub per_pod: Quantity,
+    /// The part of that which is for the pod's ephemeral volumes.
+    per_pod_for_volumes: Quantity,
+    /// What the cheapest of today's pods takes, if there is one.
+    pub per_old_pod: Option<Quantity>,
     /// What the workload uses now.
     own: Quantity,
     /// Whether the workload has to create anything that this line counts.
@@ -81,12 +121,12 @@ pub struct Total {
 }
 
 /// What `consumer` takes of one quota line. That is nothing outside the quota's scopes.
-pub fn cost(quota: &ResourceQuota, resource: &str, consumer: Consumer) -> Quantity {
+fn cost(quota: &ResourceQuota, resource: &str, consumer: Consumer) -> Quantity {
     if quota.covers(consumer) { consumer.charge(resource) } else { Quantity::ZERO }
 }
 
 /// What `pods` use of one quota line, those without a node included.
-pub fn usage(cx: &Context, pods: &OwnPods, quota: &ResourceQuota, resource: &str) -> Quantity {
+fn usage(cx: &Context, pods: &OwnPods, quota: &ResourceQuota, resource: &str) -> Quantity {
     let each = |group: &Group| cost(quota, resource, Consumer::Pod(&group.shape.traits.footprint));
     pods.whole_groups(cx).map(|group| each(group).times(group.staying())).sum()
 }
@@ -211,7 +251,18 @@ pub fn totals(
             if asked.is_positive() || own.is_positive() {
                 let used = (quota.status.used.amount(resource) - own).max(Quantity::ZERO);
                 let charge = Charge { used, ..quota.charge(resource, asked, hard) };
-                totals.push(Total { charge, per_replica, per_pod, own, grows });
+                let old = update.own.whole_groups(cx).filter(|group| group.staying() > 0);
+                let old = old.map(|group| cost(Consumer::Pod(&group.shape.traits.footprint)));
+                let per_old_pod = old.min().map(|pod| pod + of_old_volumes);
+                totals.push(Total {
+                    charge,
+                    per_replica,
+                    per_pod,
+                    per_pod_for_volumes: of_volumes,
+                    per_old_pod,
+                    own,
+                    grows,
+                });
             }
         }
     }

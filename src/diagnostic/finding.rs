@@ -41,6 +41,8 @@ pub struct Finding<'a> {
     pub is_status_quo: bool,
     /// Whether it rests on the simulator. Then no setting makes it deny.
     pub is_forecast: bool,
+    /// Whether it is about a claim that is yet to be made, and that a webhook may change.
+    pub is_of_predicted_claim: bool,
     pub remarks: Vec<Remark>,
     /// The name and the reason of what keeps it from denying, though it is `Never`.
     pub waiver: Option<(&'static str, &'static str)>,
@@ -69,6 +71,7 @@ impl<'a> Finding<'a> {
             excess: 1.0,
             is_status_quo: false,
             is_forecast: false,
+            is_of_predicted_claim: false,
             remarks: Vec::new(),
             waiver: None,
         }

@@ -43,6 +43,11 @@ pub fn allow_for_other_pods(
     let (Part::Pod(prediction), Some(candidate)) = (part, subject.candidate()) else {
         return Ok(());
     };
+    let of_claims = found.iter_mut().filter(|it| it.is_of_predicted_claim && it.refuses(cx));
+    for finding in of_claims {
+        let mutator = other_mutators::find(scope, Kind::PersistentVolumeClaim, None);
+        doubt_if_mutated(cx, finding, mutator.as_deref(), "changes the claim");
+    }
     let mut refusals = Refusals { scope, prediction, pod: candidate.pod, found };
     // A pod under review has been through every webhook, so it is known exactly.
     if candidate.is_admitted || !refusals.remain() {
@@ -181,16 +186,20 @@ impl<'f> Refusals<'_, 'f> {
     }
 
     fn doubt_if_mutated(&mut self, cure: &str) {
-        match other_mutators::find(self.scope, self.pod.labels()) {
-            Some(mutator) => self.doubt(&[
-                Remark::Before(format!("unless {mutator} {cure}")),
-                Remark::After("podfit's setting passiveWebhooks lists those that do not."),
-            ]),
-            // The denial now rests on there being none.
-            None => {
-                let kinds = other_mutators::kinds_read(self.scope.cx);
-                self.each().for_each(|finding| finding.rests_on |= kinds);
-            }
+        let cx = self.scope.cx;
+        let mutator = other_mutators::find(self.scope, Kind::Pod, Some(self.pod.labels()));
+        self.each().for_each(|finding| doubt_if_mutated(cx, finding, mutator.as_deref(), cure));
+    }
+}
+
+fn doubt_if_mutated(cx: &Context, finding: &mut Finding, mutator: Option<&str>, cure: &str) {
+    match mutator {
+        Some(mutator) => {
+            finding.amend(Verdict::Unknown, Remark::Before(format!("unless {mutator} {cure}")));
+            let remark = "podfit's setting passiveWebhooks lists those that do not.";
+            finding.remarks.push(Remark::After(remark));
         }
+        // The denial now rests on there being none.
+        None => finding.rests_on |= other_mutators::kinds_read(cx),
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::checks::prelude::*;
 use crate::kinds::MUTATORS;
+use crate::kinds::match_resources::Creation;
 use crate::kinds::mutating_admission_policy::MutatingAdmissionPolicy;
 use crate::kinds::mutating_admission_policy_binding::MutatingAdmissionPolicyBinding;
 use crate::kinds::mutating_webhook_configuration::MutatingWebhookConfiguration;
@@ -16,27 +17,30 @@ pub fn kinds_read(cx: &Context) -> Kinds {
     }
 }
 
-/// Describes a webhook or policy of unknown effect that may get a new pod with these labels.
-pub fn find(Scope { cx, namespace, .. }: &Scope, labels: &Labels) -> Option<String> {
+/// Describes a webhook or policy of unknown effect that may get a new object of this kind.
+pub fn find(
+    Scope { cx, namespace, .. }: &Scope,
+    kind: Kind,
+    labels: Option<&Labels>,
+) -> Option<String> {
+    let new = &Creation { kind, namespace_labels: &namespace.labels, labels };
     let Context { cluster, config, .. } = cx;
     let webhook = cluster
         .all::<MutatingWebhookConfiguration>("")
         .filter(|configuration| !config.is_passive_webhook(&configuration.metadata.name))
         .flat_map(|configuration| &configuration.webhooks)
         .filter(|webhook| !is_podfit(&webhook.name) && !config.is_passive_webhook(&webhook.name))
-        .find(|webhook| webhook.may_match_new_pod(&namespace.labels, labels))
+        .find(|webhook| webhook.may_match(new))
         .map(|webhook| format!("the mutating webhook {}", webhook.name));
     let policy = || {
         cluster
             .all::<MutatingAdmissionPolicyBinding>("")
             .map(|binding| &binding.spec)
             .filter(|binding| !config.is_passive_webhook(&binding.policy_name))
-            .filter(|binding| binding.match_resources.may_match_new_pod(&namespace.labels, labels))
+            .filter(|binding| binding.match_resources.may_match(new))
             .find(|binding| {
                 let policy = cluster.get::<MutatingAdmissionPolicy>("", &binding.policy_name);
-                policy.is_some_and(|it| {
-                    it.spec.match_constraints.may_match_new_pod(&namespace.labels, labels)
-                })
+                policy.is_some_and(|it| it.spec.match_constraints.may_match(new))
             })
             .map(|binding| format!("the MutatingAdmissionPolicy {}", binding.policy_name))
     };

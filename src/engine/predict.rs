@@ -88,7 +88,9 @@ pub fn as_resized(
 
 /// `pod` with the sidecars that a webhook has added to its running siblings, if one has.
 pub fn with_sidecars(cx: &Context, pod: &PodInfo, update: &Update) -> Option<PodInfo> {
-    let containers = update.old?.template().spec.lasting_containers().count();
+    let written =
+        [update.new, update.old?].map(|it| it.template().spec.lasting_containers().count());
+    let containers = written.into_iter().max()?;
     let siblings = update.own.whole_groups(cx).map(|group| &group.shape.traits);
     let mut injected = siblings.filter(|traits| traits.containers > containers);
     let running = &injected.next()?.footprint.total;

@@ -47,6 +47,16 @@ impl Workload {
             .min(left.map_or(u64::MAX, |left| workload::count(Some(left))))
     }
 
+    /// How many pods there are at the end of a run in which none fails, a CronJob's history included.
+    pub fn pods_kept(&self) -> u64 {
+        let job = self.pod_maker();
+        let has_history =
+            self.spec.job_template.is_some() && job.ttl_seconds_after_finished.is_none();
+        let history =
+            if has_history { self.spec.successful_jobs_history_limit.or(Some(3)) } else { Some(0) };
+        workload::count(job.completions.or(job.parallelism)) * (1 + workload::count(history))
+    }
+
     pub fn is_finished(&self) -> bool {
         self.status
             .conditions

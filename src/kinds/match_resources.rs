@@ -21,27 +21,45 @@ pub struct Rule {
     pub scope: Text,
 }
 
+/// An object that is yet to be created.
+pub struct Creation<'a> {
+    /// Of the core API group.
+    pub kind: Kind,
+    pub namespace_labels: &'a Labels,
+    /// `None` if they are not known.
+    pub labels: Option<&'a Labels>,
+}
+
+impl Creation<'_> {
+    pub fn may_meet(&self, namespaces: &LabelSelector, objects: &LabelSelector) -> bool {
+        namespaces.matches(self.namespace_labels)
+            && self.labels.is_none_or(|labels| objects.matches(labels))
+    }
+}
+
 impl MatchResources {
-    /// A pod's name is not known before it is created, so `resourceNames` never rule a pod out.
-    pub fn may_match_new_pod(&self, namespace: &Labels, pod: &Labels) -> bool {
-        let excludes = |rule: &Rule| rule.resource_names.is_empty() && rule.covers_pod_creation();
-        self.namespace_selector.matches(namespace)
-            && self.object_selector.matches(pod)
-            && (self.resource_rules.is_empty()
-                || self.resource_rules.iter().any(Rule::covers_pod_creation))
-            && !self.exclude_resource_rules.iter().any(excludes)
+    /// A name is not known before the object is created, so `resourceNames` never rule it out.
+    pub fn may_match(&self, new: &Creation) -> bool {
+        let covers = |rule: &Rule| rule.covers(new);
+        new.may_meet(&self.namespace_selector, &self.object_selector)
+            && (self.resource_rules.is_empty() || self.resource_rules.iter().any(covers))
+            && !self
+                .exclude_resource_rules
+                .iter()
+                .any(|it| it.resource_names.is_empty() && covers(it))
     }
 }
 
 impl Rule {
-    pub fn covers_pod_creation(&self) -> bool {
+    pub fn covers(&self, new: &Creation) -> bool {
         let lists = |list: &[Text], wanted| list.iter().any(|it| it == wanted || it == "*");
         // `pods/*` matches the pod itself as well as its subresources.
-        let is_pods = |name: &Text| matches!(name.trim_end_matches("/*"), "pods" | "*");
+        let is_named =
+            |name: &Text| [new.kind.plural(), "*"].contains(&name.trim_end_matches("/*"));
         lists(&self.operations, "CREATE")
             && lists(&self.api_groups, "")
             && lists(&self.api_versions, "v1")
-            && self.resources.iter().any(is_pods)
+            && self.resources.iter().any(is_named)
             && self.scope != "Cluster"
     }
 }

@@ -1,6 +1,6 @@
 //! MutatingWebhookConfigurations. `clientConfig` is never read, since a URL or path can be a secret.
 
-use super::match_resources::Rule;
+use super::match_resources::{Creation, Rule};
 use super::prelude::*;
 
 pub const API: Api = Api {
@@ -24,9 +24,8 @@ pub struct Webhook {
 
 impl Webhook {
     /// Its `matchConditions` are CEL, which podfit does not evaluate. They are taken to hold.
-    pub fn may_match_new_pod(&self, namespace: &Labels, pod: &Labels) -> bool {
-        self.rules.iter().any(Rule::covers_pod_creation)
-            && self.namespace_selector.matches(namespace)
-            && self.object_selector.matches(pod)
+    pub fn may_match(&self, new: &Creation) -> bool {
+        self.rules.iter().any(|rule| rule.covers(new))
+            && new.may_meet(&self.namespace_selector, &self.object_selector)
     }
 }

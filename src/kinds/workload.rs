@@ -83,6 +83,8 @@ pub struct WorkloadSpec {
     pub suspend: bool,
     pub managed_by: Text,
     pub concurrency_policy: Text,
+    pub successful_jobs_history_limit: Option<i32>,
+    pub ttl_seconds_after_finished: Option<i32>,
     pub job_template: Option<Box<Workload>>,
 }
 

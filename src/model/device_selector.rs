@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, LazyLock, OnceLock};
 
-use cel::common::ast::Expr;
+use cel::common::ast::{CallExpr, Expr};
 use cel::extractors::This;
 use cel::objects::Opaque;
 use cel::{Context, Env, ExecutionError, IdedExpr, RuntimeOptions, Value, extensions};
@@ -21,6 +21,10 @@ const MAX_DEPTH: u16 = 24;
 const PARSER_STACK_BYTES: usize = 64 << 20;
 const MAX_ITERATIONS: u64 = 1_000;
 const MAX_ABSENT_DOMAINS: usize = 8;
+/// Those whose result is no larger than their arguments, unlike that of `replace` or `join`.
+const FUNCTIONS: &str = "size contains startsWith endsWith matches lowerAscii upperAscii trim indexOf \
+    lastIndexOf substring charAt split equivalent intersects int uint double bool string dyn type \
+    or orValue hasValue value quantity semver compareTo isGreaterThan isLessThan major minor patch";
 
 #[apply(api_object)]
 pub struct DeviceSelector {
@@ -96,7 +100,7 @@ impl DeviceSelector {
 fn parse(text: &str) -> Option<IdedExpr> {
     let parse = || {
         let parser = ENVIRONMENT.0.parser().max_recursion_depth(MAX_DEPTH);
-        parser.parse(text).ok().filter(|tree| is_within(tree, MAX_DEPTH))
+        parser.parse(text).ok().filter(|tree| is_bounded(tree, MAX_DEPTH, None))
     };
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(PARSER_STACK_BYTES);
@@ -105,19 +109,42 @@ fn parse(text: &str) -> Option<IdedExpr> {
     })
 }
 
-/// Whether the tree is at most so deep, and has no map or struct in it.
-fn is_within(tree: &IdedExpr, depth: u16) -> bool {
-    let children: Vec<&IdedExpr> = match &tree.expr {
-        Expr::Ident(_) | Expr::Literal(_) => Vec::new(),
-        Expr::Call(call) => call.args.iter().chain(call.target.as_deref()).collect(),
-        Expr::Select(select) => vec![&select.operand],
-        Expr::List(list) => list.elements.iter().collect(),
-        Expr::Comprehension(it) => {
-            vec![&it.iter_range, &it.accu_init, &it.loop_cond, &it.loop_step, &it.result]
+/// Whether the tree is at most so deep, and can build no value that is much larger than itself.
+/// `accumulator` is that of the loop or binding around it.
+fn is_bounded(tree: &IdedExpr, depth: u16, accumulator: Option<&str>) -> bool {
+    let (children, inner): (Vec<&IdedExpr>, _) = match &tree.expr {
+        Expr::Ident(_) | Expr::Literal(_) => (Vec::new(), None),
+        Expr::Call(call) if may_call(call, accumulator) => {
+            (call.args.iter().chain(call.target.as_deref()).collect(), None)
         }
+        Expr::Select(select) => (vec![&select.operand], None),
+        Expr::List(list) if accumulator.is_none() || !may_repeat_a_value(&list.elements) => {
+            (list.elements.iter().collect(), None)
+        }
+        Expr::Comprehension(it) => (
+            vec![&it.iter_range, &it.accu_init, &it.loop_cond, &it.loop_step, &it.result],
+            Some(it.accu_var.as_str()),
+        ),
         _ => return false,
     };
-    depth > 0 && children.into_iter().all(|child| is_within(child, depth - 1))
+    depth > 0 && children.into_iter().all(|it| is_bounded(it, depth - 1, inner.or(accumulator)))
+}
+
+/// In a loop or a binding, `a + a` would double a value at each step. The macros only append.
+fn may_call(CallExpr { func_name, args, .. }: &CallExpr, accumulator: Option<&str>) -> bool {
+    match (func_name.as_str(), accumulator) {
+        ("_+_", Some(own)) => {
+            own.starts_with('@')
+                && args.first().is_some_and(|it| matches!(&it.expr, Expr::Ident(it) if it == own))
+        }
+        (name, _) => {
+            !name.starts_with(char::is_alphabetic) || FUNCTIONS.split(' ').any(|it| it == name)
+        }
+    }
+}
+
+fn may_repeat_a_value(elements: &[IdedExpr]) -> bool {
+    elements.iter().filter(|it| !matches!(it.expr, Expr::Literal(_))).count() > 1
 }
 
 fn variable<'a>(driver: &'a str, device: &'a Device, absent: &'a [Text]) -> Value {
@@ -266,6 +293,7 @@ mod tests {
             ("MEMORY.isGreaterThan(quantity('80G'))", false),
             ("OWN.firmware.isLessThan(semver('1.9.0'))", false),
             ("OWN.firmware.minor() == 10", true),
+            ("['A100', 'H100'].filter(it, it == OWN.model).size() == 1", true),
             ("cel.bind(own, OWN, own.index == 2)", true),
             ("has(device.attributes['other.example.com'].model)", false),
             ("'other.example.com' in device.attributes", false),
@@ -294,6 +322,9 @@ mod tests {
             format!("{}true{}", "(".repeat(4000), ")".repeat(4000)),
             format!("{}1 == 0", "1+".repeat(4000)),
             format!("{list}.all(a, {list}.all(b, a == b))"),
+            "'a'.replace('a', 'aa') == ''".to_owned(),
+            "cel.bind(a, 'a', cel.bind(a, a + a, a == ''))".to_owned(),
+            "[1].map(a, [a, a]).map(a, [a, a]) == []".to_owned(),
         ] {
             assert_eq!(evaluate(&expression), Err(SelectorError::Unsupported), "{expression}");
         }

@@ -58,6 +58,7 @@ pub struct Waiting {
 pub struct Terminated {
     pub reason: Text,
     pub exit_code: i64,
+    pub finished_at: Text,
 }
 
 impl PodStatus {

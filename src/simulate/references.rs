@@ -56,6 +56,7 @@ impl Provided {
             let words = json.split(|it: char| !it.is_ascii_alphanumeric() && !"-.".contains(it));
             self.words.extend(words.map(str::to_owned));
         } else if is_custom && !kind.ends_with("Monitor") {
+            self.words.insert(metadata.name.to_string());
             self.prefixes.insert(format!("{}-", metadata.name));
         }
     }
@@ -80,9 +81,22 @@ pub fn needed_by(Manifest { object, json }: &Manifest) -> Vec<Reference> {
     };
     let (json, mut all) = (serde_json::from_str::<Value>(json).unwrap_or_default(), Vec::new());
     for path in templates.into_iter().map(|template| Path(format!("{template}/spec"))) {
-        collect(json.pointer(&path.0).unwrap_or(&Value::Null), &path, &mut all);
+        let mut spec = json.pointer(&path.0).cloned().unwrap_or_default();
+        blank_unmounted_volumes(&mut spec);
+        collect(&spec, &path, &mut all);
     }
     all
+}
+
+/// A kubelet passes over a volume that no container uses.
+fn blank_unmounted_volumes(spec: &mut Value) {
+    let items = |value: &Value, field: &str| value[field].as_array().cloned().unwrap_or_default();
+    let containers = [items(spec, "containers"), items(spec, "initContainers")].concat();
+    let mounts = Vec::from_iter(containers.iter().flat_map(|it| items(it, "volumeMounts")));
+    let volumes = spec.get_mut("volumes").and_then(Value::as_array_mut).into_iter().flatten();
+    for volume in volumes.filter(|volume| mounts.iter().all(|it| it["name"] != volume["name"])) {
+        volume.take();
+    }
 }
 
 fn collect(value: &Value, path: &Path, all: &mut Vec<Reference>) {

@@ -157,6 +157,21 @@ fn a_kubelets_refusals_are_one_cause_with_their_count() {
 }
 
 #[test]
+fn what_went_wrong_long_ago_hides_nothing() {
+    let mut web = running_deployment("web", &["n", "n"], json!({}));
+    web[0]["status"] = json!({"phase": "Failed", "reason": "NodeAffinity"});
+    web[1]["metadata"]["creationTimestamp"] = json!("2026-01-01T00:00:00Z");
+    web[1]["status"] =
+        merged(waiting("ImagePullBackOff", "")["status"].take(), json!({"phase": "Pending"}));
+    explains(&web, "", "image-not-pulled", &[]);
+
+    let probed =
+        json!({"containers": [merged(container(json!({})), json!({"readinessProbe": {}}))]});
+    let end = json!({"exitCode": 255, "finishedAt": "2026-01-01T00:00:00Z"});
+    explains(&[unready(probed, json!({"lastState": {"terminated": end}}))], "", "probe-fails", &[]);
+}
+
+#[test]
 fn the_workloads_that_a_lost_zone_holds_up_are_one_entry() {
     let lost = json!({"spec": {"taints": [{"key": "node.kubernetes.io/unreachable", "effect": "NoExecute"}]}});
     let mut cluster =
@@ -189,7 +204,11 @@ fn both_sides_of_a_preemption_are_explained() {
     let victim = json!({"metadata": {"deletionTimestamp": "2999-01-01T00:00:00Z"}});
     let nominated =
         edited(&pod("default", "urgent", cpu("4")), json!({"status": {"nominatedNodeName": "n"}}));
-    let cluster = [edited(&running("low", "low", "n", cpu("4")), victim), nominated];
+    let mut cluster = [edited(&running("low", "low", "n", cpu("4")), victim), nominated];
+    assert!(!why(&cluster, "").stdout.contains("kubectl delete"));
+    let preempted =
+        json!({"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"});
+    cluster[0]["status"]["conditions"] = json!([preempted]);
     explains(&cluster, "", "waits-for-victim", &["Pod default/low, until 2999"]);
 }
 
@@ -241,6 +260,9 @@ fn what_holds_a_job_or_a_cron_job_up_is_named() {
         "earlier-run-blocks",
         &["kubectl delete job nightly-1", "while container proxy runs"],
     );
+
+    let starting = merged(waiting("ContainerCreating", ""), owned_by("Job", "nightly-1"));
+    assert!(!why(&[&cluster[..2], &[starting]].concat(), "").stdout.contains("kubectl delete"));
 
     let count = json!({"count/jobs.batch": "2"});
     let full = edited(

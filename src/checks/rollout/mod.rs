@@ -5,6 +5,7 @@ mod quota;
 
 use super::prelude::*;
 use super::replicas::reason;
+use super::workload_quota::{self, Total};
 use crate::kinds::workload::IntOrPercent;
 use crate::model::label_keys::domain_noun;
 use crate::schedule::proof::rollout::{self as proof, Step};
@@ -32,7 +33,8 @@ impl Check for Rollouts {
         else {
             return Ok(());
         };
-        let rollout = Rollout { scope, candidate, update, bounds };
+        let totals = workload_quota::totals(scope, update, pod, bounds.replicas)?;
+        let rollout = Rollout { scope, candidate, update, bounds, totals };
         // The controller scales the old pods first, and who then gets the last place is a race.
         let old = update.old.filter(|old| old.replicas(update.kind) == update.replicas());
         let stall = match old.filter(|_| update.replaces_pods() && !update.new.is_paused()) {
@@ -70,6 +72,7 @@ struct Rollout<'a> {
     candidate: &'a Candidate<'a>,
     update: &'a Update<'a>,
     bounds: RollingBounds,
+    totals: Vec<Total>,
 }
 
 enum Problem<'a> {

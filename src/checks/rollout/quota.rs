@@ -2,7 +2,6 @@
 
 use super::Rollout;
 use crate::checks::prelude::*;
-use crate::checks::workload_quota;
 
 /// A step that needs more than a quota has left.
 pub struct Step {
@@ -15,14 +14,9 @@ pub struct Step {
 impl Rollout<'_> {
     /// Each quota line with what the cheapest old pod costs. Its `used` is what others use.
     fn charges_with_old(&self) -> impl Iterator<Item = (Charge, Quantity)> {
-        let (&Scope { cx, quotas, .. }, own) = (self.scope, &self.update.own);
-        self.candidate.charges(quotas).into_iter().filter_map(move |mut charge| {
-            let quota = quotas.iter().find(|quota| quota.metadata.name == charge.quota)?;
-            let groups = own.whole_groups(cx).filter(|group| group.staying() > 0);
-            let pods = groups.map(|group| Consumer::Pod(&group.shape.traits.footprint));
-            let old = pods.map(|pod| workload_quota::cost(quota, &charge.resource, pod)).min()?;
-            charge.used = charge.used - workload_quota::usage(cx, own, quota, &charge.resource);
-            Some((charge, old))
+        let totals = self.totals.iter().filter(|total| total.per_pod.is_positive());
+        totals.filter_map(|it| {
+            Some((Charge { asked: it.per_pod, ..it.charge.clone() }, it.per_old_pod?))
         })
     }
 

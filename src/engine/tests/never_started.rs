@@ -20,6 +20,29 @@ fn root_under_run_as_non_root_is_denied_unless_the_container_says_otherwise() {
 }
 
 #[test]
+fn root_is_no_problem_on_windows_even_before_its_first_node() {
+    let pool = "nodePools: [{name: win, labels: {kubernetes.io/os: windows, pool: win}}]";
+    let world = World::of(&[node("n", "kubernetes.io/os: linux", "")]).configured(pool);
+    let create =
+        |selector| world.create(&deployment(&format!("{ROOT}, nodeSelector: {{{selector}}}")));
+    for selector in ["kubernetes.io/os: windows", "pool: win"] {
+        create(selector).assert_warned(Waits, "can add a node");
+    }
+    create("kubernetes.io/os: linux").assert_denied("can never start");
+}
+
+#[test]
+fn a_repeated_label_key_in_an_affinity_term_is_dropped_before_1_31() {
+    let repeated = APART.replace("WEB,", "WEB, matchLabelKeys: [app],");
+    let create = |version| {
+        let kubelet = format!("status: {{nodeInfo: {{kubeletVersion: {version}}}}}");
+        World::of(&[node("n", "", &kubelet)]).create(&workload("ReplicaSet", 1, &repeated))
+    };
+    create("v1.30.4").assert_silent();
+    create("v1.31.0").assert_denied("both matchLabelKeys");
+}
+
+#[test]
 fn another_webhook_may_mend_an_invalid_pod_but_not_a_wrong_priority() {
     let rules =
         "rules: [{apiGroups: [''], apiVersions: [v1], operations: [CREATE], resources: [pods]}]";
@@ -71,6 +94,25 @@ fn an_ephemeral_volume_is_held_to_the_limit_range_and_the_quota() {
         quota("5Gi").create(&object).assert_silent();
     }
     quota("5Gi").create(&workload("ReplicaSet", 3, volume)).assert_denied("3 replicas need");
+
+    let mut world = quota("1Gi");
+    let claims = "{apiGroups: [''], apiVersions: [v1], operations: [CREATE], resources: [persistentvolumeclaims]}";
+    let webhook = format!("webhooks: [{{name: size.example.com, rules: [{claims}]}}]");
+    world.add(&named("MutatingWebhookConfiguration", "size", &webhook));
+    for object in [pod(volume), deployment(volume)] {
+        world.create(&object).assert_warned(Unknown, "size.example.com changes the claim");
+    }
+
+    let job =
+        |count| edited(&workload("Job", 1, volume), &format!("spec: {{completions: {count}}}"));
+    quota("5Gi").create(&job(2)).assert_silent();
+    quota("5Gi").create(&job(3)).assert_warned(Waits, "3 pods need requests.storage=6Gi");
+    let cron_job = merged(named("CronJob", "web", ""), serde_json::json!({"spec": {"jobTemplate": job(1)}}));
+    quota("5Gi").create(&cron_job).assert_warned(Waits, "4 pods need");
+
+    let (old, mut world) = (deployment(volume), quota("2Gi"));
+    running(&old, &["a"]).iter().for_each(|object| world.add(object));
+    world.update(&old, &edited(&old, NEW_IMAGE)).assert_denied("requests.storage=4Gi");
 }
 
 #[test]

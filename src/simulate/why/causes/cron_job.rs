@@ -15,9 +15,9 @@ impl Family for CronJobs {
 
     fn find(Evidence { case, workload, events, .. }: &Evidence) -> Option<Cause> {
         let cron_job = workload.filter(|_| case.key.kind == Kind::CronJob)?;
+        let last_run =
+            cron_job.status.last_schedule_time.parse().ok().map(jiff::Timestamp::as_second);
         let Some((job, _)) = case.chain.iter().find(|(key, _)| key.kind == Kind::Job) else {
-            let last_run =
-                cron_job.status.last_schedule_time.parse().ok().map(jiff::Timestamp::as_second);
             let mut warnings = events.of(&case.key).iter().filter(|it| it.is_warning());
             let last = warnings.find(|it| it.time() > last_run && !case.has_cause())?;
             let reason =
@@ -34,7 +34,10 @@ impl Family for CronJobs {
             let fix = format!(
                 "That Job keeps the template that it started with, so delete it: kubectl delete job {name} -n {namespace}"
             );
-            Cause::new(&WAITS, reason, fix).partial()
+            let is_due = events.of(&case.key).iter().any(|it| {
+                it.reason == "JobAlreadyActive" && it.time() > last_run
+            });
+            Cause { is_consequence: !is_due, ..Cause::new(&WAITS, reason, fix).partial() }
         })
     }
 }

@@ -8,6 +8,9 @@ use crate::model::event::Event;
 use crate::simulate::why::{Case, Events};
 use crate::simulate::{Observed, Simulation};
 
+/// A kubelet forgets a crash once the container has run for this long.
+const BACKOFF_RESET_SECONDS: i64 = 600;
+
 pub struct Evidence<'a> {
     pub cx: &'a Context<'a>,
     /// With the findings of the checks.
@@ -82,7 +85,10 @@ impl<'a> Evidence<'a> {
         self.containers().filter(|(_, status)| !status.ready).find_map(|(container, status)| {
             let end = status.state.terminated.as_ref().or(status.last_state.terminated.as_ref())?;
             let is_looping = status.state.waiting.reason == "CrashLoopBackOff";
-            (end.exit_code != 0 || end.reason == "OOMKilled" || is_looping)
+            let ended = end.finished_at.parse().ok().map(jiff::Timestamp::as_second);
+            let has_recovered = status.is_running()
+                && ended.is_some_and(|it| self.cx.now - it > BACKOFF_RESET_SECONDS);
+            (!has_recovered && (end.exit_code != 0 || end.reason == "OOMKilled" || is_looping))
                 .then_some((container, status, end))
         })
     }

@@ -17,6 +17,15 @@ impl Family for KubeletRefusals {
         };
         let Pod { metadata, spec, status } =
             pods.iter().filter(is_by_kubelet).max_by_key(|pod| pod.metadata.created())?;
+        // Such a pod stays for good, so it may be from a reboot of long ago.
+        let has_got_further = |pod: &&Pod| {
+            !pod.status.is_finished()
+                && pod.status.all_containers().next().is_some()
+                && pod.metadata.created() > metadata.created()
+        };
+        if pods.iter().any(has_got_further) {
+            return None;
+        }
         let (node, why) = (&spec.node_name, status.reason.as_str());
         let fix = match why {
             "SysctlForbidden" => {

@@ -62,6 +62,8 @@ pub struct Cause {
     pub note: Option<String>,
     /// Whether the later families may have more to say.
     pub is_partial: bool,
+    /// Whether it is normal unless something else holds the pods up.
+    is_consequence: bool,
     pub overrides: Overrides,
 }
 
@@ -78,7 +80,15 @@ pub enum Overrides {
 impl Cause {
     fn new(rule: &'static Rule, reason: impl Into<String>, fix: impl Into<String>) -> Self {
         let (reason, fix) = (reason.into(), fix.into());
-        Self { rule, reason, fix, note: None, is_partial: false, overrides: Overrides::Nothing }
+        Self {
+            rule,
+            reason,
+            fix,
+            note: None,
+            is_partial: false,
+            is_consequence: false,
+            overrides: Overrides::Nothing,
+        }
     }
 
     fn partial(self) -> Self {
@@ -94,7 +104,9 @@ pub fn find(evidence: &Evidence) -> Vec<Cause> {
     let found = ALL.iter().filter_map(|family| {
         (family.find)(evidence).inspect(|cause| debug_assert!(family.rules.contains(&cause.rule)))
     });
-    found.take_while_inclusive(|cause| cause.is_partial).collect()
+    let found = found.take_while_inclusive(|cause| cause.is_partial).collect_vec();
+    let has_root = evidence.case.has_cause() || found.iter().any(|it| !it.is_consequence);
+    if has_root { found } else { Vec::new() }
 }
 
 /// `: the message.`, or only the full stop.

@@ -22,7 +22,12 @@ impl Family for Preemption {
 fn nominated(evidence: &Evidence) -> Option<Cause> {
     let node = &evidence.pending?.status.nominated_node_name;
     let mut victims = evidence.pods_on(node);
-    victims.retain(|(_, pod)| pod.state.terminating);
+    let is_victim = |pod: &Pod| {
+        let disruption = pod.status.condition("DisruptionTarget");
+        disruption.is_some_and(|it| it.reason == "PreemptionByScheduler")
+    };
+    victims
+        .retain(|(key, pod)| pod.state.terminating && evidence.pod_of(key).is_some_and(is_victim));
     let deadline = |key: &Key| evidence.pod_of(key)?.metadata.deletion_timestamp.as_ref();
     let (slowest, _) = victims.iter().max_by_key(|(key, _)| deadline(key))?;
     let reason = format!(
