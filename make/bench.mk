@@ -2,5 +2,5 @@
 
 .PHONY: bench
 
-bench: ## Measure speed and memory; ONLY=cpu,shapes picks sections, FLAGS=--small is quick, FLAGS=--write updates the docs
+bench: ## Measure speed and memory; ONLY=reviews,live picks sections, FLAGS=--write updates the docs
 	K8S_BIN=$$(scripts/k8s-bin) && export K8S_BIN && cargo bench --bench scale -- $(ONLY) $(FLAGS)

@@ -10,14 +10,12 @@ use crate::usage;
 
 #[derive(Default)]
 pub struct Run {
-    pub code: i32,
     pub cpu: Duration,
     /// In MiB.
     pub peak: f64,
     /// The first mebibyte of its output.
     pub start: String,
     pub bytes: usize,
-    pub lines: usize,
 }
 
 impl Run {
@@ -41,7 +39,7 @@ impl Run {
             Self { peak, ..reader.join().expect("read the output") }
         });
         let status = child.wait().expect("wait for podfit");
-        run.code = status.code().expect("an exit status");
+        assert!(matches!(status.code(), Some(0 | 1)), "{subcommand} {flags:?}: {status}");
         run.cpu = usage::cpu_of_ended_children() - before;
         run
     }
@@ -53,14 +51,13 @@ impl Run {
                 run.start = String::from_utf8_lossy(&chunk).into_owned();
             }
             run.bytes += chunk.len();
-            run.lines += memchr::memchr_iter(b'\n', &chunk).count();
             chunk.clear();
         }
         run
     }
 }
 
-pub fn podfit() -> Command {
+fn podfit() -> Command {
     let binary = std::env::var_os("PODFIT_BIN").filter(|path| !path.is_empty());
     let mut command = Command::new(binary.unwrap_or(env!("CARGO_BIN_EXE_podfit").into()));
     command.env_clear();

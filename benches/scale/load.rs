@@ -16,22 +16,11 @@ use crate::support::provider;
 use crate::support::{Certs, PATIENCE, Podfit, Port};
 use crate::usage;
 
-pub const MANY_CONNECTIONS: usize = 64;
-
 /// A server to send reviews to.
 pub struct Target {
     address: String,
     tls: Arc<ClientConfig>,
     pid: u32,
-}
-
-/// What a series of reviews took.
-pub struct Sample {
-    /// The server's, for each review.
-    pub cpu: Duration,
-    pub latencies: Latencies,
-    /// Whether an answer was `unknown`.
-    pub gave_up: bool,
 }
 
 impl Target {
@@ -52,40 +41,17 @@ impl Target {
     }
 
     /// Sends one review at a time, in whole batches, until `time` has passed.
-    /// A first batch warms up.
-    pub fn one_by_one(&self, reviews: &mut Reviews, batch: usize, time: Duration) -> Sample {
+    /// A first batch warms up. Gives the server's CPU for each.
+    pub fn one_by_one(&self, reviews: &mut Reviews, batch: usize, time: Duration) -> Duration {
         let mut connection = self.connect();
-        let mut send_batch = |latencies: &mut Vec<Duration>| {
-            latencies.extend((0..batch).map(|_| connection.exchange(reviews)));
-        };
-        send_batch(&mut Vec::new());
-        let (mut latencies, began, cpu) = (Vec::new(), Instant::now(), usage::cpu(self.pid));
-        while latencies.is_empty() || began.elapsed() < time {
-            send_batch(&mut latencies);
+        let mut send_batch = || (0..batch).for_each(|_| _ = connection.exchange(reviews));
+        send_batch();
+        let (mut sent, began, cpu) = (0, Instant::now(), usage::cpu(self.pid));
+        while sent == 0 || began.elapsed() < time {
+            send_batch();
+            sent += batch as u32;
         }
-        let cpu = (usage::cpu(self.pid) - cpu) / latencies.len() as u32;
-        Sample { cpu, latencies: Latencies::new(latencies), gave_up: reviews.gave_up }
-    }
-
-    /// Keeps a review in flight on each of many connections.
-    /// Gives reviews a second, and CPU for each.
-    pub fn many_at_once(&self, reviews: &mut Reviews, time: Duration) -> (f64, Duration) {
-        let mut connections: Vec<_> = (0..MANY_CONNECTIONS).map(|_| self.connect()).collect();
-        let (mut answered, began, cpu) = (0, Instant::now(), usage::cpu(self.pid));
-        connections.iter_mut().for_each(|connection| connection.send(reviews));
-        let mut is_last_round = false;
-        while !is_last_round {
-            is_last_round = began.elapsed() >= time;
-            for connection in &mut connections {
-                connection.receive(reviews);
-                answered += 1;
-                if !is_last_round {
-                    connection.send(reviews);
-                }
-            }
-        }
-        let rate = f64::from(answered) / began.elapsed().as_secs_f64();
-        (rate, (usage::cpu(self.pid) - cpu) / answered)
+        (usage::cpu(self.pid) - cpu) / sent
     }
 
     /// Sends a review each `interval` until `is_done`.
@@ -164,10 +130,6 @@ impl Latencies {
     pub fn new(mut all: Vec<Duration>) -> Self {
         all.sort_unstable();
         Self(all)
-    }
-
-    pub fn count(&self) -> usize {
-        self.0.len()
     }
 
     pub fn percentile(&self, percent: usize) -> Duration {

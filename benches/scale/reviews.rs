@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::cluster::node::{DEDICATED, POOL, POOLS, ZONES, is_dedicated, pool_name};
-use crate::cluster::{App, Cluster, EXEMPT, batch, spread};
+use crate::cluster::{App, Cluster, EXEMPT, LARGE, batch, claim_spec, spread};
 use crate::support::Review;
 use crate::support::objects::{HOSTNAME, ZONE, merged};
 
@@ -26,32 +26,30 @@ pub enum Case {
     DeploymentOverJobs,
     ApartInAnyNamespace,
     NearInAnyNamespace,
+    StatefulSet,
+    DaemonSet,
+    JobSet,
+    ManyTerms,
 }
 
 impl Case {
-    /// Those for the cluster of Deployments.
-    pub const USUAL: [Self; 6] = [
-        Self::Admitted,
-        Self::Denied,
-        Self::Mutated,
-        Self::Exempt,
-        Self::KeptApart,
-        Self::Deployment,
-    ];
-
     pub fn title(self) -> &'static str {
         match self {
-            Self::Admitted => "pod admitted",
-            Self::Denied => "pod denied",
-            Self::Mutated => "pod mutated",
-            Self::Exempt => "exempt namespace",
-            Self::KeptApart => "pod with anti-affinity and spread",
-            Self::Deployment => "300-replica Deployment with both",
-            Self::SpreadOverJobs => "pod spread over all the Job pods",
-            Self::ApartFromOneJob => "pod with anti-affinity to one Job",
-            Self::DeploymentOverJobs => "300-replica Deployment spread over them",
-            Self::ApartInAnyNamespace => "anti-affinity to one app in any namespace",
-            Self::NearInAnyNamespace => "affinity to all pods in any namespace",
+            Self::Admitted => "Plain pod",
+            Self::Denied => "Denied pod",
+            Self::Mutated => "Mutated pod",
+            Self::Exempt => "Empty review",
+            Self::KeptApart => "Pod with anti-affinity and spread",
+            Self::Deployment => "Deployment of 300 with both",
+            Self::SpreadOverJobs => "Pod spread over all Job pods",
+            Self::ApartFromOneJob => "Pod apart from one Job",
+            Self::DeploymentOverJobs => "Deployment of 300 spread over them",
+            Self::ApartInAnyNamespace => "Pod apart from an app anywhere",
+            Self::NearInAnyNamespace => "Pod near any pod anywhere",
+            Self::StatefulSet => "StatefulSet of 300 with claims",
+            Self::DaemonSet => "DaemonSet that must preempt",
+            Self::JobSet => "JobSet of two sets",
+            Self::ManyTerms => "Pod with 100 to 1,000 anti-affinity terms",
         }
     }
 
@@ -61,6 +59,8 @@ impl Case {
             Self::Denied => &[DENIED, r#""verdict":"never""#],
             Self::Mutated => &[ALLOWED, r#""patch":"#],
             Self::Exempt => &[ALLOWED, UNKNOWN],
+            Self::DaemonSet => &[ALLOWED, r#""rule":"preempts""#],
+            Self::ManyTerms => &[ALLOWED],
             _ => &[ALLOWED, FITS],
         }
     }
@@ -113,8 +113,43 @@ impl Case {
                 let all = anywhere(json!({"app.kubernetes.io/managed-by": "Helm"}));
                 pick(false).new_pod(required("podAffinity", all))
             }
+            Self::StatefulSet => {
+                let claims = json!([{"metadata": {"name": "data"}, "spec": claim_spec()}]);
+                let spec = json!({"replicas": 300, "volumeClaimTemplates": claims});
+                new_workload(pick(false), i, json!({"kind": "StatefulSet", "spec": spec}))
+            }
+            Self::DaemonSet => {
+                let mut set = new_workload(pick(false), i, json!({"kind": "DaemonSet"}));
+                let pod = &mut set["spec"]["template"]["spec"];
+                pod["priorityClassName"] = json!("system-node-critical");
+                pod["containers"][0]["resources"]["requests"]["cpu"] = json!("300m");
+                set
+            }
+            Self::JobSet => {
+                let job = |name, pods| {
+                    let spec =
+                        json!({"parallelism": pods, "template": {"spec": pick(false).spec(0)}});
+                    json!({"name": name, "replicas": 1, "template": {"spec": spec}})
+                };
+                json!({"apiVersion": "jobset.x-k8s.io/v1alpha2", "kind": "JobSet",
+                    "metadata": {"namespace": batch::NAMESPACE, "name": format!("train-{i}")},
+                    "spec": {"replicatedJobs": [job("leader", 1), job("workers", 64)]}})
+            }
+            Self::ManyTerms => {
+                let apps = cluster.apps.iter().skip(i).take(100 + i % 10 * 100);
+                let terms = Vec::from_iter(apps.map(|app| anywhere(json!({"app": app.name}))));
+                let rules = json!({"requiredDuringSchedulingIgnoredDuringExecution": terms});
+                pick(false).new_pod(json!({"affinity": {"podAntiAffinity": rules}}))
+            }
         }
     }
+}
+
+/// In the namespace of `beside`.
+fn new_workload(beside: &App, i: usize, patch: Value) -> Value {
+    let mut app = App::new(LARGE * 2 + i, beside.namespace.clone());
+    app.keeps_apart = false;
+    merged(app.new_deployment(), patch)
 }
 
 /// The pod of a new Job.
@@ -174,15 +209,13 @@ pub struct Reviews {
     sent: usize,
     /// What every answer must hold.
     expected: &'static [&'static str],
-    /// Whether `unknown` is noted in `gave_up`, and is no wrong answer.
-    may_give_up: bool,
-    pub gave_up: bool,
 }
 
 impl Reviews {
     pub fn for_podfit(cluster: &Cluster, case: Case) -> Self {
         let path = if case == Case::Mutated { "/mutate" } else { "/validate" };
-        Self::new((0..VARIETY).map(|i| case.object(cluster, i)), path, case.expected())
+        let variety = if case == Case::ManyTerms { 10 } else { VARIETY };
+        Self::new((0..variety).map(|i| case.object(cluster, i)), path, case.expected())
     }
 
     /// The same reviews, which must get the same answers.
@@ -195,11 +228,6 @@ impl Reviews {
         Self { expected: &[ALLOWED], ..self }
     }
 
-    /// For when podfit may run out of time, which `gave_up` then shows.
-    pub fn or_unknown(self) -> Self {
-        Self { may_give_up: true, ..self }
-    }
-
     pub fn admitting(pods: impl Iterator<Item = Value>) -> Self {
         Self::new(pods, "/validate", &[ALLOWED])
     }
@@ -210,14 +238,10 @@ impl Reviews {
         expected: &'static [&'static str],
     ) -> Self {
         let requests = objects.map(|object| request(path, object)).collect();
-        Self { requests, sent: 0, expected, may_give_up: false, gave_up: false }
+        Self { requests, sent: 0, expected }
     }
 
-    pub fn check(&mut self, answer: &str) {
-        if self.may_give_up && answer.contains(UNKNOWN) {
-            self.gave_up = true;
-            return;
-        }
+    pub fn check(&self, answer: &str) {
         for fact in self.expected {
             assert!(answer.contains(fact), "expected {fact} in the answer: {answer}");
         }

@@ -35,7 +35,7 @@ pub fn child_named(program: &str) -> u32 {
     stats.find_map(id_if_it_is).unwrap_or_else(|| panic!("{program} is not running"))
 }
 
-/// In MiB, since the start or the last [`forget_peak`].
+/// In MiB.
 pub fn peak_memory(pid: u32) -> f64 {
     peak_memory_while_running(pid).expect("the process runs")
 }
@@ -47,10 +47,6 @@ pub fn peak_memory_while_running(pid: u32) -> Option<f64> {
 /// In MiB.
 pub fn memory(pid: u32) -> f64 {
     status(pid, "VmRSS:").expect("the process runs")
-}
-
-pub fn forget_peak(pid: u32) {
-    fs::write(format!("/proc/{pid}/clear_refs"), "5").expect("reset the peak of memory");
 }
 
 fn status(pid: u32, field: &str) -> Option<f64> {

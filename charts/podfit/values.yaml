@@ -66,8 +66,8 @@ config:
   # - {namespace: ml, name: trainer, until: 2030-01-31, reason: the GPU nodes are on order}
   # The only namespaces in which podfit.io/placement: skip counts. Unset, it counts everywhere.
   # placementSkipNamespaces: [platform]
-  # Record denials and warnings as Events on the workload. This grants podfit the right to.
-  events: false
+  # Record denials, warnings and what audit mode holds back as Events. This grants podfit the right to.
+  events: true
 
 webhook:
   # Ignore admits a request when podfit cannot be reached. Fail refuses it, and needs two replicas.

@@ -87,6 +87,7 @@ impl Violation for TooLate<'_> {
     }
 
     fn fixes(&self, cx: &Context) -> Vec<Fix> {
-        Fix::one("Write that into the template.", self.lacking(cx).into_iter().map(|it| it.1))
+        Safety::Addition
+            .fix("Write that into the template.", self.lacking(cx).into_iter().map(|it| it.1))
     }
 }

@@ -310,7 +310,9 @@ impl Violation for Unallocated<'_> {
                 format!("Check the spelling of {key}, or test for it first with has().")
             }
             Problem::PoolUnusable(..) => "Check that the driver runs.".into(),
-            Problem::Quota(charge) => format!("Raise the quota to {}.", charge.enough()),
+            Problem::Quota(charge) => {
+                format!("{}.", super::quota_words::raise(std::slice::from_ref(charge)))
+            }
         };
         Fix::one(cure, [])
     }

@@ -82,22 +82,56 @@ pub fn stock(side: Side, resource: &str) -> Option<Quantity> {
     if side == Side::Requests { rule.requests } else { rule.limits }.get(resource).copied()
 }
 
-/// Gives the largest container `amount` instead. A request and a limit that are equal stay so.
+/// Gives the largest container `amount` instead.
 pub fn resize(pod: &PodInfo, side: Side, resource: &str, amount: Quantity) -> Vec<Edit> {
-    let (at, own) = largest_container(pod, side, resource);
-    let container = pod.spec().all_containers().nth(at);
-    let is_same = |side: &Side| container.is_some_and(|c| c.amounts(*side).amount(resource) == own);
-    let set = |on: Side| {
-        let path = Path::of_resources(pod, at).amount(on, resource);
-        if on == side { path.set(amount) } else { Edit::Replace(path, json!(amount)) }
-    };
-    Side::BOTH.into_iter().filter(is_same).map(set).collect()
+    resize_container(pod, largest_container(pod, side, resource).0, side, resource, amount)
 }
 
-/// Lowers the pod's total by `excess`, if that is at most a fifth. More would change what it can do.
+/// A request and a limit that are equal stay so, and no request stays above its limit.
+fn resize_container(
+    pod: &PodInfo,
+    at: usize,
+    side: Side,
+    resource: &str,
+    amount: Quantity,
+) -> Vec<Edit> {
+    let Some(container) = pod.spec().all_containers().nth(at) else { return Vec::new() };
+    let [request, limit] = Side::BOTH.map(|side| container.amounts(side).amount(resource));
+    let path = |side| Path::of_resources(pod, at).amount(side, resource);
+    let (other, follows) = match side {
+        Side::Requests => (Side::Limits, request == limit),
+        Side::Limits => (Side::Requests, request > amount),
+    };
+    let following = follows.then(|| Edit::Replace(path(other), json!(amount)));
+    [path(side).set(amount)].into_iter().chain(following).collect()
+}
+
+/// Lowers the pod's total by `excess`, if it can still do its work. With less cpu it only runs more
+/// slowly, so that may be halved. With less memory or disk it is killed, so a fifth is the most.
 pub fn trim(pod: &PodInfo, side: Side, resource: &str, excess: Quantity) -> Option<Vec<Edit>> {
-    let lower = largest_container(pod, side, resource).1 - excess;
-    let is_slight = excess.times(5) <= pod.footprint.total.side(side).amount(resource);
-    (is_slight && lower.is_positive() && [CPU, MEMORY, EPHEMERAL_STORAGE].contains(&resource))
-        .then(|| resize(pod, side, resource, lower))
+    let parts = match resource {
+        CPU => 2,
+        MEMORY | EPHEMERAL_STORAGE => 5,
+        _ => return None,
+    };
+    if excess.times(parts) > pod.footprint.total.side(side).amount(resource) {
+        return None;
+    }
+    let spec = pod.spec();
+    if let Some(own) = spec.resources.as_ref().and_then(|own| own.side(side).get(resource)) {
+        return Some(vec![Path::of_largest(pod, side, resource).set(*own - excess)]);
+    }
+    let total = spec.container_total(side).amount(resource);
+    let (_, largest) = largest_container(pod, side, resource);
+    if excess.times(parts) <= largest && spec.init_containers.is_empty() {
+        return Some(resize(pod, side, resource, largest - excess));
+    }
+    // Each container gives up its share, which lowers the total however that is made up.
+    let kept = ((total - excess).to_f64() / total.to_f64() * 1000.0) as u64;
+    let amounts = spec.all_containers().map(|it| it.amounts(side).amount(resource)).enumerate();
+    let edits = amounts.filter(|(_, own)| own.is_positive()).map(|(at, own)| {
+        let lower = own.times(kept).share(1000, resources::step(resource));
+        lower.is_positive().then(|| resize_container(pod, at, side, resource, lower))
+    });
+    Some(edits.collect::<Option<Vec<_>>>()?.concat())
 }

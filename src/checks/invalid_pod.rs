@@ -84,7 +84,8 @@ fn padded_image(pod: &PodInfo) -> Option<Refused> {
     let path = Path::of_container(pod, at).join("image");
     Some(Refused {
         why: format!("the image of container {} has whitespace around it", container.name),
-        fixes: Fix::one("Remove the whitespace.", [path.clone().set(container.image.0.trim())]),
+        fixes: Safety::Correction
+            .fix("Remove the whitespace.", [path.clone().set(container.image.0.trim())]),
         path,
     })
 }
@@ -96,7 +97,7 @@ fn gated_on_node(pod: &PodInfo) -> Option<Refused> {
         let selector = Path::in_spec(pod, "/nodeSelector").join(HOSTNAME).set(node_name);
         Refused {
             why: "nodeName cannot be set beside schedulingGates".into(),
-            fixes: Fix::one(
+            fixes: Safety::Correction.fix(
                 format!("Name the node in a nodeSelector on {HOSTNAME} instead."),
                 [Edit::Remove(path.clone()), selector],
             ),
@@ -144,7 +145,8 @@ fn label_key(cx: &Context, pod: &PodInfo, update: Option<&Update>) -> Option<Ref
         let path = rule.join("matchLabelKeys").join(at);
         Refused {
             why: format!("{key} is in both matchLabelKeys and the labelSelector"),
-            fixes: Fix::one("Remove it from matchLabelKeys.", [Edit::Remove(path.clone())]),
+            fixes: Safety::Correction
+                .fix("Remove it from matchLabelKeys.", [Edit::Remove(path.clone())]),
             path,
         }
     };

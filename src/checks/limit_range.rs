@@ -242,7 +242,8 @@ impl Violation for OutOfRange<'_> {
                     .then_some(equal)
                     .or_else(|| edits::stock(Side::Requests, resource));
                 let edit = amount.map(|amount| self.path().set(amount));
-                return Fix::one(format!("Set resources.{}.{resource}.", side.field()), edit);
+                return Safety::Addition
+                    .fix(format!("Set resources.{}.{resource}.", side.field()), edit);
             }
             Fault::Missing(side) => (format!("resources.{}.{resource}", side.field()), allowed),
             Fault::Beyond(side, _) => (format!("the {}", side.noun()), allowed),
@@ -259,7 +260,12 @@ impl Violation for OutOfRange<'_> {
             }
             _ => Some(self.path().set(amount)),
         };
-        Fix::one(format!("Set {what} to {amount} {within}."), edit)
+        let safety = match (self.fault, self.bound) {
+            (Fault::Missing(_), _) => Safety::Addition,
+            (_, Bound::Min) => Safety::Correction,
+            _ => Safety::Unsafe,
+        };
+        safety.fix(format!("Set {what} to {amount} {within}."), edit)
     }
 }
 

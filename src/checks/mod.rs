@@ -6,6 +6,7 @@ mod forecast;
 mod hiding;
 mod hints;
 pub mod plan;
+mod quota_words;
 mod subject;
 mod unseen;
 mod update;
@@ -22,7 +23,7 @@ pub mod prelude {
     pub use super::edits::{REQUIRED_AFFINITY, REQUIRED_ANTI_AFFINITY, REQUIRED_NODES, SPREADS};
     pub use super::{Candidate, Check, Findings, SHORTFALL, Scope, Subject, Update};
     pub use crate::diagnostic::{
-        Edit, Finding, Fix, NODE_KINDS, Path, Remark, Rule, Setting, Verdict, Violation,
+        Edit, Finding, Fix, NODE_KINDS, Path, Remark, Rule, Safety, Setting, Verdict, Violation,
     };
     pub use crate::kinds::deployment::RollingBounds;
     pub use crate::kinds::horizontal_pod_autoscaler::Autoscaler;

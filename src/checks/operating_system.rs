@@ -66,6 +66,6 @@ impl Violation for OtherOs<'_> {
             return Fix::one(format!("Add a {own} node that suits it."), []);
         }
         let edit = Path::in_spec(self.pod, "/nodeSelector").join(OS).set(own);
-        Fix::one(format!("Add the nodeSelector {OS}={own}."), [edit])
+        Safety::Addition.fix(format!("Add the nodeSelector {OS}={own}."), [edit])
     }
 }

@@ -144,7 +144,9 @@ impl Violation for Beyond<'_> {
 
     fn fixes(&self, _: &Context) -> Vec<Fix> {
         let cure = match &self.ceiling {
-            Ceiling::Quota(line) => format!("Raise the quota to {}.", line.enough()),
+            Ceiling::Quota(line) => {
+                format!("{}.", super::quota_words::raise(std::slice::from_ref(line)))
+            }
             Ceiling::Nodes(..) | Ceiling::Today(_) => "Add nodes.".into(),
         };
         let instead = match self.autoscaler {

@@ -141,7 +141,7 @@ impl Violation for Ineffective<'_> {
             What::SpreadsNothing(..) => {
                 let mut own = self.pod.labels().clone();
                 own.retain(|_, value| value != label_keys::UNCHOSEN);
-                return Fix::one(
+                return Safety::Addition.fix(
                     "Select the pod's own labels.",
                     [self.path().set(LabelSelector { match_labels: own, ..Default::default() })],
                 );

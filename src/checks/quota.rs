@@ -1,6 +1,7 @@
 //! ResourceQuota for one object, as the built-in plugin applies it. That plugin keeps the ledger.
 
 use super::prelude::*;
+use super::quota_words::{self, amounts, listed, raise};
 use super::workload_quota;
 use crate::kinds::resource_quota::charges;
 
@@ -24,8 +25,12 @@ impl Check for Quotas {
                 };
                 let (problem, excess) = (charge.problem(), (charge.asked - charge.left()).to_f64());
                 found.push(
-                    Finding::new(verdict, &EXCEEDED, Exceeded { charge, subject, child })
-                        .about(problem, excess),
+                    Finding::new(
+                        verdict,
+                        &EXCEEDED,
+                        Exceeded { lines: vec![charge], subject, child },
+                    )
+                    .about(problem, excess),
                 );
             }
         };
@@ -64,15 +69,8 @@ impl Check for Quotas {
     }
 }
 
-/// The fix for a single pod that is only just too large.
-pub fn trim(charge: &Charge, pod: &PodInfo) -> Option<Vec<Fix>> {
-    let (side, resource) = resource_quota::pod_resource(&charge.resource)?;
-    let edits = super::edits::trim(pod, side, resource, charge.asked - charge.left())?;
-    Some(Fix::one(format!("Or ask for {}.", charge.left()), edits))
-}
-
 struct Exceeded<'a> {
-    charge: Charge,
+    lines: Vec<Charge>,
     subject: &'a Subject<'a>,
     /// The kind that is charged, if it is one that the subject's controller makes.
     child: Option<Kind>,
@@ -80,21 +78,23 @@ struct Exceeded<'a> {
 
 impl Violation for Exceeded<'_> {
     fn path(&self) -> Path {
-        match (self.subject.pod(), resource_quota::pod_resource(&self.charge.resource)) {
+        let name = self.lines.first().map_or("", |line| &line.resource);
+        match (self.subject.pod(), resource_quota::pod_resource(name)) {
             (Some(pod), Some((side, resource))) => Path::of_largest(pod, side, resource),
-            _ if self.charge.resource.ends_with(".storage") => {
-                Path::new("/spec/resources/requests/storage")
-            }
+            _ if name.ends_with(".storage") => Path::new("/spec/resources/requests/storage"),
             _ => Path::new("/kind"),
         }
     }
 
     fn reason(&self, _: &Context) -> String {
-        let Charge { quota, resource, used, asked, hard, .. } = &self.charge;
-        let whose = self.child.map(|child| format!("its {child} ")).unwrap_or_default();
+        let (lines, whose) = (&self.lines, self.child.map(|child| format!("its {child} ")));
         format!(
-            "{whose}exceeded quota: {quota}, requested: {resource}={asked}, used: {resource}={used}, \
-             limited: {resource}={hard}."
+            "{}exceeded quota: {}, requested: {}, used: {}, limited: {}.",
+            whose.unwrap_or_default(),
+            quota_words::name(lines),
+            listed(lines, |line| line.asked),
+            listed(lines, |line| line.used),
+            listed(lines, |line| line.hard)
         )
     }
 
@@ -104,18 +104,24 @@ impl Violation for Exceeded<'_> {
     }
 
     fn fixes(&self, _: &Context) -> Vec<Fix> {
-        let resource = &self.charge.resource;
-        let is_amount =
-            resource_quota::pod_resource(resource).is_some() || resource.ends_with(".storage");
-        let (left, enough) = (self.charge.left(), self.charge.enough());
-        let raise = format!("Raise the quota to {enough}");
-        match self.subject.candidate().and_then(|it| trim(&self.charge, it.pod)) {
+        let can_shrink = |line @ Charge { resource, .. }: &Charge| {
+            let is_amount =
+                resource_quota::pod_resource(resource).is_some() || resource.ends_with(".storage");
+            is_amount && line.left().is_positive()
+        };
+        let (lines, raise) = (&self.lines, raise(&self.lines));
+        match self.subject.candidate().and_then(|it| quota_words::trim(lines, it.pod)) {
             Some(trimmed) => Fix::cluster_first(format!("{raise}."), trimmed),
-            None if is_amount && left.is_positive() => {
-                Fix::one(format!("{raise}, or ask for {left} or less."), [])
-            }
+            None if lines.iter().all(can_shrink) => Fix::one(
+                format!("{raise}, or ask for {} or less.", amounts(lines, Charge::left)),
+                [],
+            ),
             None => Fix::one(format!("{raise}."), []),
         }
+    }
+
+    fn quota_lines(&mut self) -> Option<&mut Vec<Charge>> {
+        Some(&mut self.lines)
     }
 }
 
@@ -141,6 +147,6 @@ impl Violation for Ephemeral {
     }
 
     fn fixes(&self, _: &Context) -> Vec<Fix> {
-        Fix::one(format!("Raise the quota to {}.", self.charge.enough()), [])
+        Fix::one(format!("{}.", raise(std::slice::from_ref(&self.charge))), [])
     }
 }

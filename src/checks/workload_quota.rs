@@ -1,7 +1,7 @@
 //! ResourceQuota for all of a workload's pods and claims together.
 
 use super::prelude::*;
-use super::quota;
+use super::quota_words::{self, amounts, listed, raise};
 use crate::cluster::Group;
 use crate::kinds::persistent_volume_claim::Claim;
 use crate::model::volume::ClaimTemplate;
@@ -31,7 +31,8 @@ impl Check for WorkloadQuota {
         let affordable =
             needed.iter().map(|t| t.charge.left().holds(t.per_replica)).min().unwrap_or(0);
         let beyond = |total: &Total, replicas| Beyond {
-            total: total.clone(),
+            lines: vec![total.charge.clone()],
+            per_replica: total.per_replica,
             pod,
             update,
             replicas,
@@ -270,7 +271,9 @@ pub fn totals(
 }
 
 struct Beyond<'a> {
-    total: Total,
+    lines: Vec<Charge>,
+    /// Of the first line.
+    per_replica: Quantity,
     pod: &'a PodInfo,
     update: &'a Update<'a>,
     replicas: u64,
@@ -279,7 +282,7 @@ struct Beyond<'a> {
 
 impl Beyond<'_> {
     fn is_for_good(&self) -> bool {
-        self.replicas == self.update.replicas() && self.total.charge.asked > self.total.charge.hard
+        self.replicas == self.update.replicas() && self.lines.iter().any(|it| it.asked > it.hard)
     }
 }
 
@@ -289,29 +292,34 @@ impl Violation for Beyond<'_> {
     }
 
     fn reason(&self, _: &Context) -> String {
-        let Total {
-            charge: charge @ Charge { quota, resource, asked, hard, .. }, per_replica, ..
-        } = &self.total;
-        let need = match self.replicas {
-            1 => format!("one pod needs {resource}={asked}"),
-            replicas => format!("{replicas} replicas need {resource}={asked} ({per_replica} each)"),
+        let Self { lines, per_replica, .. } = self;
+        let (quota, asked) = (quota_words::name(lines), listed(lines, |line| line.asked));
+        let need = match (self.replicas, lines.len()) {
+            (1, _) => format!("one pod needs {asked}"),
+            (replicas, 1) => format!("{replicas} replicas need {asked} ({per_replica} each)"),
+            (replicas, _) => format!("{replicas} replicas need {asked}"),
         };
-        match self.is_for_good() {
-            true => format!(
+        let (left, hard) = (amounts(lines, Charge::left), amounts(lines, |line| line.hard));
+        match (self.is_for_good(), lines.len()) {
+            (true, _) => format!(
                 "exceeded quota: can never fit quota {quota}: {need}, and the quota allows {hard}."
             ),
-            false => format!(
-                "waits for room in quota {quota}: {need}, and others leave {} of {hard}.",
-                charge.left()
+            (_, 1) => format!(
+                "waits for room in quota {quota}: {need}, and others leave {left} of {hard}."
             ),
+            _ => format!("waits for room in quota {quota}: {need}, and others leave {left}."),
         }
     }
 
     fn fixes(&self, _: &Context) -> Vec<Fix> {
         let instead = match self.replicas {
-            1 => quota::trim(&self.total.charge, self.pod).unwrap_or_default(),
+            1 => quota_words::trim(&self.lines, self.pod).unwrap_or_default(),
             _ => self.update.or_fewer(self.affordable),
         };
-        Fix::cluster_first(format!("Raise the quota to {}.", self.total.charge.enough()), instead)
+        Fix::cluster_first(format!("{}.", raise(&self.lines)), instead)
+    }
+
+    fn quota_lines(&mut self) -> Option<&mut Vec<Charge>> {
+        Some(&mut self.lines)
     }
 }

@@ -80,6 +80,16 @@ impl Opened {
         if let Source::Live(connection) = &self.source { Some(connection) } else { None }
     }
 
+    /// For a look at what podfit would do, before it is there to do it.
+    pub fn assume_installed(&mut self) {
+        if !self.settings.predicts_mutation {
+            let Config { defaults, tolerations, .. } = Config::default();
+            (self.config.defaults, self.config.tolerations) = (defaults, tolerations);
+            self.settings.predicts_mutation = true;
+            self.settings.message = "Settings: the stock defaults and tolerations, as if podfit were installed with them.".into();
+        }
+    }
+
     pub fn default_namespace(&self) -> &str {
         self.connection().map_or("default", Connection::namespace)
     }

@@ -4,6 +4,7 @@ mod capacity;
 mod check;
 mod cluster;
 mod connection;
+mod file;
 mod logging;
 mod maintenance;
 mod object;
@@ -50,7 +51,7 @@ mod prelude {
 Examples:
   podfit why deploy/web               Why are its pods Pending, or missing?
   podfit check -f deployment.yaml     Would this run on the current cluster?
-  podfit check --all                  What would podfit deny there?
+  podfit check --all --changes        What would podfit add and deny there?
   podfit drain --each                 Can every node be drained?
   podfit snapshot -o cluster.json     Save the cluster, to check without access to it"
 )]

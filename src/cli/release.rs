@@ -19,6 +19,8 @@ pub struct Release {
     pub manifests: Vec<Manifest>,
     /// Where each of the objects is.
     pub locations: Vec<Location>,
+    /// How many objects come before each in its file.
+    pub places_in_file: Vec<usize>,
     /// How many objects of each kind podfit has no use for.
     pub passed_over: BTreeMap<String, usize>,
     provided: Provided,
@@ -31,8 +33,13 @@ impl Release {
     pub fn read(paths: &[PathBuf], config: &Config) -> Result<Self, String> {
         let mut release = Self::default();
         for path in paths {
+            let mut counts = BTreeMap::<_, usize>::new();
             manifest::read_all(path, &mut |read| match read {
-                Ok(document) => release.add(&document, config),
+                Ok(document) => {
+                    let count = counts.entry(document.location().file).or_default();
+                    release.add(&document, *count, config);
+                    *count += 1;
+                }
                 Err(error) => release.report(error),
             });
         }
@@ -51,7 +58,7 @@ impl Release {
         Ok(release)
     }
 
-    fn add(&mut self, document: &Document, config: &Config) {
+    fn add(&mut self, document: &Document, place_in_file: usize, config: &Config) {
         let mistakes = manifest::mistakes(document);
         mistakes.warnings.iter().for_each(terminal::warning);
         if !mistakes.errors.is_empty() {
@@ -61,12 +68,7 @@ impl Release {
         let group = group_of(&document.api_version);
         let is_custom = group.contains('.') && !group.ends_with(".k8s.io");
         self.provided.add(&document.kind, is_custom && kind.is_none(), &document.json);
-        let read = kind
-            .filter(|kind| role(*kind) != Role::PassedOver)
-            .map(|kind| Object::read(kind, document));
-        let custom =
-            || Object::read_custom(config, &document.api_version, &document.kind, &document.json);
-        let Some(read) = read.or_else(|| custom().map(Ok)) else {
+        let Some(read) = object_of(document, config) else {
             *self.passed_over.entry(document.kind.to_owned()).or_default() += 1;
             return;
         };
@@ -78,8 +80,23 @@ impl Release {
             Ok(object) => {
                 self.manifests.push(Manifest { object, json: document.json.to_owned() });
                 self.locations.push(document.location());
+                self.places_in_file.push(place_in_file);
             }
             Err(error) => self.report(error),
+        }
+    }
+
+    /// Takes a file's objects as they are after an edit, which has kept their names and order.
+    pub fn reread(&mut self, file: &str, documents: &[Document], config: &Config) {
+        let all = self.manifests.iter_mut().zip(&mut self.locations).zip(&self.places_in_file);
+        for ((manifest, location), place) in all.filter(|((_, it), _)| &*it.file == file) {
+            if let Some(document) = documents.get(*place)
+                && let Some(Ok(mut object)) = object_of(document, config)
+            {
+                object.metadata_mut().namespace = manifest.object.metadata().namespace.clone();
+                *manifest = Manifest { object, json: document.json.clone() };
+                *location = document.location();
+            }
         }
     }
 
@@ -155,14 +172,23 @@ impl Release {
     }
 }
 
+/// `None` for a kind that podfit has no use for.
+fn object_of(document: &Document, config: &Config) -> Option<Result<Object, Error>> {
+    let Document { api_version, kind, json, .. } = document;
+    match Kind::of_manifest(api_version, kind).filter(|kind| role(*kind) != Role::PassedOver) {
+        Some(kind) => Some(Object::read(kind, document)),
+        None => Object::read_custom(config, api_version, kind, json).map(Ok),
+    }
+}
+
 /// Code hosts match a path as it is written from the root of the repository, where CI runs.
 fn place(location: &Location, chart: Option<&Path>) -> Place {
     let (file, line) = match (location.template(), chart) {
-        (Some((name, line)), Some(chart)) => {
-            (chart.join(name.split_once('/').map_or(&*name, |it| it.1)), line)
+        (Some(name), Some(chart)) => {
+            (chart.join(name.split_once('/').map_or(&*name, |it| it.1)), None)
         }
-        (Some((name, line)), None) => (PathBuf::from(&*name), line),
-        (None, _) => (PathBuf::from(&*location.file), location.line),
+        (Some(name), None) => (PathBuf::from(&*name), None),
+        (None, _) => (PathBuf::from(&*location.file), Some(location.line)),
     };
     let here = std::env::current_dir().unwrap_or_default();
     let parts = file.strip_prefix(here).unwrap_or(&file).components();

@@ -1,8 +1,9 @@
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{BufWriter, Write};
 
 use jiff::Timestamp;
 
+use super::file::{self, cannot_write};
 use super::prelude::*;
 use super::settings;
 use crate::report::Escaped;
@@ -66,16 +67,7 @@ fn save(connection: &Connection, header: Header, path: &Path) -> Result<(), Stri
     if path.metadata().is_ok_and(|target| !target.is_file()) {
         return write(connection, header, File::create(path).map_err(failed)?, &name);
     }
-    let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let draft = target.with_added_extension(format!("{}.tmp", std::process::id()));
-    let file = File::create_new(&draft).map_err(failed)?;
-    let permissions =
-        target.metadata().map_or(Ok(()), |old| file.set_permissions(old.permissions()));
-    permissions
-        .map_err(failed)
-        .and_then(|()| write(connection, header, file, &name))
-        .and_then(|()| fs::rename(&draft, &target).map_err(failed))
-        .inspect_err(|_| drop(fs::remove_file(&draft)))
+    file::replace(path, |file| write(connection, header, file, &name))
 }
 
 /// One object to a line, so that two snapshots can be compared with `diff`.
@@ -140,8 +132,4 @@ fn drop_free_text(object: &mut Object) {
         }
         _ => {}
     }
-}
-
-fn cannot_write(name: &str, error: &io::Error) -> String {
-    format!("cannot write {name}: {error}")
 }

@@ -38,10 +38,18 @@ pub fn complain(text: &str) {
 /// A reader that leaves early, such as `head`, is no failure.
 pub fn print(write: impl FnOnce(&mut Output) -> io::Result<()>) -> io::Result<()> {
     let mut out = io::BufWriter::new(anstream::stdout().lock());
-    match write(&mut Output::new(&mut out)).and_then(|()| out.flush()) {
+    let mut output = Output { escaped: Escaped::new(&mut out), columns: columns() };
+    match write(&mut output).and_then(|()| out.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         outcome => outcome,
     }
+}
+
+/// `COLUMNS`, or the terminal's width, as far as that is easy to read.
+fn columns() -> usize {
+    let asked = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+    let of_terminal = || Some(console::Term::stdout().size_checked()?.1.into());
+    asked.or_else(of_terminal).unwrap_or(98).clamp(40, 120)
 }
 
 /// Shows `⠋ reading the cluster: 12000 objects` on a terminal's standard error until dropped.

@@ -2,6 +2,7 @@
 
 use super::{Rule, Setting, Verdict, Violation};
 use crate::config::Action;
+use crate::kinds::resource_quota::Charge;
 use crate::kinds::{Kind, Kinds};
 use crate::model::Text;
 use crate::schedule::Context;
@@ -49,7 +50,7 @@ pub struct Finding<'a> {
 }
 
 /// What the circumstances add to a violation's own words.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub enum Remark {
     Before(String),
     After(&'static str),
@@ -104,6 +105,19 @@ impl<'a> Finding<'a> {
     pub fn amend(&mut self, verdict: Verdict, remark: Remark) {
         self.verdict = verdict;
         self.remarks.push(remark);
+    }
+
+    /// Takes over the lines of `other`, if that says the same of the same quota.
+    pub fn absorb(&mut self, other: &mut Self) -> bool {
+        let is_alike = (self.rule, self.verdict, self.waiver, &self.remarks)
+            == (other.rule, other.verdict, other.waiver, &other.remarks);
+        let quota = |lines: &[Charge]| lines.first().map(|line| line.quota.clone());
+        match self.violation.quota_lines().zip(other.violation.quota_lines()) {
+            Some((own, more)) if is_alike && quota(own) == quota(more) => own.append(more),
+            _ => return false,
+        }
+        self.rests_on |= other.rests_on;
+        true
     }
 
     pub fn is_never(&self) -> bool {

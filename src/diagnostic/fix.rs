@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use itertools::Itertools;
 use json_patch::jsonptr::Token;
 use serde_json::Value;
 
@@ -85,8 +86,20 @@ pub struct Fix {
     pub message: String,
     /// What its first choice changes in the manifest. None if the cure lies elsewhere.
     pub edits: Vec<Edit>,
+    pub safety: Safety,
     /// Set once the edited manifest has been judged again, and was better.
     pub patch: Option<CheckedPatch>,
+}
+
+/// Whether a fix keeps its author's purpose, so that `check --fix` may apply it unasked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Safety {
+    /// It gives something up, such as replicas, room or a rule, or it is a guess.
+    Unsafe,
+    /// It sets what the author has left open, and is unsafe where they have not.
+    Addition,
+    /// It corrects a slip.
+    Correction,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -96,15 +109,19 @@ pub struct CheckedPatch {
     pub removed: Vec<Option<Value>>,
     /// The sentences of further fixes that this one made necessary, and includes.
     pub also: Vec<String>,
+    pub is_unsafe: bool,
+    /// What the patched object would be admitted with, as a warning that it did not have.
+    pub leaves: Option<String>,
 }
 
 impl Fix {
-    /// With the sentences of the fixes that its patch includes.
+    /// With the sentences of the fixes that its patch includes, and what that leaves.
     pub fn in_full(&self) -> String {
-        self.patch
-            .iter()
-            .flat_map(|patch| &patch.also)
-            .fold(self.message.clone(), |all, also| format!("{all} {also}"))
+        let Some(CheckedPatch { also, leaves, .. }) = &self.patch else {
+            return self.message.clone();
+        };
+        let leaves = leaves.as_ref().map(|warning| format!("It is then admitted, but: {warning}"));
+        [&self.message].into_iter().chain(also).chain(&leaves).join(" ")
     }
 
     /// The cure that lies with the cluster, and then what the author can do instead.
@@ -114,6 +131,17 @@ impl Fix {
 
     /// The usual result of [`super::Violation::fixes`].
     pub fn one(message: impl Into<String>, edits: impl IntoIterator<Item = Edit>) -> Vec<Self> {
-        vec![Self { message: message.into(), edits: edits.into_iter().collect(), patch: None }]
+        Safety::Unsafe.fix(message, edits)
+    }
+}
+
+impl Safety {
+    pub fn fix(
+        self,
+        message: impl Into<String>,
+        edits: impl IntoIterator<Item = Edit>,
+    ) -> Vec<Fix> {
+        let (message, edits) = (message.into(), edits.into_iter().collect());
+        vec![Fix { message, edits, safety: self, patch: None }]
     }
 }

@@ -4,8 +4,9 @@ mod finding;
 mod fix;
 
 pub use self::finding::{Finding, NODE_KINDS, Remark};
-pub use self::fix::{CheckedPatch, Edit, Fix, Path, largest_container};
+pub use self::fix::{CheckedPatch, Edit, Fix, Path, Safety, largest_container};
 use crate::config::{Action, Checks};
+use crate::kinds::resource_quota::Charge;
 use crate::schedule::Context;
 
 /// One way in which an object breaks a rule, with its numbers.
@@ -24,6 +25,11 @@ pub trait Violation {
 
     fn fixes(&self, _: &Context) -> Vec<Fix> {
         Vec::new()
+    }
+
+    /// The lines of one quota that it is about. Those of like findings are added, to say it once.
+    fn quota_lines(&mut self) -> Option<&mut Vec<Charge>> {
+        None
     }
 }
 

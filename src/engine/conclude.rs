@@ -67,6 +67,7 @@ impl<'a> Conclusion<'a> {
         }
         findings.retain(|finding| finding.setting().action(&cx.config.checks) != Action::Off);
         findings.sort_by_key(|finding| Reverse((finding.refuses(cx), finding.verdict)));
+        findings.dedup_by(|later, earlier| earlier.absorb(later));
         for finding in findings.iter().take(MAX_SHOWN) {
             if let Some((waivers::NAME_TAKEN, _)) = finding.waiver {
                 self.decision.needs_fresh.extend(match subject {
@@ -179,7 +180,8 @@ fn in_words(cx: &Context, finding: &Finding, has_other_refusals: bool) -> Diagno
     }
 }
 
-fn allow_one_unavailable(Fix { message, edits, .. }: &mut Fix) {
+fn allow_one_unavailable(Fix { message, edits, safety, .. }: &mut Fix) {
+    *safety = Safety::Unsafe;
     *message =
         format!("{} (with maxUnavailable: 1, for the rollout).", message.trim_end_matches('.'));
     if !edits.is_empty() {

@@ -15,18 +15,20 @@ mod other_mutators;
 mod part;
 mod predict;
 mod request;
+mod restart;
 #[cfg(test)]
 mod tests;
 mod waivers;
 
 use self::conclude::Conclusion;
 pub use self::conclude::WAYS_TO_SKIP;
-pub use self::decision::{Decision, Diagnostic};
+pub use self::decision::{AUDIT, Decision, Diagnostic};
 pub use self::exceptions::check_exception;
 pub use self::guard::Edit;
 pub use self::headroom::Headroom;
 use self::part::Part;
 pub use self::request::{Change, Request, Sender};
+pub use self::restart::Restart;
 use crate::checks::prelude::*;
 use crate::cluster::Cluster;
 use crate::config::{Config, Mode};
@@ -52,6 +54,8 @@ pub struct Engine<'a> {
     pub is_running: bool,
     /// Whether the question is about a change to the nodes.
     pub is_what_if: bool,
+    /// Whether to take every mode but `off` for `enforce`.
+    pub is_enforcing: bool,
     /// Whether the reader may learn of other namespaces' objects. A webhook's caller may not.
     pub may_name_other_namespaces: bool,
 }
@@ -69,6 +73,7 @@ impl<'a> Engine<'a> {
             lists_nodes: true,
             is_running: false,
             is_what_if: false,
+            is_enforcing: false,
             may_name_other_namespaces: false,
         }
     }
@@ -147,11 +152,11 @@ impl<'a> Engine<'a> {
         if !self.config.reviewed_namespaces.matches(&namespace.labels) {
             return Mode::Off;
         }
-        namespace
-            .labels
-            .get(label_keys::MODE)
-            .and_then(|name| name.parse().ok())
-            .unwrap_or(self.config.mode)
+        let own = namespace.labels.get(label_keys::MODE).and_then(|name| name.parse().ok());
+        match own.unwrap_or(self.config.mode) {
+            Mode::Warn | Mode::Audit if self.is_enforcing => Mode::Enforce,
+            mode => mode,
+        }
     }
 
     fn in_namespace<T>(&self, name: &Text, work: impl FnOnce(&Scope, Mode) -> T) -> T {

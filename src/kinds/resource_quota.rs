@@ -180,12 +180,9 @@ impl Charge {
         (self.hard - self.used).max(Quantity::ZERO)
     }
 
-    /// The `hard` that would do: `7`, or `9 for the whole release`.
-    pub fn enough(&self) -> String {
-        match self.used + self.asked {
-            own if own < self.wanted => format!("{} for the whole release", self.wanted),
-            own => own.to_string(),
-        }
+    /// The `hard` that would do, also for the rest of the release.
+    pub fn enough(&self) -> Quantity {
+        (self.used + self.asked).max(self.wanted)
     }
 
     pub fn is_too_much(&self) -> bool {

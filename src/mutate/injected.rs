@@ -80,6 +80,21 @@ impl Reason {
             Self::MachineSize => "machine-size",
         }
     }
+
+    pub fn explanation(self) -> &'static str {
+        match self {
+            Self::NoRoom => "the pods would not all fit, or would take the nodes' last fifth",
+            Self::NoNode => "no present node would suit the pod",
+            Self::Quota => "a quota would refuse the pod, or newly charge it",
+            Self::LimitRange => "a LimitRange would refuse the pod",
+            Self::AllowList => "the namespace would refuse the toleration of its new QoS class",
+            Self::StaleView => "podfit's view of nodes or pods is out of date",
+            Self::WorkBudget => "finding out whether there is room takes too much work",
+            Self::Autoscaler => "it would wake an autoscaler's utilization target",
+            Self::Queue => "a queue admits the pod by its requests",
+            Self::MachineSize => "the requests size and price the pod's own machine",
+        }
+    }
 }
 
 /// How an entry for a default that was left out begins.

@@ -3,7 +3,24 @@
 use std::io::{self, Write};
 
 /// What the commands write their reports to.
-pub type Output<'a> = Escaped<&'a mut dyn Write>;
+#[derive(derive_more::Deref, derive_more::DerefMut)]
+pub struct Output<'a> {
+    #[deref]
+    #[deref_mut]
+    pub escaped: Escaped<&'a mut dyn Write>,
+    /// Lines of text are folded to this width.
+    pub columns: usize,
+}
+
+impl Write for Output<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.escaped.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.escaped.flush()
+    }
+}
 
 /// Writes these characters as `\uXXXX`, which in a JSON or YAML string still means the same:
 ///

@@ -1,14 +1,17 @@
 //! `-o github`: workflow commands, which GitHub Actions shows on the lines of a pull request.
 
+use super::level;
 use super::prelude::*;
 use super::text::Line;
-use super::{Output, level};
 
 pub fn write(report: Report, out: &mut Output) -> io::Result<()> {
     for entry in report.entries {
         for (finding, place) in entry.findings() {
             let level = level(finding, "notice");
-            let at = place.map(|it| format!("file={},line={},", property(&it.file), it.line));
+            let at = place.map(|it| {
+                let line = it.line.map(|line| format!("line={line},"));
+                format!("file={},{}", property(&it.file), line.unwrap_or_default())
+            });
             let title = property(&format!("podfit: {}", finding.rule.name));
             let message = data(&entry.sentence(finding));
             out.verbatim(b"::")?;

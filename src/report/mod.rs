@@ -7,6 +7,7 @@ pub mod json;
 pub mod pools;
 pub mod sarif;
 pub mod text;
+pub mod yaml;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -15,8 +16,10 @@ use jiff::Timestamp;
 
 pub use self::escaped::{Escaped, Output};
 use self::prelude::*;
-use crate::diagnostic::Fix;
+use crate::cluster::Key;
+use crate::diagnostic::{CheckedPatch, Fix};
 use crate::simulate::Outcome;
+use crate::simulate::restarts::Restarts;
 
 /// What most formats need.
 mod prelude {
@@ -24,7 +27,7 @@ mod prelude {
 
     pub use itertools::Itertools;
 
-    pub use super::{Entry, Explained, Report};
+    pub use super::{Entry, Explained, Output, Report};
     pub use crate::diagnostic::{Rule, Verdict};
     pub use crate::engine::{Decision, Diagnostic};
     pub use crate::model::prose::{Few, counted, one_line};
@@ -41,7 +44,18 @@ pub struct Entry {
 
 pub struct Place {
     pub file: String,
-    pub line: usize,
+    /// `None` in a Helm template.
+    pub line: Option<usize>,
+}
+
+/// A patch that `check --fix` has applied, or could not.
+pub struct Fixed {
+    pub key: Key,
+    pub source: String,
+    pub message: String,
+    pub patch: CheckedPatch,
+    /// Why not, as a clause.
+    pub left_alone: Option<String>,
 }
 
 /// What `podfit check` has to show. The entries are judged one by one, as they are written.
@@ -54,6 +68,8 @@ pub struct Report<'a> {
     pub entries: &'a mut dyn Iterator<Item = Entry>,
     /// What is stuck now, in an audit.
     pub stuck: &'a [Case],
+    pub restarts: Option<&'a Restarts>,
+    pub fixed: Option<&'a [Fixed]>,
     pub taken: Option<&'a SnapshotAge>,
     pub settings: &'a SettingsUsed,
     /// Whether to show nothing but the findings.

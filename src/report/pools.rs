@@ -1,7 +1,8 @@
 //! Node pools, written as a configuration.
 
 use super::prelude::*;
-use super::text::{PLAIN, wrapped};
+use super::text::{Line, fold};
+use super::yaml::text as scalar;
 use crate::model::prelude::*;
 use crate::model::resources::{EPHEMERAL_STORAGE, PODS};
 use crate::simulate::pools::{Described, Survey};
@@ -28,20 +29,8 @@ pub fn write(survey: &Survey, out: &mut dyn Write) -> io::Result<()> {
 }
 
 fn comment(out: &mut dyn Write, indent: &str, text: &str) -> io::Result<()> {
-    let lines = wrapped(PLAIN, &one_line(text, 2048), 96);
+    let lines = fold(&Line::new().plain(one_line(text, 2048)).to_string(), 96, "");
     lines.iter().try_for_each(|line| writeln!(out, "{indent}# {line}"))
-}
-
-/// Quoted, unless every YAML reader takes it for a string as it is.
-fn scalar(text: &str) -> String {
-    const WORDS: [&str; 9] = ["y", "n", "yes", "no", "on", "off", "true", "false", "null"];
-    let is_plain = text.starts_with(|first: char| first.is_ascii_alphabetic())
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c))
-        && !WORDS.iter().any(|word| text.eq_ignore_ascii_case(word));
-    match is_plain {
-        true => text.to_owned(),
-        false => serde_json::Value::from(text).to_string(),
-    }
 }
 
 /// A pool as YAML. Entries that would not load are left out, so the pool can only match more pods.

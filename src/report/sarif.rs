@@ -13,7 +13,7 @@ pub fn write(report: Report, out: &mut dyn Write) -> io::Result<()> {
         // GitHub takes no result without a file, so what is only in the cluster gets a made-up one.
         let in_cluster = Place {
             file: format!("cluster/{}/{}/{}", key.namespace, key.shown().0, key.shown().1),
-            line: 1,
+            line: Some(1),
         };
         for (finding, place) in entry.findings() {
             let index = rules.iter().position(|rule| *rule == finding.rule).unwrap_or_else(|| {
@@ -21,13 +21,17 @@ pub fn write(report: Report, out: &mut dyn Write) -> io::Result<()> {
                 rules.len() - 1
             });
             let Place { file, line } = place.unwrap_or(&in_cluster);
+            let mut location = json!({"artifactLocation": {"uri": uri(file)}});
+            if let Some(line) = line {
+                location["region"] = json!({"startLine": line});
+            }
             results.push(json!({
                 "ruleId": finding.rule.name,
                 "ruleIndex": index,
                 "level": level(finding, "note"),
                 "message": {"text": literal(&entry.sentence(finding))},
                 "locations": [{
-                    "physicalLocation": {"artifactLocation": {"uri": uri(file)}, "region": {"startLine": line}},
+                    "physicalLocation": location,
                     "logicalLocations": [{"fullyQualifiedName": key.to_string(), "kind": "resource"}],
                 }],
                 "properties": {"verdict": finding.verdict.name(), "path": finding.path.0},

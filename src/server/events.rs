@@ -1,4 +1,4 @@
-//! Findings as Warning Events, for when the answer goes to a controller or a GitOps tool.
+//! Findings as Events, for when the answer goes to a controller or a GitOps tool.
 //!
 //! A review only queues them. One task drops the repeats, keeps to a rate and writes.
 
@@ -11,6 +11,7 @@ use tokio::sync::mpsc;
 
 use super::prelude::*;
 use crate::diagnostic::Setting;
+use crate::engine::AUDIT;
 use crate::model::prose::capitalised;
 
 const QUEUE: usize = 512;
@@ -55,11 +56,10 @@ impl Events {
 
     /// It never waits: what the queue has no room for is dropped.
     pub fn record(&self, decision: &Decision, regarding: impl FnOnce() -> Option<Regarding>) {
-        // These are about podfit's own state, and come in floods when the API server is unwell.
-        let findings = decision
-            .diagnostics
-            .iter()
-            .filter(|it| it.rule.setting != Setting::Review && !it.is_note());
+        // The others of a review are about podfit's own state, and come in floods when the API server is unwell.
+        let findings = decision.diagnostics.iter().filter(|it| {
+            *it.rule == AUDIT || (it.rule.setting != Setting::Review && !it.is_note())
+        });
         let mut findings = findings.take(MAX_PER_REVIEW).peekable();
         let Some(regarding) = findings.peek().and_then(|_| regarding()) else { return };
         for finding in findings {
@@ -118,7 +118,7 @@ async fn write(
     let event = json!({
         "metadata": {"name": format!("{}.{digest:016x}", stem.trim_end_matches(['-', '.']))},
         "involvedObject": regarding,
-        "type": "Warning",
+        "type": if notice.rule == AUDIT.name { "Normal" } else { "Warning" },
         "reason": notice.rule.split('-').map(capitalised).collect::<String>(),
         "action": if notice.is_denial { "Deny" } else { "Admit" },
         "message": notice.message,

@@ -6,6 +6,7 @@ use itertools::Itertools;
 use tracing::Instrument;
 
 use super::deadline::Deadline;
+use super::events::Regarding;
 use super::prelude::*;
 use super::review::{NotAReview, Review, Unreadable};
 use crate::cluster::Key;
@@ -109,12 +110,35 @@ impl Call<'_> {
             && !review.dry_run
             && self.server.settings.current().events
         {
-            events.record(&decision, || parse(self.bytes, || review.regarding()));
+            events.record(&decision, || self.regarding());
         }
         match webhook {
             Webhook::Mutate => Response::mutated(&review.uid, &mutation.patch, &decision).to_json(),
             Webhook::Validate => Response::validated(&review.uid, &decision).to_json(),
         }
+    }
+
+    /// The object, or the workload that it is a pod of. A CronJob speaks for all its Jobs.
+    fn regarding(&self) -> Option<Regarding> {
+        let regarding = parse(self.bytes, || self.review.regarding())?;
+        let job = Some(&regarding)
+            .filter(|it| it.kind == "Job")
+            .and_then(|it| self.server.cluster.read().workload(Kind::Job, &it.namespace, &it.name));
+        Some(match job.as_ref().and_then(|job| job.metadata.controller()) {
+            Some(owner) if owner.kind == "CronJob" => {
+                let (kind, name) = (owner.kind.clone(), owner.name.clone());
+                Regarding { kind, name, uid: Text::default(), ..regarding }
+            }
+            _ => regarding,
+        })
+    }
+
+    /// For the log, since a controller's pod has no name until it is stored.
+    fn workload(&self) -> Option<String> {
+        let regarding =
+            self.regarding().filter(|it| it.kind != "Pod" || it.name != self.review.name)?;
+        (self.review.kind() == Some(Kind::Pod))
+            .then(|| shown(&format!("{}/{}", regarding.kind, regarding.name)))
     }
 
     /// `None` if `work` panics. That is a bug, and must not become a cluster's outage.
@@ -179,6 +203,7 @@ impl Call<'_> {
                 uid = shown(&review.uid),
                 namespace = shown(namespace),
                 name = shown(&review.name),
+                workload = self.workload(),
                 changes,
                 "would mutate"
             );
@@ -237,6 +262,7 @@ impl Call<'_> {
             kind = review.kind().map(Kind::name),
             namespace = shown(&self.namespace),
             name = shown(&review.name),
+            workload = self.workload(),
             operation = shown(&review.operation),
             user = shown(&review.user_info.username),
             dry_run = review.dry_run,

@@ -19,7 +19,7 @@ fn is_pending(pod: &Pod) -> bool {
 }
 
 /// Workloads, and the pods that none of them speaks for.
-fn is_audited(cluster: &Cluster, object: &Object) -> bool {
+pub(super) fn is_audited(cluster: &Cluster, object: &Object) -> bool {
     match &object.body {
         _ if object.metadata().is_being_deleted() => false,
         Body::Workload(job) if object.kind == Kind::Job && job.is_finished() => false,

@@ -13,6 +13,7 @@ pub mod pools;
 pub mod references;
 mod rehearsal;
 mod release;
+pub mod restarts;
 mod what_if;
 pub mod why;
 
@@ -44,6 +45,8 @@ pub struct Question {
     pub node_changes: Vec<NodeChange>,
     /// Whether any node may be drained or lost.
     pub moves_pods: bool,
+    /// Whether to tell what an enforcing podfit would change.
+    pub restarts: bool,
 }
 
 /// The cluster as it was read.
@@ -57,6 +60,7 @@ pub struct Observed {
     whole: BTreeMap<Key, Object>,
     selected_nodes: BTreeMap<Text, Node>,
     named_pods: NamedPods,
+    running_pods: restarts::RunningPods,
 }
 
 pub struct Simulation<'a> {
@@ -131,6 +135,9 @@ impl Observed {
         if self.question.moves_pods || !self.question.node_changes.is_empty() {
             self.named_pods.observe(&key, &object.body);
         }
+        if self.question.restarts {
+            self.running_pods.observe(&key, &object.body);
+        }
         if self.question.release.contains(&key)
             || (self.question.audit && audit::may_need_verdict(&self.cluster, &object))
             || (object.kind == Kind::DaemonSet && !self.question.node_changes.is_empty())
@@ -193,6 +200,7 @@ impl<'a> Simulation<'a> {
         Engine {
             lists_nodes: self.lists_nodes,
             is_what_if: !self.observed.question.node_changes.is_empty(),
+            is_enforcing: self.observed.question.restarts,
             may_name_other_namespaces: true,
             ..Engine::new(&self.view, self.config)
         }

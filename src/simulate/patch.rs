@@ -3,11 +3,11 @@
 use json_patch::PatchOperation;
 use serde_json::{Value, json};
 
-use crate::diagnostic::{CheckedPatch, Edit, Fix, Path};
+use crate::diagnostic::{CheckedPatch, Edit, Fix, Path, Safety, Verdict};
 use crate::engine::{Decision, Diagnostic};
 
 /// How many further fixes one may bring with it, such as the strategy for fewer replicas.
-const MAX_CHAINED: usize = 3;
+const MAX_CHAINED: usize = 5;
 
 /// A field that a default or a controller adds is not in the manifest, nor may its parents be.
 pub fn clamp_paths(decision: &mut Decision, manifest: &Value) {
@@ -21,6 +21,7 @@ pub fn clamp_paths(decision: &mut Decision, manifest: &Value) {
 }
 
 /// Gives a patch to each fix after which `judge` no longer has its finding, and has no new one.
+/// For a denial, it is enough that the object is admitted and at worst waits.
 pub fn check_fixes(
     decision: &mut Decision,
     manifest: &Value,
@@ -47,19 +48,22 @@ fn tried(
             && before.iter().any(|old| is_same(old, after) && old.verdict >= after.verdict)
     };
     let mut draft = Draft { manifest: manifest.clone(), patch: CheckedPatch::default() };
-    let mut edits = fix.edits.clone();
+    let (mut step, mut admitted) = (fix.clone(), None);
     for _ in 0..=MAX_CHAINED {
-        edits.iter().try_for_each(|edit| draft.apply(edit))?;
-        let Some(new) =
-            judge(&draft.manifest)?.diagnostics.into_iter().find(|after| !is_old(after))
-        else {
+        let Some(after) = draft.take(&step).and_then(|()| judge(&draft.manifest)) else { break };
+        let is_admitted = after.verdict < Verdict::Unknown;
+        let Some(new) = after.diagnostics.into_iter().find(|after| !is_old(after)) else {
             return (!draft.patch.operations.is_empty()).then_some(draft.patch);
         };
-        let next = new.fixes.into_iter().find(|fix| !fix.edits.is_empty())?;
-        draft.patch.also.push(next.message);
-        edits = next.edits;
+        // It ends the denial, and what is left can pass, as when the nodes are full.
+        if own.verdict == Verdict::Never && is_admitted && admitted.is_none() {
+            admitted = Some(CheckedPatch { leaves: Some(new.reason), ..draft.patch.clone() });
+        }
+        let Some(next) = new.fixes.into_iter().find(|fix| !fix.edits.is_empty()) else { break };
+        draft.patch.also.push(next.message.clone());
+        step = next;
     }
-    None
+    admitted
 }
 
 fn get<'a>(manifest: &'a Value, pointer: &str) -> Option<&'a Value> {
@@ -72,6 +76,15 @@ struct Draft {
 }
 
 impl Draft {
+    fn take(&mut self, fix: &Fix) -> Option<()> {
+        let earlier = self.patch.removed.len();
+        fix.edits.iter().try_for_each(|edit| self.apply(edit))?;
+        let overwrites = self.patch.removed.iter().skip(earlier).any(Option::is_some);
+        self.patch.is_unsafe |=
+            fix.safety == Safety::Unsafe || (fix.safety == Safety::Addition && overwrites);
+        Some(())
+    }
+
     /// `None` if the manifest lacks what the edit needs, as when a RuntimeClass brought the rule.
     fn apply(&mut self, edit: &Edit) -> Option<()> {
         match edit {

@@ -122,8 +122,7 @@ fn an_outsider_gets_one_refusal_everywhere_and_leaves_no_trace() {
 #[test]
 #[ignore = "needs K8S_BIN"]
 fn the_paths_change_with_no_call_lost_and_show_nowhere() {
-    let installation =
-        Installation::new(CHART, "--set webhook.pathLifetime=10s,config.events=true");
+    let installation = Installation::new(CHART, "--set webhook.pathLifetime=10s");
     let replicas = installation.start_replicas();
     let stream = Stream::start(&installation);
     let first = KINDS.map(|kind| path(&installation, kind));

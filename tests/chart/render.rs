@@ -42,15 +42,16 @@ fn podfit_may_write_only_its_own_named_objects() {
     assert_eq!(
         beyond_reading(""),
         [
+            json!([["create"], null]),
             json!([["get", "list", "watch", "patch"], ["podfit"]]),
             json!([["get", "list", "watch", "update"], ["podfit-ca"]])
         ]
     );
     assert_eq!(
-        beyond_reading("--set tls.mode=certManager"),
+        beyond_reading("--set tls.mode=certManager,config.events=false"),
         [json!([["get", "list", "watch", "patch"], ["podfit"]])]
     );
-    let read_only = format!("--set tls.mode=certManager {CLIENT_CA}");
+    let read_only = format!("--set tls.mode=certManager,config.events=false {CLIENT_CA}");
     assert_eq!(beyond_reading(&read_only), [] as [Value; 0]);
     assert_eq!(
         beyond_reading(&format!("{read_only} --set config.events=true")),
@@ -104,8 +105,8 @@ fn events_are_declared_as_a_side_effect() {
     let declared = |flags| {
         Release::render(flags).configurations().map(|it| it["webhooks"][0]["sideEffects"].clone())
     };
-    assert_eq!(declared(""), ["None", "None"]);
-    assert_eq!(declared("--set config.events=true"), ["None", "NoneOnDryRun"]);
+    assert_eq!(declared("--set config.events=false"), ["None"; 2]);
+    assert_eq!(declared(""), ["NoneOnDryRun"; 2]);
 }
 
 #[test]

@@ -83,7 +83,7 @@ fn check_file(name: &str, text: &str, flags: &str) -> Run {
     run(command.current_dir(&folder).arg(path), text)
 }
 
-/// The rule, file and line of each result, as another library reads them.
+/// The rule, file and line of each result, as another library reads them. Line 0 is none.
 fn places(run: &Run) -> Vec<(String, String, usize)> {
     let log: Sarif =
         serde_json::from_str(&run.stdout).unwrap_or_else(|why| panic!("{why}: {run:?}"));
@@ -100,7 +100,7 @@ fn places(run: &Run) -> Vec<(String, String, usize)> {
         );
         assert_eq!(result.level, Some(ResultLevel::Error));
         let at = result.locations.as_ref().unwrap()[0].physical_location.clone().unwrap();
-        let line = at.region.unwrap().start_line.unwrap();
+        let line = at.region.map_or(0, |it| it.start_line.unwrap());
         (rule.id.clone(), at.artifact_location.unwrap().uri.unwrap(), line as usize)
     };
     results.map(place).collect()
@@ -184,19 +184,23 @@ fn helms_output_is_reported_under_its_templates() {
     };
     assert_eq!(
         at(""),
-        ["shop/templates/a.yaml:6", "shop/charts/db/templates/b.yaml:7", "stdin:25"]
+        ["shop/templates/a.yaml:0", "shop/charts/db/templates/b.yaml:0", "stdin:25"]
     );
-    assert_eq!(at("--chart ./deploy/chart/")[0], "deploy/chart/templates/a.yaml:6");
+    assert_eq!(at("--chart ./deploy/chart/")[0], "deploy/chart/templates/a.yaml:0");
     assert_mentions(
         &check_file("-", &text, "").stdout,
-        &["Pod default/a  shop/templates/a.yaml:1\n"],
+        &["Pod default/a  shop/templates/a.yaml (stdin:3)\n"],
     );
     assert_mentions(
         &check_file("all.yaml", &text, "").stdout,
-        &["shop/templates/a.yaml:1 (/", "/all.yaml:3)"],
+        &["shop/templates/a.yaml", "/all.yaml:3)"],
     );
     check_file("-", &text.replace("containers", "containrs"), "")
-        .refused(&["shop/templates/a.yaml:5"]);
+        .refused(&["shop/templates/a.yaml (stdin:7)"]);
+    assert_mentions(
+        &check_file("-", &text, "-o github").stdout,
+        &["file=shop/templates/a.yaml,title="],
+    );
 }
 
 #[test]

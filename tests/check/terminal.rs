@@ -119,3 +119,20 @@ fn it_has_a_version_and_completions() {
         assert_mentions(&script, &["without-nodes"]);
     }
 }
+
+#[test]
+fn lines_fit_the_width_and_what_every_pod_gets_is_said_once() {
+    for line in [
+        "check --snapshot examples/cluster.yaml --config examples/config.yaml -f examples/manifests",
+        "check --snapshot examples/running.yaml --all --changes",
+        "capacity --snapshot examples/busy.yaml",
+        "outage --snapshot examples/busy.yaml",
+    ] {
+        let output = run(podfit(line).env("COLUMNS", "80"), "").stdout;
+        assert!(
+            output.lines().count() > 5 && output.lines().all(|it| it.chars().count() <= 80),
+            "{output}"
+        );
+        assert!(output.matches("podfit.io/qos=burstable").count() <= 1, "{output}");
+    }
+}

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::app::{App, owner};
 use super::managed_fields::with_managed_fields;
 use super::object::slot;
-use super::{CREATED, Cluster, Template, digest};
+use super::{CREATED, Cluster, Template, digest, running_and_pending};
 use crate::support::objects::merged;
 
 pub const NAMESPACE: &str = "batch";
@@ -35,12 +35,12 @@ impl Cluster {
     pub(super) fn add_jobs(&mut self, jobs: Jobs, pods: usize) {
         let templates = SIZES.map(|size| {
             let app = App::new(size, NAMESPACE.into());
-            [job(&app, jobs), pod(&app, jobs)].map(|object| Template::of(&object))
+            (Template::of(&job(&app, jobs)), running_and_pending(pod(&app, jobs)), app.millicores())
         });
         let first = self.of_kind("Job").count();
         let (mut serial, mut made) = (first, 0);
         while made < pods {
-            let [mut job, pod] = templates[serial % SIZES.len()].clone();
+            let (mut job, pod, millicores) = templates[serial % SIZES.len()].clone();
             let name: Arc<str> = job_name(serial).into();
             let mut completions = 1;
             if jobs == Jobs::Indexed {
@@ -54,8 +54,9 @@ impl Cluster {
             self.objects.push(job.named(&*name).owned_by(&name, 0));
             for index in 0..completions {
                 let infix = if jobs == Jobs::Indexed { format!("-{index}") } else { String::new() };
-                let pod = pod.named(format!("{name}{infix}-{}", digest(made + index, 5)));
-                self.place(pod.owned_by(&name, index));
+                let pod = pod[usize::from(self.next_is_pending())]
+                    .named(format!("{name}{infix}-{}", digest(made + index, 5)));
+                self.place(pod.owned_by(&name, index), millicores);
             }
             (serial, made) = (serial + 1, made + completions);
         }

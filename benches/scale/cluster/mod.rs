@@ -6,10 +6,9 @@ mod managed_fields;
 pub mod node;
 mod object;
 mod stateful;
-mod yaml;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::Write;
+use std::io::{BufWriter, Write};
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -18,6 +17,7 @@ use tempfile::NamedTempFile;
 pub use self::app::{App, spread};
 use self::batch::Jobs;
 pub use self::object::{Object, Template, slot};
+pub use self::stateful::claim_spec;
 use crate::support::objects;
 
 /// The most nodes that Kubernetes supports.
@@ -41,10 +41,14 @@ pub enum Shape {
     /// `JobEach`, and as many finished Jobs again, with their pods.
     FinishedJobs,
     StatefulSets,
-    /// Two StatefulSets have a third of the pods each, and Deployments the rest.
-    Spreading,
     /// `Deployments` on nodes with about a twentieth of their cpu free. Every other has a budget.
     NearlyFull,
+    /// The same in one namespace.
+    OneNamespace,
+    /// `Deployments` on nodes that are full, with one pod in fifty Pending.
+    Pending,
+    /// `JobEach` likewise.
+    PendingJobs,
 }
 
 impl Shape {
@@ -55,9 +59,11 @@ impl Shape {
             Self::JobEach => "a Job for each pod",
             Self::IndexedJobs => "Indexed Jobs",
             Self::FinishedJobs => "Jobs, and as many finished",
-            Self::StatefulSets => "StatefulSets with claims",
+            Self::StatefulSets => "a volume for each pod",
             Self::NearlyFull => "nearly full",
-            Self::Spreading => "two spreading StatefulSets",
+            Self::OneNamespace => "nearly full, one namespace",
+            Self::Pending => "2% Pending",
+            Self::PendingJobs => "2% Pending, a Job for each pod",
         }
     }
 }
@@ -72,6 +78,9 @@ pub struct Cluster {
     pub pods: usize,
     pub finished_pods: usize,
     tenants: usize,
+    has_pending_pods: bool,
+    /// On each node.
+    millicores: Vec<usize>,
 }
 
 impl Cluster {
@@ -79,12 +88,16 @@ impl Cluster {
         let objects: Vec<_> = (0..nodes).map(|i| Object::of(&node::node(i))).collect();
         let names = objects.iter().map(|node| Arc::clone(&node.name)).collect();
         let mut cluster = Self { objects, nodes: names, ..Self::default() };
+        cluster.millicores = vec![0; nodes];
+        cluster.has_pending_pods = matches!(shape, Shape::Pending | Shape::PendingJobs);
         cluster.objects.push(Object::of(&namespace(EXEMPT, json!({"podfit.io/mode": "off"}))));
         let pods = nodes * PODS_PER_NODE;
         match shape {
-            Shape::Deployments => cluster.add_apps(pods, APPS_PER_NAMESPACE, App::replicas_of),
+            Shape::Deployments | Shape::Pending => {
+                cluster.add_apps(pods, APPS_PER_NAMESPACE, App::replicas_of)
+            }
             Shape::Namespaces => cluster.add_apps(pods, 1, |_| PODS_PER_NODE / 2),
-            Shape::JobEach | Shape::IndexedJobs | Shape::FinishedJobs => {
+            Shape::JobEach | Shape::IndexedJobs | Shape::FinishedJobs | Shape::PendingJobs => {
                 cluster.add_namespace(batch::NAMESPACE);
                 cluster.apps.extend((0..63).map(|i| App::new(i, batch::NAMESPACE.into())));
                 let jobs = if shape == Shape::IndexedJobs { Jobs::Indexed } else { Jobs::Single };
@@ -94,18 +107,17 @@ impl Cluster {
                     cluster.finished_pods = pods;
                 }
             }
-            Shape::NearlyFull => {
-                cluster.add_apps(pods, APPS_PER_NAMESPACE, App::replicas_of);
-                cluster.shrink_nodes();
+            Shape::NearlyFull | Shape::OneNamespace => {
+                let together = if shape == Shape::NearlyFull { APPS_PER_NAMESPACE } else { pods };
+                cluster.add_apps(pods, together, App::replicas_of);
+                cluster.shrink_nodes(50);
                 let budgets = cluster.apps.iter().step_by(2).map(App::budget);
                 cluster.objects.extend(budgets.map(|budget| Object::of(&budget)));
             }
             Shape::StatefulSets => cluster.add_stateful_sets_with_claims(pods),
-            Shape::Spreading => {
-                cluster.add_spreading_stateful_set("cache", pods / 3);
-                cluster.add_spreading_stateful_set("search", pods / 3);
-                cluster.add_apps(pods, APPS_PER_NAMESPACE, App::replicas_of);
-            }
+        }
+        if cluster.has_pending_pods {
+            cluster.shrink_nodes(2);
         }
         cluster.objects.sort_by_key(|object| match object.kind() {
             "Namespace" => 0,
@@ -126,30 +138,28 @@ impl Cluster {
             let mut app = App::new(index, String::from(&*namespace)).with_own_account();
             app.replicas = replicas(index).min(pods - self.pods);
             self.objects.extend(app.objects().iter().map(Object::of));
-            let template = Template::of(&app.running_pod());
+            let templates = running_and_pending(app.running_pod());
             for _ in 0..app.replicas {
-                self.place(template.named(app.pod_name(self.pods)));
+                let pod =
+                    templates[usize::from(self.next_is_pending())].named(app.pod_name(self.pods));
+                self.place(pod, app.millicores());
             }
             self.apps.push(app);
         }
     }
 
-    /// Leaves each node between 0 and 800m of cpu, beside the apps' pods.
-    fn shrink_nodes(&mut self) {
-        let mut used = vec![0; self.nodes.len()];
-        let pods =
-            self.apps.iter().flat_map(|app| std::iter::repeat_n(app.millicores(), app.replicas));
-        pods.enumerate().for_each(|(pod, cpu)| used[pod * STRIDE % self.nodes.len()] += cpu);
-        for (index, used) in used.into_iter().enumerate() {
+    /// Leaves each node between 0 and 16 times `step` millicores free.
+    fn shrink_nodes(&mut self, step: usize) {
+        for (index, used) in self.millicores.iter().enumerate() {
             let mut node = node::node(index);
-            node["status"]["allocatable"]["cpu"] = json!(format!("{}m", used + index % 17 * 50));
+            node["status"]["allocatable"]["cpu"] = json!(format!("{}m", used + index % 17 * step));
             self.objects[index] = Object::of(&node);
         }
     }
 
     fn add_tenant(&mut self) -> Arc<str> {
         let name = self.add_namespace(&format!("team-{:03}", self.tenants));
-        self.objects.extend(policies(&name, self.tenants).iter().map(Object::of));
+        self.objects.extend(policies(&name, self.tenants + 1).iter().map(Object::of));
         self.tenants += 1;
         name
     }
@@ -165,8 +175,15 @@ impl Cluster {
         self.pods * STRIDE % self.nodes.len()
     }
 
-    fn place(&mut self, pod: Object) {
-        self.objects.push(pod.on(&self.nodes[self.next_node()]));
+    /// Not every fiftieth, which would leave the same nodes out each time.
+    fn next_is_pending(&self) -> bool {
+        self.has_pending_pods && self.pods.is_multiple_of(49)
+    }
+
+    fn place(&mut self, pod: Object, millicores: usize) {
+        let node = self.next_node();
+        self.millicores[node] += if self.next_is_pending() { 0 } else { millicores };
+        self.objects.push(pod.on(&self.nodes[node]));
         self.pods += 1;
     }
 
@@ -178,35 +195,27 @@ impl Cluster {
     pub fn snapshot(&self) -> NamedTempFile {
         let head = r#"{"apiVersion":"v1","items":["#;
         let tail = r#"],"kind":"List","metadata":{"resourceVersion":""}}"#;
-        self.write_list(".json", [head, ",", tail], Object::render)
-    }
-
-    /// The same as `kubectl get -o yaml` lists it.
-    pub fn yaml_snapshot(&self) -> NamedTempFile {
-        let tail = "kind: List\nmetadata:\n  resourceVersion: \"\"\n";
-        self.write_list(".yaml", ["apiVersion: v1\nitems:\n", "", tail], Object::render_yaml)
-    }
-
-    fn write_list(
-        &self,
-        suffix: &str,
-        [head, between, tail]: [&str; 3],
-        render: fn(&Object, u64, &mut Vec<u8>),
-    ) -> NamedTempFile {
-        let mut file = NamedTempFile::with_suffix(suffix).expect("a temporary file");
-        let mut text = Vec::new();
+        let file = NamedTempFile::with_suffix(".json").expect("a temporary file");
+        let (mut out, mut text) = (BufWriter::new(file.as_file()), Vec::new());
         for (i, object) in self.objects.iter().enumerate() {
-            text.extend_from_slice(if i == 0 { head } else { between }.as_bytes());
-            render(object, i as u64 + 1, &mut text);
-            if text.len() > 1 << 20 {
-                file.write_all(&text).expect("write the snapshot");
-                text.clear();
-            }
+            text.extend_from_slice(if i == 0 { head } else { "," }.as_bytes());
+            object.render(i as u64 + 1, &mut text);
+            out.write_all(&text).expect("write the snapshot");
+            text.clear();
         }
-        text.extend_from_slice(tail.as_bytes());
-        file.write_all(&text).expect("write the snapshot");
+        out.write_all(tail.as_bytes()).and_then(|()| out.flush()).expect("write the snapshot");
+        drop(out);
         file
     }
+}
+
+fn running_and_pending(running: Value) -> [Arc<Template>; 2] {
+    let mut pending = running.clone();
+    pending["spec"]["nodeName"].take();
+    let unschedulable =
+        json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable"});
+    pending["status"] = json!({"phase": "Pending", "conditions": [unschedulable]});
+    [running, pending].map(|pod| Template::of(&pod))
 }
 
 pub fn namespace(name: &str, labels: Value) -> Value {

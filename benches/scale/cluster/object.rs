@@ -2,11 +2,11 @@
 //! cheap to hold and send.
 
 use std::io::Write;
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::{Arc, LazyLock};
 
 use serde_json::{Value, json};
 
-use super::{uid_of, yaml};
+use super::uid_of;
 use crate::support::collection_path;
 
 /// Put these in a template where each object has text of its own.
@@ -29,7 +29,6 @@ pub struct Template {
     namespace: Arc<str>,
     /// Text and names of slots, in turn.
     pieces: Vec<String>,
-    yaml_pieces: OnceLock<Vec<String>>,
     metadata_pieces: Vec<String>,
 }
 
@@ -43,7 +42,6 @@ impl Template {
             resource: collection_path(&object).rsplit('/').next().expect("a path").to_owned(),
             namespace: object["metadata"]["namespace"].as_str().unwrap_or_default().into(),
             pieces: pieces(&object.to_string()),
-            yaml_pieces: OnceLock::new(),
             metadata_pieces: pieces(&format!(r#"{{"metadata":{}}}"#, object["metadata"])),
         })
     }
@@ -108,15 +106,6 @@ impl Object {
 
     pub fn render_metadata(&self, version: u64, into: &mut Vec<u8>) {
         self.fill(&self.template.metadata_pieces, version, into);
-    }
-
-    /// As an entry of a List's `items`.
-    pub fn render_yaml(&self, version: u64, into: &mut Vec<u8>) {
-        let pieces = self.template.yaml_pieces.get_or_init(|| {
-            let object = serde_json::from_str(&self.template.pieces.join("$"));
-            pieces(&yaml::item(&object.expect("a template is JSON")))
-        });
-        self.fill(pieces, version, into);
     }
 
     fn fill(&self, pieces: &[String], version: u64, into: &mut Vec<u8>) {

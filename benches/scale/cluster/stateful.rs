@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::app::{App, owner, spread};
+use super::app::{App, owner};
 use super::managed_fields::with_managed_fields;
 use super::node::{ZONES, zone_of};
 use super::object::{claim_name, slot};
 use super::{APPS_PER_NAMESPACE, CREATED, Cluster, Object, Template, uid_of};
-use crate::support::objects::{HOSTNAME, ZONE, merged};
+use crate::support::objects::merged;
 
 const DRIVER: &str = "disk.csi.example.com";
 const DRIVER_ZONE: &str = "topology.csi.example.com/zone";
@@ -33,9 +33,8 @@ impl Cluster {
             }
             let name: Arc<str> = format!("store-{serial:04}").into();
             let replicas = App::replicas_of(serial).min(pods - self.pods);
-            let mut set = stateful_set([0, 1, 4, 8][serial % 4], replicas, json!({}));
-            set["spec"]["volumeClaimTemplates"] =
-                json!([{"metadata": {"name": "data"}, "spec": claim_spec()}]);
+            let set = stateful_set([0, 1, 4, 8][serial % 4], replicas);
+            self.apps.push(App::new(serial, String::from(&*namespace)));
             let own = |object: Object, ordinal| object.within(&namespace).owned_by(&name, ordinal);
             self.objects.push(own(Template::of(&set).named(&*name), 0));
             for ordinal in 0..replicas {
@@ -44,21 +43,8 @@ impl Cluster {
                     .named(format!("pvc-{}", uid_of(&claim.name)));
                 self.objects.extend([own(volume, ordinal), own(claim, ordinal)]);
                 let pod = pod_templates[serial % 4].named(format!("{name}-{ordinal}"));
-                self.place(own(pod, ordinal));
+                self.place(own(pod, ordinal), 0);
             }
-        }
-    }
-
-    /// A StatefulSet with no claims, and hard spread by zone and by host.
-    pub(super) fn add_spreading_stateful_set(&mut self, name: &str, replicas: usize) {
-        let (namespace, name): (_, Arc<str>) = (self.add_namespace(name), name.into());
-        let rules = spread(&[ZONE, HOSTNAME], &name);
-        let own = |object: Object, ordinal| object.within(&namespace).owned_by(&name, ordinal);
-        let set = Template::of(&stateful_set(0, replicas, rules.clone()));
-        self.objects.push(own(set.named(&*name), 0));
-        let pod = Template::of(&pod(0, rules));
-        for ordinal in 0..replicas {
-            self.place(own(pod.named(format!("{name}-{ordinal}")), ordinal));
         }
     }
 
@@ -80,13 +66,14 @@ impl Cluster {
     }
 }
 
-fn stateful_set(size: usize, replicas: usize, spec: Value) -> Value {
-    let (labels, spec) = (json!({"app": slot::OWNER}), merged(sized(size).spec(0), spec));
+fn stateful_set(size: usize, replicas: usize) -> Value {
+    let (labels, spec) = (json!({"app": slot::OWNER}), sized(size).spec(0));
     with_managed_fields(json!({"apiVersion": "apps/v1", "kind": "StatefulSet",
         "metadata": {"namespace": slot::NAMESPACE, "labels": labels, "uid": slot::UID,
             "creationTimestamp": CREATED, "generation": 1},
         "spec": {"replicas": replicas, "serviceName": slot::OWNER, "selector": {"matchLabels": labels},
             "podManagementPolicy": "OrderedReady", "updateStrategy": {"type": "RollingUpdate"},
+            "volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": claim_spec()}],
             "template": {"metadata": {"labels": labels}, "spec": spec}},
         "status": {"replicas": replicas, "readyReplicas": replicas,
             "currentRevision": revision(), "updateRevision": revision()}}))
@@ -111,7 +98,7 @@ fn revision() -> String {
     format!("{}-6b7c9d5f48", slot::OWNER)
 }
 
-fn claim_spec() -> Value {
+pub fn claim_spec() -> Value {
     json!({"accessModes": ["ReadWriteOnce"], "storageClassName": CLASS, "volumeMode": "Filesystem",
         "resources": {"requests": {"storage": "100Gi"}}})
 }

@@ -1,5 +1,4 @@
 # Admits a pod if some node passes its nodeSelector, node affinity and tolerations.
-# One of the files beside this one defines `fits`, which looks for that node.
 package system
 
 main := {
@@ -60,3 +59,18 @@ tolerated(taint) if {
 covers_value(toleration, _) if toleration.operator == "Exists"
 
 covers_value(toleration, taint) if object.get(toleration, "value", "") == object.get(taint, "value", "")
+
+# Tries only the entries that data.index holds under one label of the pod's nodeSelector.
+# The first by name is the pool, which is also the one that leaves the fewest.
+fits if {
+	key := min(object.keys(selector))
+	some node in data.index[key][selector[key]]
+	object.filter(node.labels, selector) == selector
+	takes_pod(node)
+}
+
+fits if {
+	selector == {}
+	some node in data.nodes
+	takes_pod(node)
+}

@@ -3,23 +3,25 @@
 use std::fs;
 use std::path::Path;
 
-use super::Report;
+use super::{Report, table};
 
-/// Replaces what stands between the markers of `name` with what `sections` measured.
-pub fn rewrite(name: &str, sections: &str, report: &Report) {
+pub fn rewrite(Report { costs, sizing, chart }: &Report) {
     let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs");
-    let page = fs::read_to_string(docs.join("performance.md")).expect("read the page");
-    let (open, close) = (format!("<!-- bench {name} -->"), "<!-- end -->");
-    let (before, after) = page
-        .split_once(&open)
-        .and_then(|(before, rest)| Some((before, rest.split_once(close)?.1)))
-        .unwrap_or_else(|| panic!("docs/performance.md lacks {open} or its {close}"));
-    let source = format!("`make bench ONLY={sections}` on {}.", machine());
-    let page = format!("{before}{open}\n{report}\n{source}\n{close}{after}");
-    fs::write(docs.join("performance.md"), page).expect("write the page");
-    if let Some(chart) = &report.chart {
-        fs::write(docs.join("performance.svg"), chart).expect("write the chart");
+    let mut page = fs::read_to_string(docs.join("performance.md")).expect("read the page");
+    let costs = table(["Work", "Cost", "Compared"], costs);
+    for (name, text) in [
+        ("sizing", table(["Cluster", "15,000 pods", "150,000 pods"], sizing)),
+        ("costs", format!("{costs}\nOne run on {}.\n", machine())),
+    ] {
+        let (open, close) = (format!("<!-- bench {name} -->"), "<!-- end -->");
+        let (before, after) = page
+            .split_once(&open)
+            .and_then(|(before, rest)| Some((before, rest.split_once(close)?.1)))
+            .unwrap_or_else(|| panic!("docs/performance.md lacks {open} or its {close}"));
+        page = format!("{before}{open}\n{text}{close}{after}");
     }
+    fs::write(docs.join("performance.md"), page).expect("write the page");
+    fs::write(docs.join("performance.svg"), chart).expect("write the chart");
 }
 
 pub fn machine() -> String {

@@ -5,12 +5,11 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::real::create_all;
+use super::api_server_with_nodes;
 use crate::cluster::{self, App, Cluster, Shape};
-use crate::load::Latencies;
-use crate::report::{Report, time};
+use crate::report::{Report, ratio, time};
 use crate::reviews::plain_pod;
-use crate::support::{ControlPlane, Options, Podfit, object_path, register_webhooks};
+use crate::support::{ControlPlane, Podfit, object_path, register_webhooks};
 use crate::usage;
 
 const NODES: usize = 244;
@@ -28,47 +27,29 @@ enum Create {
     Denied,
 }
 
-pub fn run(is_small: bool) -> Report {
-    let cluster = Cluster::generate(Shape::Deployments, NODES);
-    let plane = ControlPlane::start_with(Options::api_only());
-    create_all(&plane.api, &cluster.of_kind("Node").collect::<Vec<_>>(), None);
+pub fn run(report: &mut Report) {
+    let plane = api_server_with_nodes(&Cluster::generate(Shape::Deployments, NODES));
     plane.api.create(&cluster::namespace(NAMESPACE, json!({}))).ok();
     plane.api.create(&secret()).ok();
     let podfit = Podfit::on_cluster(&plane, "{}");
     register_webhooks(&plane.api, &podfit);
-    spell(&plane, Create::Denied, true, &mut Vec::new());
+    spell(&plane, Create::Denied, true);
 
-    let mut report = Report::new(&["Cluster", "Pod create", "CPU of API server and etcd", "p50"]);
-    let rounds = if is_small { 1 } else { ROUNDS };
-    for (title, is_changing) in [("quiet", false), ("another kind changes", true)] {
-        let mut totals = [Create::None, Create::Admitted, Create::Denied]
-            .map(|create| (create, Duration::ZERO, Vec::new()));
-        for _ in 0..rounds {
-            for (create, cpu, latencies) in &mut totals {
-                *cpu += spell(&plane, *create, is_changing, latencies);
-            }
+    for (title, is_changing) in [("quiet", false), ("busy", true)] {
+        let mut totals =
+            [Create::None, Create::Admitted, Create::Denied].map(|it| (it, Duration::ZERO));
+        for _ in 0..ROUNDS {
+            totals.iter_mut().for_each(|(create, cpu)| *cpu += spell(&plane, *create, is_changing));
         }
-        let [(_, background, _), admitted, denied] = totals;
-        let [admitted, denied] =
-            [("admitted", admitted), ("denied", denied)].map(|(answer, (_, cpu, latencies))| {
-                let cpu = cpu.saturating_sub(background) / (rounds * REQUESTS);
-                let p50 = time(Latencies::new(latencies).percentile(50));
-                report.figures.row([title.into(), answer.into(), time(cpu), p50]);
-                cpu
-            });
-        let measure = format!("CPU for a denial over an admitted create, {title}");
-        report.ratio_at_most(&measure, denied, admitted, 2.0);
+        let [_, admitted, denied] =
+            totals.map(|(_, cpu)| cpu.saturating_sub(totals[0].1) / (ROUNDS * REQUESTS));
+        let work = format!("A denial's cost to a {title} API server and etcd");
+        report.cost(work, time(denied), ratio(denied, admitted, "an admitted create"));
     }
-    report
 }
 
 /// Gives the CPU that the API server and etcd used.
-fn spell(
-    plane: &ControlPlane,
-    create: Create,
-    is_changing: bool,
-    latencies: &mut Vec<Duration>,
-) -> Duration {
+fn spell(plane: &ControlPlane, create: Create, is_changing: bool) -> Duration {
     let servers = ["kube-apiserver", "etcd"].map(usage::child_named);
     let cpu = || servers.map(usage::cpu).iter().sum::<Duration>();
     let (before, began) = (cpu(), Instant::now());
@@ -79,9 +60,7 @@ fn spell(
         }
         if create != Create::None {
             let pod = pod(i as usize, create == Create::Denied);
-            let sent = Instant::now();
             let reply = plane.api.create(&pod);
-            latencies.push(sent.elapsed());
             if create == Create::Denied {
                 reply.denied(&[]);
             } else {

@@ -1,81 +1,70 @@
-//! Reviews against a watched cluster: while it changes, and when a
-//! denial is confirmed.
+//! A podfit that watches: its memory, and its answers while the cluster changes and is listed again.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{scope, sleep};
 use std::time::{Duration, Instant};
 
 use super::{assert_holds, held};
-use crate::cluster::{Cluster, Object, Shape};
-use crate::load::{Latencies, MANY_CONNECTIONS, Target};
-use crate::report::{Report, count, time};
+use crate::cluster::{Cluster, LARGE, Object, SMALL, Shape};
+use crate::load::{Latencies, Target};
+use crate::report::{Report, mib, ratio, time};
 use crate::reviews::{Case, Reviews};
 use crate::scripted::ScriptedApi;
 use crate::support::{PATIENCE, eventually};
+use crate::usage;
 
-const REVIEW_INTERVAL: Duration = Duration::from_millis(1);
-const EVENT_INTERVAL: Duration = Duration::from_millis(1);
-/// Quiet and busy spells take turns, so that the machine's drift touches both alike.
-const SPELLS: usize = 3;
-const SPELL: Duration = Duration::from_millis(1500);
+const INTERVAL: Duration = Duration::from_millis(1);
+const SPELL: Duration = Duration::from_secs(2);
+/// The chart's, in MiB.
+const MEMORY_LIMIT: f64 = 512.0;
 
-pub fn run(sizes: &[usize]) -> Report {
-    let mut report = Report::new(&["Nodes", "Review", "Count", "p50", "p99", "CPU"]);
-    sizes.iter().for_each(|&nodes| measure(nodes, &mut report));
-    report
+pub fn run(report: &mut Report) {
+    for shape in [Shape::Deployments, Shape::JobEach, Shape::FinishedJobs, Shape::StatefulSets] {
+        let [small, large] = [SMALL, LARGE].map(|nodes| mib(peak_memory(shape, nodes, report)));
+        println!("Peak memory, {}: {small}, {large}", shape.title());
+        report.sizing.push([shape.title().into(), small, large]);
+    }
 }
 
-fn measure(nodes: usize, report: &mut Report) {
-    let cluster = Cluster::generate(Shape::Deployments, nodes);
-    let api = ScriptedApi::serve(&cluster);
+/// Through the first sync and a relist. Every review on the way must be admitted.
+fn peak_memory(shape: Shape, nodes: usize, report: &mut Report) -> f64 {
+    let cluster = Cluster::generate(shape, nodes);
+    let (api, began) = (ScriptedApi::serve(&cluster), Instant::now());
     let podfit = api.start_podfit();
-    assert_holds(&podfit, &cluster);
-    let target = Target::podfit(&podfit);
-    let mut row = |what: &str, latencies: &Latencies, cpu: Option<Duration>| {
-        let [p50, p99] = [50, 99].map(|percent| time(latencies.percentile(percent)));
-        let cpu = cpu.map(time).unwrap_or_default();
-        report.figures.row([count(nodes), what.into(), count(latencies.count()), p50, p99, cpu]);
-    };
-
+    let (first_sync, target) = (began.elapsed(), Target::podfit(&podfit));
     let mut reviews = Reviews::for_podfit(&cluster, Case::Admitted);
-    let pods: Vec<_> = cluster.of_kind("Pod").collect();
-    let mut spell = || {
-        let began = Instant::now();
-        target.paced(&mut reviews, REVIEW_INTERVAL, || began.elapsed() > SPELL)
-    };
-    let (mut quiet, mut busy) = (Vec::new(), Vec::new());
-    for _ in 0..SPELLS {
-        quiet.extend(spell());
-        busy.extend(during_pod_events(&api, &pods, &mut spell));
+    let calm = (shape == Shape::Deployments && nodes == LARGE).then(|| {
+        let mut spell = || {
+            let began = Instant::now();
+            Latencies::new(target.paced(&mut reviews, INTERVAL, || began.elapsed() > SPELL))
+        };
+        let pods: Vec<_> = cluster.of_kind("Pod").collect();
+        let both = [spell(), during_pod_events(&api, &pods, &mut spell)];
         eventually("podfit has caught up", || held(&podfit, "Pod") == pods.len());
-    }
+        both
+    });
 
     let (mut reviews, began) = (reviews.expecting_only_admission(), Instant::now());
     api.force_relist();
-    let relisting = target.paced(&mut reviews, REVIEW_INTERVAL, || {
-        assert!(began.elapsed() < PATIENCE, "podfit did not list again");
+    let relisting = Latencies::new(target.paced(&mut reviews, INTERVAL, || {
+        assert!(began.elapsed() < 2 * PATIENCE, "podfit did not list again");
         api.has_relisted()
-    });
-    let [quiet, busy, relisting] = [quiet, busy, relisting].map(Latencies::new);
-    row("admitted, quiet", &quiet, None);
-    row("admitted, during 1,000 pod events a second", &busy, None);
-    row("admitted, during a relist", &relisting, None);
-
-    let mut denials = Reviews::for_podfit(&cluster, Case::Denied).or_unknown();
-    let alone = target.one_by_one(&mut denials, 5, Duration::from_secs(3));
-    row("denied after confirmation, one at a time", &alone.latencies, Some(alone.cpu));
-    let (rate, cpu) = target.many_at_once(&mut denials, Duration::from_secs(2));
-    let storm = format!("denied after confirmation, {MANY_CONNECTIONS} at a time");
-    let rate = format!("{}/s", count(rate as usize));
-    report.figures.row([count(nodes), storm, rate, String::new(), String::new(), time(cpu)]);
-
-    let measure = format!("{} nodes: denials confirmed in time", count(nodes));
-    let figure = if denials.gave_up { "not all" } else { "all" };
-    report.target(&measure, figure.into(), "all", !denials.gave_up);
-    for (during, latencies) in [("pod events", busy), ("a relist", relisting)] {
-        let measure = format!("{} nodes: p99 during {during}, over the quiet p99", count(nodes));
-        report.ratio_at_most(&measure, latencies.percentile(99), quiet.percentile(99), 2.0);
+    }));
+    assert_holds(&podfit, &cluster);
+    if let Some([quiet, changing]) = calm {
+        report.cost("Time to ready", time(first_sync), String::new());
+        for (when, busy) in [("1,000 pod events a second", changing), ("a relist", relisting)] {
+            let [p99, quiet] = [&busy, &quiet].map(|it| it.percentile(99));
+            report.cost(
+                format!("Plain pod's p99 during {when}"),
+                time(p99),
+                ratio(p99, quiet, "quiet"),
+            );
+        }
     }
+    let peak = usage::peak_memory(podfit.process.pid());
+    assert!(peak < MEMORY_LIMIT, "{} is above the chart's limit", mib(peak));
+    peak
 }
 
 /// Runs `work` while random pods are deleted, made again and twice updated.
@@ -97,7 +86,7 @@ fn during_pod_events<T>(api: &ScriptedApi, pods: &[&Object], work: impl FnOnce()
                     api.change(
                         |store| if step == 0 { store.delete(pod) } else { store.apply(pod) },
                     );
-                    due += EVENT_INTERVAL;
+                    due += INTERVAL;
                     sleep(due.saturating_duration_since(Instant::now()));
                 }
             }

@@ -1,18 +1,25 @@
 //! One module for each thing measured.
 
-pub mod check;
-pub mod cpu;
+pub mod commands;
 pub mod create;
 pub mod denial;
 pub mod live;
-pub mod maintenance;
-pub mod memory;
-pub mod real;
-pub mod shapes;
+pub mod reviews;
 pub mod soak;
 
 use crate::cluster::Cluster;
-use crate::support::Podfit;
+use crate::support::{ControlPlane, Options, Podfit};
+
+/// A real API server and etcd, with the nodes of `cluster`.
+fn api_server_with_nodes(cluster: &Cluster) -> ControlPlane {
+    let plane = ControlPlane::start_with(Options::api_only());
+    for mut node in cluster.of_kind("Node").map(|node| node.to_value()) {
+        // The API server keeps its own record of who wrote what.
+        node["metadata"]["managedFields"].take();
+        plane.api.create(&node).ok();
+    }
+    plane
+}
 
 /// How many objects of `kind` podfit says that it holds.
 fn held(podfit: &Podfit, kind: &str) -> usize {

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::{assert_holds, held};
 use crate::cluster::{self, App, Cluster, Object, SMALL, Shape, Template, node, slot};
 use crate::load::Target;
-use crate::report::{Report, count, mib};
+use crate::report::Report;
 use crate::reviews::Reviews;
 use crate::scripted::ScriptedApi;
 use crate::support::eventually;
@@ -23,7 +23,7 @@ const PODS_PER_APP: usize = 20;
 /// In MiB. It is less than 4 bytes for each pod that comes and goes.
 const MOST_GROWTH: f64 = 1.0;
 
-pub fn run() -> Report {
+pub fn run(report: &mut Report) {
     let cluster = Cluster::generate(Shape::Deployments, SMALL);
     let api = ScriptedApi::serve(&cluster);
     let podfit = api.start_podfit();
@@ -38,7 +38,6 @@ pub fn run() -> Report {
         }
     };
 
-    let mut report = Report::new(&["Pods come and gone", "Nodes come and gone", "Memory"]);
     let mut memory = Vec::new();
     for round in 1..=ROUNDS {
         let (apps, objects) = generation(round);
@@ -49,23 +48,17 @@ pub fn run() -> Report {
         api.change(|store| objects.iter().for_each(|object| store.delete(object)));
         catch_up(&[]);
 
-        let now = usage::memory(podfit.process.pid());
-        memory.push(now);
-        if round.is_multiple_of(WARM_UP) {
-            report.figures.row([
-                count(round * APPS * PODS_PER_APP),
-                count(round * NODES),
-                mib(now),
-            ]);
-        }
+        memory.push(usage::memory(podfit.process.pid()));
     }
     assert_holds(&podfit, &cluster);
 
     let growth = median(&memory[ROUNDS - 20..]) - median(&memory[WARM_UP - 10..WARM_UP + 10]);
-    let (is_flat, most) = (growth <= MOST_GROWTH, format!("at most {}", mib(MOST_GROWTH)));
-    report.target("Growth after the first quarter", mib(growth), &most, is_flat);
-    report.failure = (!is_flat).then(|| format!("memory grew by {} under churn", mib(growth)));
-    report
+    assert!(growth <= MOST_GROWTH, "memory grew by {growth:.1} MiB under churn");
+    let work = format!(
+        "Growth of memory while {},000 pods come and go",
+        ROUNDS * APPS * PODS_PER_APP / 1000
+    );
+    report.cost(work, format!("{growth:.1} MiB"), String::new());
 }
 
 /// A namespace, nodes, workloads and pods that share no name with any other round's.

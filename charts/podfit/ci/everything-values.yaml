@@ -24,7 +24,7 @@ config:
   exceptions:
     - {namespace: ml, name: trainer, kind: Job, rule: node-selector, until: 2030-01-31, reason: the GPU nodes are on order}
   placementSkipNamespaces: [platform]
-  events: true
+  events: false
   otherNodesMayAppear: false
   nodePools:
     - name: gpu

@@ -34,7 +34,7 @@ path and caBundle are left out when they are written at run time, so that Helm n
 {{- $path := last . }}
 {{- with first . -}}
 admissionReviewVersions: [v1]
-sideEffects: {{ if and .Values.config.events (eq $path "validate") }}NoneOnDryRun{{ else }}None{{ end }}
+sideEffects: {{ if .Values.config.events }}NoneOnDryRun{{ else }}None{{ end }}
 matchPolicy: Equivalent
 timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
 clientConfig:

@@ -31,6 +31,7 @@ struct Step {
     edit: Option<(String, Vec<Edit>)>,
     /// What its author probably meant, if the rule is a slip.
     meant: Option<String>,
+    keeps_purpose: bool,
 }
 
 impl Step {
@@ -39,7 +40,8 @@ impl Step {
     }
 
     fn meant(meant: String, edits: impl IntoIterator<Item = Edit>) -> Self {
-        Self { meant: Some(meant.clone()), ..Self::edit(format!("use {meant}"), edits) }
+        let step = Self::edit(format!("use {meant}"), edits);
+        Self { meant: Some(meant), keeps_purpose: true, ..step }
     }
 
     fn unless_a_node_has(self, needs: String) -> Self {
@@ -90,13 +92,15 @@ pub fn find(cx: &Context, pod: &PodInfo, eligible: &Eligible) -> Budgeted<Vec<Fi
     let actions = edits.iter().map(|(words, _)| words).join(", and ");
     // Later steps name later places, which removing an earlier item would move.
     let all = edits.iter().rev().flat_map(|(_, edits)| edits.iter().cloned());
+    let is_safe = steps.iter().all(|step| step.keeps_purpose);
+    let safety = if is_safe { Safety::Correction } else { Safety::Unsafe };
     Ok(match &steps[..] {
         _ if !needs.is_empty() => Fix::cluster_first(
             cure,
             Fix::one(format!("If the pod can do without, {actions}."), all),
         ),
-        [Step { meant: Some(meant), .. }] => Fix::one(format!("Did you mean {meant}?"), all),
-        _ => Fix::one(format!("{}.", capitalised(&actions)), all),
+        [Step { meant: Some(meant), .. }] => safety.fix(format!("Did you mean {meant}?"), all),
+        _ => safety.fix(format!("{}.", capitalised(&actions)), all),
     })
 }
 
@@ -171,7 +175,8 @@ fn mend(
                 nodes.taints().filter(|(taint, _)| all.contains(taint) && !needed.contains(taint));
             others.for_each(|(_, members)| members.remove_from(left));
             let words = format!("add a toleration for {}", Few::of(&needed).joined_by(" and "));
-            Step::edit(words, needed.iter().map(|taint| edits::tolerate(pod, taint)))
+            let step = Step::edit(words, needed.iter().map(|taint| edits::tolerate(pod, taint)));
+            Step { keeps_purpose: !easiest.is_some_and(is_control_plane), ..step }
         }
         Filter::Size(resource, wanted) => {
             let most = largest(cx, resource, aim);
@@ -217,10 +222,10 @@ fn mend_size(pod: &PodInfo, resource: &str, amounts: [i64; 3]) -> Step {
         if resource == PODS { "pod slots".into() } else { format!("{resource}={asked} or more") };
     let trim = |to: Quantity| Some((to, edits::trim(pod, Side::Requests, resource, asked - to)?));
     match (meant, trim(free).or_else(|| trim(largest))) {
-        (Some(meant), _) => Step::meant(
-            format!("{resource}={meant}"),
-            edits::resize(pod, Side::Requests, resource, meant),
-        ),
+        (Some(meant), _) => {
+            let edits = edits::resize(pod, Side::Requests, resource, meant);
+            Step { keeps_purpose: false, ..Step::meant(format!("{resource}={meant}"), edits) }
+        }
         (None, Some((lower, edits))) => {
             let total = lower - pod.spec().overhead.amount(resource);
             Step::edit(format!("lower the pod's {resource} request to {total}"), edits)

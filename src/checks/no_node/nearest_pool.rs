@@ -127,7 +127,7 @@ impl Misfit<'_> {
             (is.required_nodes() != was.required_nodes())
                 .then(|| Path::in_spec(pod, REQUIRED_NODES).set(is.required_nodes())),
         );
-        Some(Fix::one(message, edits))
+        Some(Safety::Correction.fix(message, edits))
     }
 }
 

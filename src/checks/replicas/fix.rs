@@ -64,7 +64,7 @@ pub fn find(cx: &Context, &TooMany { candidate, update, ref bound, .. }: &TooMan
                 works(&|pod| {
                     places.iter().for_each(|at| edit(&mut pod.topology_spread_constraints[*at]))
                 })
-                .then(|| Fix::one(format!("Set {field}: {shown}{each}."), edits))
+                .then(|| Safety::Addition.fix(format!("Set {field}: {shown}{each}."), edits))
             };
             let honor = Some(NodePolicy::Honor);
             let taints = |on_all| {

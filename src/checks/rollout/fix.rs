@@ -8,7 +8,7 @@ use crate::model::label_keys::TEMPLATE_HASH;
 use crate::schedule::filters::spread::SpreadScope;
 
 pub(super) fn replace_in_place() -> Vec<Fix> {
-    Fix::one(
+    Safety::Addition.fix(
         "Set maxSurge: 0 and maxUnavailable: 1.",
         [set("maxSurge", 0), set("maxUnavailable", 1)],
     )
@@ -19,7 +19,7 @@ fn set(field: &str, count: u64) -> Edit {
 }
 
 pub(super) fn allow_unavailable(count: u64) -> Vec<Fix> {
-    Fix::one(format!("Set maxUnavailable: {count}."), [set("maxUnavailable", count)])
+    Safety::Addition.fix(format!("Set maxUnavailable: {count}."), [set("maxUnavailable", count)])
 }
 
 /// Whether the strategy stops nothing. A shortfall of the replicas themselves is not its fault.
@@ -84,6 +84,7 @@ pub fn spread_by_revision(cx: &Context, candidate: &Candidate) -> Option<Vec<Fix
     });
     let keys = Few::of(counting_olds.iter().rev().map(|&at| &spreads[at].topology_key));
     works.then(|| {
-        Fix::one(format!("Add {TEMPLATE_HASH} to matchLabelKeys of the spread on {keys}."), edits)
+        Safety::Correction
+            .fix(format!("Add {TEMPLATE_HASH} to matchLabelKeys of the spread on {keys}."), edits)
     })
 }

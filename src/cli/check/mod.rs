@@ -1,11 +1,14 @@
+mod fix;
 mod nodes;
 
+use self::fix::Fixes;
 use self::nodes::NodeArgs;
 use super::prelude::*;
 use super::release::Release;
 use crate::diagnostic::Verdict;
 use crate::engine::Diagnostic;
-use crate::report::{Entry, Report, github, json, sarif, text};
+use crate::model::prose::counted;
+use crate::report::{Entry, Fixed, Report, github, json, sarif, text};
 use crate::simulate::Turns;
 
 /// Past this many, one list of all namespaces is quicker than one list for each.
@@ -24,7 +27,8 @@ Examples:
   podfit check -f deployment.yaml
   helm template shop ./chart | podfit check -n shop -f -
   podfit check --snapshot prod.json -f manifests/ -o sarif --fail-on waits
-  podfit check --all
+  podfit check --fix -f manifests/
+  podfit check --all --changes
   podfit check --without-nodes topology.kubernetes.io/zone=eu-west-1a
   podfit check --add-nodes pool=new 3 --without-nodes pool=old"
 )]
@@ -38,6 +42,18 @@ pub struct CheckArgs {
     /// Audit what already runs in the cluster
     #[arg(short = 'A', long, group = "subject")]
     all: bool,
+    /// With --all: say what an enforcing podfit would add to each workload, reserve and deny
+    #[arg(long, requires = "all", conflicts_with_all = ["filenames", "paths"])]
+    changes: bool,
+    /// Apply the checked fixes that keep the author's purpose to the files, and judge again
+    #[arg(long, conflicts_with = "all")]
+    fix: bool,
+    /// Print what --fix would change and write nothing. Exit 1 if there is any change
+    #[arg(long, conflicts_with_all = ["all", "output"])]
+    diff: bool,
+    /// Also apply the fixes that give something up, such as replicas, requests or a rule
+    #[arg(long)]
+    unsafe_fixes: bool,
     /// Accepted as by kubectl. Folders are always read recursively
     #[arg(short = 'R', long = "recursive", hide = true)]
     _recursive: bool,
@@ -97,22 +113,48 @@ impl CheckArgs {
 pub fn run(args: &CheckArgs) -> Result<ExitCode, Box<dyn Error>> {
     let node_changes = args.nodes.changes()?;
     let paths = [&args.filenames[..], &args.paths].concat();
+    let is_fixing = args.fix || args.diff;
+    if args.unsafe_fixes && !is_fixing {
+        return Err("--unsafe-fixes needs --fix or --diff".into());
+    } else if (is_fixing || args.changes) && !node_changes.is_empty() {
+        return Err("--fix, --diff and --changes are about the nodes as they are".into());
+    } else if args.changes && !matches!(args.output, Format::Text | Format::Json) {
+        return Err("--changes is shown only as text or JSON".into());
+    }
     // Mistakes in the manifests are worth naming also where there is no cluster to ask.
     let (cluster, built_in) = (args.cluster.open(), Config::default());
     let mut release = Release::read(&paths, cluster.as_ref().map_or(&built_in, |it| &it.config))?;
-    let cluster = cluster?;
+    let mut cluster = cluster?;
+    if args.changes {
+        cluster.assume_installed();
+    }
     release.place_in(args.namespace.as_deref(), cluster.default_namespace());
 
     let question = Question {
         release: release.objects().map(key_of).collect(),
         audit: args.all || paths.is_empty(),
-        why: args.all && node_changes.is_empty(),
+        why: args.all && node_changes.is_empty() && !args.changes,
         node_changes: node_changes.clone(),
         moves_pods: false,
+        restarts: args.changes,
     };
     let namespaces = namespaces_to_list(args, &question);
     let mut observed = Observed::new(question);
     cluster.list(namespaces.as_deref(), |listed| observe(&mut observed, listed))?;
+    let fixes =
+        is_fixing.then(|| Fixes::find(&mut release, &cluster.config, &observed, args.unsafe_fixes));
+    if let Some(fixes @ Fixes { unsafe_left, .. }) = &fixes {
+        if *unsafe_left > 0 {
+            terminal::note(format_args!(
+                "--unsafe-fixes has a fix for {}",
+                counted(*unsafe_left, "more object")
+            ));
+        }
+        if args.diff {
+            return Ok(ExitCode::from(u8::from(fixes.print_diff()?)));
+        }
+        fixes.write()?;
+    }
     let mut simulation = Simulation::new(&cluster.config, &observed);
     simulation.lists_nodes = !args.no_node_lists;
     simulation.prepare(&release.manifests);
@@ -121,7 +163,8 @@ pub fn run(args: &CheckArgs) -> Result<ExitCode, Box<dyn Error>> {
     warn_of_missing_namespaces(simulation.cluster(), named.chain(args.namespace.as_deref()));
     nodes::expect_matches(&node_changes, &observed, simulation.cluster())?;
 
-    let has_failed = judge_and_print(args, simulation, &release, &cluster)?;
+    let has_failed =
+        judge_and_print(args, simulation, &release, &cluster, fixes.as_ref().map(|it| &*it.all))?;
     Ok(ExitCode::from(u8::from(has_failed)))
 }
 
@@ -131,6 +174,7 @@ fn judge_and_print(
     mut simulation: Simulation,
     release: &Release,
     cluster: &Opened,
+    fixed: Option<&[Fixed]>,
 ) -> io::Result<bool> {
     let progress = Progress::start("judging");
     let (mut stuck, config) =
@@ -141,6 +185,9 @@ fn judge_and_print(
         simulation.find_cause(&config, events.as_ref().unwrap_or(simulation.events()), case);
         progress.advance();
     }
+    let restarts = args
+        .changes
+        .then(|| simulation.restarts(args.namespace.as_deref(), &|| progress.advance()));
     let mut what_if =
         simulation.what_if(&release.manifests, args.namespace.as_deref(), &|| progress.advance());
     let mut budgets = std::mem::take(&mut what_if.budgets).into_iter();
@@ -184,6 +231,8 @@ fn judge_and_print(
         passed_over: &release.passed_over,
         entries: &mut entries,
         stuck: &stuck,
+        restarts: restarts.as_ref(),
+        fixed,
         taken: cluster.taken.as_ref(),
         settings: &cluster.settings,
         is_quiet: args.quiet,

@@ -234,3 +234,24 @@ fn podfits_own_defaults_never_cost_a_workload_its_admission() {
     let world = with(&[quota("pods: 2", "spec: {scopes: [NotBestEffort]}")]).configured("");
     world.create(&workload("StatefulSet", 5, "")).assert_silent();
 }
+
+#[test]
+fn a_quota_gets_one_cause_and_one_fix_for_all_its_lines() {
+    let quota = named("ResourceQuota", "q", "spec: {hard: {cpu: 1, memory: 1Gi}}");
+    let world = World::of(&[node("n", "", ""), quota]).configured("defaults: []");
+    for (object, words) in [
+        (pod(""), "must specify cpu for: app; memory for: app."),
+        (
+            pod(&requesting("cpu: 3, memory: 3Gi")),
+            "requested: cpu=3,memory=3Gi, used: cpu=0,memory=0",
+        ),
+        (
+            workload("ReplicaSet", 2, &requesting("cpu: 1, memory: 1Gi")),
+            "Raise the quota to cpu=2,memory=2Gi. Or use 1 replica.",
+        ),
+    ] {
+        let decision = world.create(&object);
+        decision.assert_denied(words);
+        assert_eq!(decision.diagnostics.len(), 1);
+    }
+}

@@ -107,7 +107,8 @@ fn an_ephemeral_volume_is_held_to_the_limit_range_and_the_quota() {
         |count| edited(&workload("Job", 1, volume), &format!("spec: {{completions: {count}}}"));
     quota("5Gi").create(&job(2)).assert_silent();
     quota("5Gi").create(&job(3)).assert_warned(Waits, "3 pods need requests.storage=6Gi");
-    let cron_job = merged(named("CronJob", "web", ""), serde_json::json!({"spec": {"jobTemplate": job(1)}}));
+    let cron_job =
+        merged(named("CronJob", "web", ""), serde_json::json!({"spec": {"jobTemplate": job(1)}}));
     quota("5Gi").create(&cron_job).assert_warned(Waits, "4 pods need");
 
     let (old, mut world) = (deployment(volume), quota("2Gi"));

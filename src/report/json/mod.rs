@@ -1,5 +1,6 @@
 pub mod capacity;
 pub mod maintenance;
+mod restarts;
 
 use std::collections::BTreeMap;
 
@@ -7,9 +8,11 @@ use json_patch::PatchOperation;
 use serde::Serialize;
 use serde_json::{Result, Value, json, to_string};
 
+use super::Fixed;
 use super::prelude::*;
 use crate::cluster::Key;
 use crate::model::Text;
+use crate::mutate::LeftOut;
 use crate::simulate::why::NearNode;
 use crate::simulate::{NodeAction, Shift, Short};
 
@@ -48,6 +51,8 @@ struct Fix<'a> {
     message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     patch: Option<&'a [PatchOperation]>,
+    #[serde(rename = "unsafe", skip_serializing_if = "Option::is_none")]
+    is_unsafe: Option<bool>,
 }
 
 pub fn write(report: Report, out: &mut dyn Write) -> io::Result<()> {
@@ -59,6 +64,8 @@ pub fn write(report: Report, out: &mut dyn Write) -> io::Result<()> {
         }
     });
     results(out, shown.map(|entry| to_string(&judged(&entry, report.has_node_lists))))?;
+    field(out, "changes", report.restarts.map(restarts::all))?;
+    field(out, "fixes", report.fixed.map(|all| Value::from_iter(all.iter().map(fixed))))?;
     field(out, "passedOver", Some(report.passed_over))?;
     field(out, "settings", Some(report.settings))?;
     field(out, "snapshot", report.taken)?;
@@ -145,6 +152,7 @@ fn findings(decision: &Decision) -> Vec<Finding<'_>> {
         let fixes = it.fixes.iter().map(|fix| Fix {
             message: fix.in_full(),
             patch: fix.patch.as_ref().map(|patch| &*patch.operations),
+            is_unsafe: fix.patch.as_ref().map(|patch| patch.is_unsafe),
         });
         Finding {
             check: it.rule.setting.name(),
@@ -181,13 +189,22 @@ fn changes(what_if: &WhatIf) -> Value {
     })
 }
 
+fn left_out(LeftOut { side, resource, reason }: &LeftOut) -> Value {
+    json!({"field": side.field(), "resource": resource, "reason": reason.name()})
+}
+
+fn fixed(Fixed { key, source, message, patch, left_alone }: &Fixed) -> Value {
+    let mut more = json!({"source": source, "message": message, "patch": patch.operations, "applied": left_alone.is_none()});
+    if let Some(reason) = left_alone {
+        more["reason"] = json!(reason);
+    }
+    named(key, more)
+}
+
 fn judged(Entry { outcome, source, .. }: &Entry, has_node_lists: bool) -> Judged<'_> {
     let (key, decision) = (&outcome.key, &outcome.decision);
     let figures = decision.explanation.as_deref();
-    let left_out = figures.iter().flat_map(|figures| &figures.mutation.left_out);
-    let left_out = left_out.map(
-        |it| json!({"field": it.side.field(), "resource": it.resource, "reason": it.reason.name()}),
-    );
+    let missed = figures.iter().flat_map(|figures| &figures.mutation.left_out);
     Judged {
         kind: key.shown().0,
         namespace: &key.namespace,
@@ -201,6 +218,6 @@ fn judged(Entry { outcome, source, .. }: &Entry, has_node_lists: bool) -> Judged
         patch: figures
             .filter(|figures| !figures.is_withheld)
             .map_or(&[], |figures| &figures.mutation.patch),
-        left_out: left_out.collect(),
+        left_out: missed.map(left_out).collect(),
     }
 }

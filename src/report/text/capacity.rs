@@ -1,29 +1,29 @@
 //! `podfit capacity`.
 
-use std::io::{self, Write};
+use std::io;
 
 use itertools::Itertools;
 
 use super::chart::{Bar, chart};
 use super::maintenance::shortages;
 use super::{
-    BOLD, DIM, GREEN, Line, MARGIN, PLAIN, RED, WIDTH, YELLOW, figures, prose, section, subheading,
-    wrapped, write_paragraphs,
+    BOLD, DIM, GREEN, Line, PLAIN, RED, YELLOW, figures, prose, section, styled, subheading,
+    write_paragraphs,
 };
 use crate::kinds::resource_quota::Charge;
 use crate::model::amounts::Amounts;
 use crate::model::prose::{Few, counted};
 use crate::model::resources::{CPU, EPHEMERAL_STORAGE, MEMORY};
-use crate::report::{SettingsUsed, SnapshotAge};
+use crate::report::{Output, SettingsUsed, SnapshotAge};
 use crate::simulate::capacity::{AtMaximum, Overview, PoolRoom, Room};
 
 pub fn write_rooms(
     rooms: &[Room],
     settings: &SettingsUsed,
     taken: Option<&SnapshotAge>,
-    out: &mut dyn Write,
+    out: &mut Output,
 ) -> io::Result<()> {
-    let mut footer = wrapped(DIM, &settings.message, MARGIN + WIDTH);
+    let mut footer = styled(DIM, &settings.message);
     footer.extend(taken.map(|taken| Line::new().with(DIM, taken)));
     write_paragraphs(rooms.iter().map(room).chain([footer]).collect(), out)
 }
@@ -56,7 +56,7 @@ fn room(Room { key, headroom, full_pools }: &Room) -> Vec<Line> {
 pub fn write_overview(
     Overview { pools, at_maximum }: &Overview,
     taken: Option<&SnapshotAge>,
-    out: &mut dyn Write,
+    out: &mut Output,
 ) -> io::Result<()> {
     let AtMaximum { workloads, short, .. } = at_maximum;
     let nodes = counted(pools.iter().map(|pool| pool.nodes).sum::<usize>(), "node");
@@ -91,10 +91,7 @@ fn maxima(AtMaximum { short, quotas, autoscaled, .. }: &AtMaximum) -> Vec<Line> 
         .then(|| prose(&format!("For the maxima, an autoscaler adds about {}.", Few::of(pools))));
     section(Line::new().with(YELLOW.bold(), "short"), shortages(short))
         .chain(section(subheading(DIM, "quota"), figures::quota(&quotas)))
-        .chain(section(
-            subheading(GREEN, "fix"),
-            wrapped(BOLD, &quotas.iter().map(raise).join(" "), WIDTH),
-        ))
+        .chain(section(subheading(GREEN, "fix"), styled(BOLD, &quotas.iter().map(raise).join(" "))))
         .chain(section(Line::new().with(BOLD, "grows"), growth.unwrap_or_default()))
         .collect()
 }
@@ -137,7 +134,7 @@ fn pool(PoolRoom { name, nodes, closed, usage, largest_pods, removable }: &PoolR
 }
 
 /// Rounded down to what is read at a glance.
-fn rounded(resource: &str, amount: i64) -> String {
+pub(super) fn rounded(resource: &str, amount: i64) -> String {
     let step = match resource {
         CPU if amount >= 1000 => return format!("{}", (amount / 100) as f64 / 10.0),
         MEMORY | EPHEMERAL_STORAGE if amount >= 10 << 30 => 1 << 30,

@@ -1,7 +1,9 @@
 //! The figures behind a verdict, drawn as lines of text.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use super::chart::{Bar, chart};
-use super::{CYAN, DIM, GREEN, Line, PLAIN, RED, YELLOW, prose};
+use super::{CYAN, DIM, GREEN, Line, PLAIN, RED, YELLOW, prose, styled};
 use crate::engine::explain::{Placement, SpreadFigures};
 use crate::kinds::resource_quota::Charge;
 use crate::mutate::{Injected, Mutation};
@@ -97,22 +99,40 @@ pub fn quota(charges: &[Charge]) -> Vec<Line> {
     chart(rows)
 }
 
-/// One line for each container, and one for each toleration.
-fn injected(added: &[Injected]) -> Vec<Line> {
-    let (mut lines, mut containers) = (Vec::new(), Vec::<(&str, Vec<String>)>::new());
-    for entry in added {
-        let Injected::Amount { container, side, resource, amount } = entry else {
-            lines.push(entry.to_string());
-            continue;
-        };
-        let amount = format!("{}.{resource}={amount}", side.field());
-        match containers.last_mut() {
-            Some((name, amounts)) if name == container => amounts.push(amount),
-            _ => containers.push((container, vec![amount])),
+/// One line for each container.
+pub fn injected(added: &[Injected]) -> Vec<Line> {
+    let amounts = added.iter().filter_map(|entry| match entry {
+        Injected::Amount { container, side, resource, amount } => {
+            Some((container, format!("{}.{resource}={amount}", side.field())))
+        }
+        Injected::Toleration(_) => None,
+    });
+    let containers = amounts.chunk_by(|(container, _)| *container);
+    let lines = containers.into_iter().map(|(name, amounts)| {
+        Line::new().plain(format_args!("{name} {}", amounts.map(|it| it.1).format(", ")))
+    });
+    lines.collect()
+}
+
+/// Those that podfit adds follow from the QoS class, so they are said once for all objects.
+#[derive(Default)]
+pub struct Tolerations(BTreeMap<String, BTreeSet<String>>);
+
+impl Tolerations {
+    pub fn note(&mut self, Mutation { added, qos, .. }: &Mutation) {
+        for entry in added {
+            if let (Injected::Toleration(toleration), Some(qos)) = (entry, qos) {
+                self.0.entry(qos.to_string()).or_default().insert(toleration.to_string());
+            }
         }
     }
-    lines.extend(containers.iter().map(|(name, amounts)| format!("{name} {}", amounts.join(", "))));
-    lines.iter().flat_map(|line| prose(line)).collect()
+
+    pub fn lines(&self) -> Vec<Line> {
+        let each = self.0.iter().map(|(qos, all)| {
+            format!("{qos} pods get the toleration {}.", all.iter().format(" and "))
+        });
+        styled(DIM, &each.format(" ").to_string())
+    }
 }
 
 fn nodes(decision: &Decision) -> Vec<Line> {

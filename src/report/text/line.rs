@@ -1,10 +1,14 @@
 //! Styled text that cannot carry a manifest's control characters to the terminal.
 
-use std::fmt::{Display, Write};
+use std::fmt::{Display, Write as _};
+use std::io::{self, Write as _};
 
 use anstyle::Style;
-use textwrap::{Options, WordSplitter};
+use itertools::Itertools;
+use textwrap::{Options, WordSeparator, WordSplitter, core::Word};
 
+use super::MARGIN;
+use crate::report::Output;
 use crate::report::escaped::is_terminal_control;
 
 /// One line of output. Control characters in the text are escaped as it is added.
@@ -13,6 +17,8 @@ use crate::report::escaped::is_terminal_control;
 pub struct Line {
     text: String,
     width: usize,
+    /// Where its further rows start, if it has to be folded.
+    indent: usize,
 }
 
 impl Line {
@@ -42,10 +48,16 @@ impl Line {
         self
     }
 
+    /// If the result is folded, its further rows stand under `other`.
     pub fn then(mut self, other: &Line) -> Self {
         self.text.push_str(&other.text);
+        self.indent = self.width + other.indent;
         self.width += other.width;
         self
+    }
+
+    pub fn hanging(self, indent: usize) -> Self {
+        Self { indent, ..self }
     }
 
     /// Adds spaces up to `width` characters.
@@ -59,13 +71,32 @@ impl Line {
     }
 }
 
-/// Breaks `text` between words, into lines of at most `width` characters where it can.
-pub fn wrapped(style: Style, text: &str, width: usize) -> Vec<Line> {
+/// Breaks `text` between words, into rows of at most `columns` characters where it can.
+pub fn fold(text: &str, columns: usize, indent: &str) -> Vec<String> {
     // A label key or a node name stays whole, so that it can be copied.
-    let options = Options::new(width).break_words(false).word_splitter(WordSplitter::NoHyphenation);
-    let text = text.split(' ').filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
-    let lines = textwrap::wrap(&text, options).into_iter();
-    lines.filter(|line| !line.is_empty()).map(|line| Line::new().with(style, line)).collect()
+    let options =
+        Options::new(columns).break_words(false).word_splitter(WordSplitter::NoHyphenation);
+    let options = options.word_separator(WordSeparator::Custom(words)).subsequent_indent(indent);
+    textwrap::wrap(text, options).into_iter().map(String::from).collect()
+}
+
+/// Lists without spaces, such as a quota's, may break after a comma. The margin stays with its word.
+fn words(text: &str) -> Box<dyn Iterator<Item = Word<'_>> + '_> {
+    let pairs = text.char_indices().tuple_windows();
+    let breaks =
+        pairs.filter(|((at, one), (_, next))| *at > MARGIN && " ,".contains(*one) && *next != ' ');
+    let starts = [0].into_iter().chain(breaks.map(|(_, (at, _))| at)).chain([text.len()]);
+    Box::new(starts.tuple_windows().map(|(start, end)| Word::from(&text[start..end])))
+}
+
+impl Output<'_> {
+    pub fn lines(&mut self, lines: &[Line]) -> io::Result<()> {
+        let columns = self.columns;
+        let rows = |line: &Line| {
+            fold(&line.to_string(), columns, &" ".repeat(line.indent.min(columns / 2)))
+        };
+        lines.iter().flat_map(rows).try_for_each(|row| writeln!(self, "{row}"))
+    }
 }
 
 #[cfg(test)]

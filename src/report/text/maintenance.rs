@@ -1,15 +1,13 @@
 //! `podfit drain` and `podfit outage`: a summary, and then only what would change.
 
-use std::io::{self, Write};
+use std::io;
 
 use itertools::Itertools;
 
-use super::{
-    BOLD, CYAN, DIM, GREEN, Line, MARGIN, RED, WIDTH, YELLOW, prose, section, subheading, wrapped,
-};
+use super::{BOLD, CYAN, DIM, GREEN, Line, RED, YELLOW, prose, section, styled, subheading};
 use crate::model::label_keys::ZONE;
 use crate::model::prose::{Few, capitalised, counted};
-use crate::report::SnapshotAge;
+use crate::report::{Output, SnapshotAge};
 use crate::simulate::Short;
 use crate::simulate::maintenance::{
     Assessment, Impact, MAX_EXPLAINED_ROWS, Operation, Row, Severity, Target,
@@ -18,9 +16,8 @@ use crate::simulate::maintenance::{
 /// Of one row's budgets, and of its workloads.
 const MAX_ITEMS: usize = 10;
 
-pub fn write(all: &Assessment, taken: Option<&SnapshotAge>, out: &mut dyn Write) -> io::Result<()> {
-    let mut paragraphs =
-        vec![wrapped(if all.fails() { BOLD } else { GREEN.bold() }, &summary(all), MARGIN + WIDTH)];
+pub fn write(all: &Assessment, taken: Option<&SnapshotAge>, out: &mut Output) -> io::Result<()> {
+    let mut paragraphs = vec![styled(if all.fails() { BOLD } else { GREEN.bold() }, &summary(all))];
     let troubled = all.rows.iter().filter(|row| !row.impact.is_clean()).collect_vec();
     paragraphs.extend(troubled.iter().take(MAX_EXPLAINED_ROWS).map(|it| row(it)));
     let unshown: usize = troubled.iter().skip(MAX_EXPLAINED_ROWS).map(|it| it.targets.len()).sum();
@@ -102,8 +99,8 @@ fn row(Row { targets, impact }: &Row) -> Vec<Line> {
     if impact.depends_on_order {
         title += ", depending on the scheduler's choices";
     }
-    let body = [wrapped(BOLD, &title, WIDTH), changes(impact)].concat();
-    let fixes = impact.cures.iter().flat_map(|cure| wrapped(BOLD, &cure.text, WIDTH));
+    let body = [styled(BOLD, &title), changes(impact)].concat();
+    let fixes = impact.cures.iter().flat_map(|cure| styled(BOLD, &cure.text));
     let uncured = (!impact.uncured.is_empty() && !impact.cures.is_empty())
         .then(|| prose(&format!("That does not help {}.", Few::of(&impact.uncured))));
     section(Line::new().with(colour.bold(), severity.name()), body)
@@ -145,12 +142,8 @@ pub(super) fn shortages(all: &[Short]) -> Vec<Line> {
 /// Each item's further lines are indented.
 fn items(all: impl ExactSizeIterator<Item = String>, noun: &str) -> Vec<Line> {
     let unshown = all.len().saturating_sub(MAX_ITEMS);
-    let mut lines = Vec::new();
-    for text in all.take(MAX_ITEMS) {
-        for (at, line) in wrapped(super::PLAIN, &text, WIDTH - 2).into_iter().enumerate() {
-            lines.push(Line::new().plain(if at == 0 { "" } else { "  " }).then(&line));
-        }
-    }
+    let mut lines =
+        all.take(MAX_ITEMS).map(|text| Line::new().plain(text).hanging(2)).collect_vec();
     let more = format!("more {noun}");
     lines.extend(
         (unshown > 0).then(|| Line::new().with(DIM, format!("and {}", counted(unshown, &more)))),

@@ -4,8 +4,10 @@ pub mod capacity;
 mod chart;
 mod diff;
 mod figures;
+pub mod fixed;
 mod line;
 pub mod maintenance;
+mod restarts;
 mod what_if;
 pub mod why;
 
@@ -13,8 +15,9 @@ use std::collections::BTreeMap;
 
 use anstyle::{AnsiColor, Style};
 
-pub use self::line::{Line, wrapped};
+pub use self::line::{Line, fold};
 
+use self::figures::Tolerations;
 use super::advice;
 use super::prelude::*;
 use crate::kinds::GUARDED;
@@ -27,20 +30,19 @@ pub const YELLOW: Style = AnsiColor::Yellow.on_default();
 pub const RED: Style = AnsiColor::Red.on_default();
 pub const CYAN: Style = AnsiColor::Cyan.on_default();
 
-/// The width of the column of verdicts and headings, and of the text beside it.
+/// The width of the column of verdicts and headings.
 const MARGIN: usize = 10;
-pub const WIDTH: usize = 88;
 
-pub fn write(report: Report, out: &mut dyn Write) -> io::Result<()> {
-    let mut paragraph = |lines: Vec<Line>| {
-        lines.iter().try_for_each(|line| writeln!(out, "{line}")).and_then(|()| writeln!(out))
-    };
+pub fn write(report: Report, out: &mut Output) -> io::Result<()> {
+    let mut paragraph = |lines: Vec<Line>| out.lines(&lines).and_then(|()| writeln!(out));
+    report.fixed.iter().flat_map(|it| fixed::paragraphs(it)).try_for_each(&mut paragraph)?;
+    report.restarts.into_iter().flat_map(restarts::paragraphs).try_for_each(&mut paragraph)?;
     if !report.what_if.steps.is_empty() {
         paragraph(what_if::steps(report.what_if))?;
         paragraph(what_if::changes(report.what_if))?;
     }
     let (mut verdicts, mut denied) = (BTreeMap::new(), 0);
-    let mut applied = report.applied;
+    let (mut applied, mut tolerations) = (report.applied, Tolerations::default());
     for entry in report.entries {
         applied -= usize::from(entry.source.is_some() && GUARDED.contains(entry.outcome.key.kind));
         *verdicts.entry(entry.outcome.decision.verdict).or_default() += 1;
@@ -48,6 +50,8 @@ pub fn write(report: Report, out: &mut dyn Write) -> io::Result<()> {
         // Of what already runs, only the problems are worth reading.
         if (entry.source.is_some() && !report.is_quiet) || !entry.outcome.is_clean() {
             paragraph(object(&entry, report.is_quiet))?;
+            let figures = entry.outcome.decision.explanation.iter();
+            figures.filter(|it| !it.is_withheld).for_each(|it| tolerations.note(&it.mutation));
         }
     }
     if !report.stuck.is_empty() {
@@ -57,15 +61,16 @@ pub fn write(report: Report, out: &mut dyn Write) -> io::Result<()> {
         return Ok(());
     }
     let mut lines = totals(&verdicts, denied, applied, report.passed_over);
-    lines.extend(wrapped(DIM, &report.settings.message, MARGIN + WIDTH));
+    lines.extend(tolerations.lines().into_iter().filter(|_| report.restarts.is_none()));
+    lines.extend(styled(DIM, &report.settings.message));
     lines.extend(report.taken.map(|taken| Line::new().with(DIM, taken)));
-    lines.iter().try_for_each(|line| writeln!(out, "{line}"))
+    out.lines(&lines)
 }
 
 /// With an empty line between those that have any.
-fn write_paragraphs(mut paragraphs: Vec<Vec<Line>>, out: &mut dyn Write) -> io::Result<()> {
+fn write_paragraphs(mut paragraphs: Vec<Vec<Line>>, out: &mut Output) -> io::Result<()> {
     paragraphs.retain(|lines| !lines.is_empty());
-    paragraphs.join(&Line::new()).iter().try_for_each(|line| writeln!(out, "{line}"))
+    out.lines(&paragraphs.join(&Line::new()))
 }
 
 fn colour(verdict: Verdict) -> Style {
@@ -83,9 +88,14 @@ fn section(heading: Line, lines: Vec<Line>) -> impl Iterator<Item = Line> {
     lines.into_iter().map(move |line| heading.take().unwrap_or_default().padded(MARGIN).then(&line))
 }
 
-/// Plain text, wrapped to stand beside the margin.
+/// A line, or none for no text.
+fn styled(style: Style, text: &str) -> Vec<Line> {
+    let text = Some(text.trim()).filter(|text| !text.is_empty());
+    text.map(|text| Line::new().with(style, text)).into_iter().collect()
+}
+
 fn prose(text: &str) -> Vec<Line> {
-    wrapped(PLAIN, text, WIDTH)
+    styled(PLAIN, text)
 }
 
 fn subheading(style: Style, text: &str) -> Line {
@@ -131,7 +141,7 @@ fn diagnostic(diagnostic: &Diagnostic) -> Vec<Line> {
 }
 
 fn fix(diagnostic: &Diagnostic) -> Vec<Line> {
-    let mut lines = wrapped(BOLD, &advice(diagnostic).join(" "), WIDTH);
+    let mut lines = styled(BOLD, &advice(diagnostic).join(" "));
     if let Some(patch) = diagnostic.fixes.iter().find_map(|fix| fix.patch.as_ref()) {
         lines.extend(diff::lines(patch));
     }
@@ -163,6 +173,6 @@ fn totals(
         let count: usize = passed_over.values().sum();
         others.push(format!("{count} passed over: {}.", Few::of(passed_over.keys())));
     }
-    lines.extend(wrapped(DIM, &others.join(" "), MARGIN + WIDTH));
+    lines.extend(styled(DIM, &others.join(" ")));
     lines
 }

@@ -4,8 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::{
-    BOLD, DIM, GREEN, Line, MARGIN, WIDTH, YELLOW, colour, figures, fix, prose, section,
-    subheading, wrapped,
+    BOLD, DIM, GREEN, Line, YELLOW, colour, figures, fix, prose, section, styled, subheading,
 };
 use crate::cluster::Key;
 use crate::kinds::Kind;
@@ -13,7 +12,7 @@ use crate::report::prelude::*;
 use crate::simulate::why::causes::node;
 use crate::simulate::why::{Counts, NearNode};
 
-pub fn write(explained: &Explained, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(explained: &Explained, out: &mut Output) -> io::Result<()> {
     let Explained { cases, is_named, namespace, .. } = explained;
     let mut paragraphs: Vec<Vec<Line>> = Vec::new();
     if *is_named {
@@ -46,7 +45,7 @@ pub fn write(explained: &Explained, out: &mut dyn Write) -> io::Result<()> {
     let remarks = (explained.unseen.iter().cloned())
         .chain(explained.settings.filter(|_| !cases.is_empty()).map(|it| it.message.clone()))
         .chain(explained.taken.map(ToString::to_string));
-    paragraphs.push(remarks.flat_map(|text| wrapped(DIM, &text, MARGIN + WIDTH)).collect());
+    paragraphs.push(remarks.flat_map(|text| styled(DIM, &text)).collect());
     super::write_paragraphs(paragraphs, out)
 }
 

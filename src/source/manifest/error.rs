@@ -27,8 +27,8 @@ impl Location {
         Self { line, ..self.clone() }
     }
 
-    /// The Helm template that gave this line, and which of its lines of output that is.
-    pub fn template(&self) -> Option<(Arc<str>, usize)> {
+    /// The Helm template that gave this line. Which of its own lines did cannot be known.
+    pub fn template(&self) -> Option<Arc<str>> {
         self.templates.lock().find(self.line)
     }
 
@@ -41,8 +41,7 @@ impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (file, line) = (escaped(&self.file), self.line);
         match self.template() {
-            Some((name, own)) if file == STDIN => write!(f, "{}:{own}", escaped(&name)),
-            Some((name, own)) => write!(f, "{}:{own} ({file}:{line})", escaped(&name)),
+            Some(name) => write!(f, "{} ({file}:{line})", escaped(&name)),
             None if line == 0 => f.write_str(&file),
             None => write!(f, "{file}:{line}"),
         }

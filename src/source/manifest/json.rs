@@ -8,7 +8,7 @@ use super::{Document, Error, MAX_DEPTH, Part, Sink};
 use crate::source::prelude::*;
 
 /// Byte order marks count as blanks, because joining files leaves them between the documents.
-const BLANKS: [char; 5] = [' ', '\t', '\r', '\n', '\u{feff}'];
+pub const BLANKS: [char; 5] = [' ', '\t', '\r', '\n', '\u{feff}'];
 
 /// Whether a JSON object comes next, rather than YAML, which may start with a brace too.
 pub fn comes_next(input: &mut Input) -> Result<bool, Error> {

@@ -11,6 +11,7 @@
 //! error asks for it.
 
 mod document;
+pub mod edit;
 mod error;
 pub mod files;
 mod input;
@@ -24,7 +25,7 @@ mod yaml;
 mod tests;
 
 pub use document::Document;
-use error::STDIN;
+pub use error::STDIN;
 pub use error::{Error, Location};
 use input::Input;
 

@@ -45,10 +45,9 @@ impl Templates {
         self.line.clear();
     }
 
-    /// The template that gave `line`, and which of its lines of output that is.
-    pub fn find(&self, line: usize) -> Option<(Arc<str>, usize)> {
+    /// The template that gave `line`.
+    pub fn find(&self, line: usize) -> Option<Arc<str>> {
         let last = self.changes.partition_point(|(after, _)| *after < line).checked_sub(1)?;
-        let (after, name) = &self.changes[last];
-        Some((name.clone()?, line - after))
+        self.changes.get(last)?.1.clone()
     }
 }

@@ -6,6 +6,16 @@ use super::stage::Stage;
 use crate::support::objects::{deployment, requesting};
 use crate::support::{Options, assert_mentions, eventually, object_path, wait_for};
 
+fn allow_events(Stage { api, .. }: &Stage) {
+    let role = "/apis/rbac.authorization.k8s.io/v1/clusterroles/podfit";
+    let mut rules = api.get(role).ok()["rules"].take();
+    rules
+        .as_array_mut()
+        .unwrap()
+        .push(json!({"apiGroups": [""], "resources": ["events"], "verbs": ["create"]}));
+    api.patch(role, &json!({"rules": rules})).ok();
+}
+
 #[test]
 #[ignore = "needs K8S_BIN"]
 fn findings_become_events_once_and_never_on_a_dry_run() {
@@ -22,13 +32,7 @@ fn findings_become_events_once_and_never_on_a_dry_run() {
     // Without the right, reviews go on and the log says why nothing is recorded.
     api.create(&on_tape("early")).denied(&["disk=tape"]);
     assert_mentions(&stage.podfit.log_with("cannot record Events"), &["forbidden"]);
-    let role = "/apis/rbac.authorization.k8s.io/v1/clusterroles/podfit";
-    let mut rules = api.get(role).ok()["rules"].take();
-    rules
-        .as_array_mut()
-        .unwrap()
-        .push(json!({"apiGroups": [""], "resources": ["events"], "verbs": ["create"]}));
-    api.patch(role, &json!({"rules": rules})).ok();
+    allow_events(&stage);
     let denial = wait_for("the denial is recorded", || {
         api.create(&on_tape("early"));
         std::thread::sleep(std::time::Duration::from_millis(200));
@@ -57,4 +61,28 @@ fn findings_become_events_once_and_never_on_a_dry_run() {
         &["NotSchedulableNow", "podfit"],
     );
     assert!(!stage.kubectl.run("get events --field-selector source=podfit").ok().contains("pod/"));
+}
+
+#[test]
+#[ignore = "needs K8S_BIN"]
+fn audit_mode_records_what_it_holds_back_once_for_a_workload() {
+    let stage = Stage::start_with(Options::default(), "{events: true, mode: audit}");
+    allow_events(&stage);
+    let api = &stage.api;
+    stage.rolled_out(&api.create(&deployment("default", "web", 5, json!({}))).ok());
+    let limited = json!({"nodeSelector": {"disk": "tape"}, "containers": [{"name": "app", "image": "app",
+        "resources": {"limits": {"cpu": "1", "memory": "1Gi"}}}]});
+    api.create(&deployment("default", "typo", 5, limited)).warned(&["disk=tape"]);
+    let events = |name: &str, reason: &str| {
+        let selector = format!("involvedObject.name%3D{name},reason%3D{reason}");
+        api.list(&format!("/api/v1/events?fieldSelector=source%3Dpodfit,{selector}"))
+    };
+    eventually("the pods of both have been reviewed", || !events("typo", "AuditMode").is_empty());
+
+    let [added] = &events("web", "AuditMode")[..] else { panic!("not exactly one Event") };
+    assert_eq!([&added["type"], &added["involvedObject"]["kind"]], ["Normal", "Deployment"]);
+    assert_mentions(added["message"].as_str().unwrap(), &["not adding", "requests.cpu=100m"]);
+    let [denied] = &events("typo", "NodeSelector")[..] else { panic!("not exactly one Event") };
+    assert_mentions(denied["message"].as_str().unwrap(), &["would be denied: "]);
+    assert_mentions(&stage.podfit.log_with("would mutate"), &["Deployment/web"]);
 }
