@@ -19,7 +19,8 @@ impl Check for Disruption {
     fn run<'a>(scope: &'a Scope, subject: &'a Subject, found: &mut Findings<'a>) -> Budgeted<()> {
         let Some((candidate, update)) = subject.workload() else { return Ok(()) };
         let (cx, pod, mut covering) = (scope.cx, candidate.pod, Vec::new());
-        for budget in cx.cluster.all::<PodDisruptionBudget>(pod.namespace()) {
+        let values = pod.labels().iter().map(|(_, value)| value.clone());
+        for budget in cx.cluster.budgets_for_values(pod.namespace(), values) {
             cx.spend(budget.spec.selector.as_ref().map_or(1, LabelSelector::weight))?;
             covering.extend(budget.covers(pod.labels()).then_some(budget));
         }

@@ -9,9 +9,13 @@ use crate::schedule::control_plane::Workload;
 use crate::schedule::controllers::{
     Controller, DaemonSet, Deployment, Replica, Replicas, StatefulSet,
 };
+use crate::schedule::daemon_nodes::DaemonNodes;
 use crate::schedule::filters::CycleState;
 use crate::schedule::forecast::{Forecast, Stall};
 use crate::schedule::simulator::{Index, PodId, Simulator, Template};
+
+const MANY_NODES: u64 = 32;
+const SAMPLED_NODES: usize = 2;
 
 pub struct Plan<'a> {
     simulator: Simulator<'a>,
@@ -86,6 +90,34 @@ impl<'a> Plan<'a> {
             self.workload.controller = Controller::ReplicaSet(replicas);
         }
         self
+    }
+
+    /// Plays a large DaemonSet only on the nodes that are in doubt, and a few of those where it is
+    /// sure to preempt. Returns the number of all the latter, if some were left out.
+    pub fn skip_sure_nodes(&mut self) -> Budgeted<Option<usize>> {
+        let Workload { controller, template, pods } = &mut self.workload;
+        let (Controller::DaemonSet(set), MANY_NODES..) = (controller, self.pods_to_schedule) else {
+            return Ok(None);
+        };
+        let cx = self.simulator.cx;
+        let is_served =
+            |node| pods.current.contains_key(&node) || pods.outdated.contains_key(&node);
+        let cycle = self.simulator.cycle(PodId { template: *template, index: 0 })?;
+        let Some(DaemonNodes { mut doubtful, preempting }) =
+            DaemonNodes::of(cx, &cycle, &set.nodes, is_served)?
+        else {
+            return Ok(None);
+        };
+        let is_sampled = preempting.len() as u64 >= MANY_NODES;
+        if !is_sampled && !preempting.is_empty() {
+            // Whether the victims start again depends on the room that the other pods take.
+            return Ok(None);
+        }
+        let by_name = cx.cluster.nodes().by_name().filter(|node| preempting.contains(*node));
+        by_name.take(SAMPLED_NODES.min(preempting.len())).for_each(|node| doubtful.insert(node));
+        set.nodes.retain(|node| doubtful.contains(*node as NodeId));
+        pods.outdated.retain(|node, _| doubtful.contains(*node as NodeId));
+        Ok(is_sampled.then(|| preempting.len()))
     }
 
     pub fn never_preempting(&mut self) -> &mut Self {
@@ -253,9 +285,8 @@ impl<'a> Candidate<'a> {
         } else if missing == 0 && self.update.is_none_or(|it| it.outdated.placed() == 0) {
             return Ok(true);
         }
-        let is_uneven = |it: &Update| {
-            !it.new.spec.volume_claim_templates.is_empty() || it.scales_old_revision()
-        };
+        let is_uneven =
+            |it: &Update| it.scales_old_revision() || it.may_reuse_volumes(cx, pod.namespace());
         let Some(eligible) = self.route.eligible().filter(|_| !self.update.is_some_and(is_uneven))
         else {
             return Ok(false);
@@ -266,6 +297,9 @@ impl<'a> Candidate<'a> {
             return Ok(false);
         }
         let mut state = CycleState::new(cx, pod, eligible, self.owner().as_ref())?;
+        if let Index::Ordinal(set) = self.index() {
+            state.volumes.claims.set_replica(set, set.first_ordinal())?;
+        }
         Ok(at_least::all_get_a_node(cx, &mut state, missing.max(1), leaving > 0)? == Some(true))
     }
 

@@ -170,6 +170,15 @@ impl<'a> Update<'a> {
         Fix::one(message, [self.count_path().set(replicas)])
     }
 
+    /// Whether one of a StatefulSet's claims exists already, or may have a volume waiting for it.
+    pub fn may_reuse_volumes(&self, cx: &Context, namespace: &Text) -> bool {
+        self.new.spec.volume_claim_templates.iter().any(|template| {
+            let prefix = format!("{}-{}-", template.metadata.name, self.new.metadata.name);
+            cx.cluster.with_prefix::<PersistentVolumeClaim>(namespace, &prefix).next().is_some()
+                || cx.cluster.volumes().has_one_reserved(namespace, &prefix)
+        })
+    }
+
     /// `None` unless this is a Deployment that rolls.
     pub fn rolling_bounds(&self) -> Option<RollingBounds> {
         (self.kind == Kind::Deployment).then(|| self.new.rolling_bounds(self.replicas()))?

@@ -9,6 +9,8 @@
 //! size ───────────────┘                       anti-affinity ─────┘
 //! ```
 
+mod budgets;
+mod by_name;
 mod devices;
 mod interner;
 mod moves;
@@ -55,6 +57,7 @@ use crate::kinds::digest::Digest;
 use crate::kinds::horizontal_pod_autoscaler::{Autoscaler, HorizontalPodAutoscaler};
 use crate::kinds::namespace::Namespace;
 use crate::kinds::node_pool::NodePool;
+use crate::kinds::persistent_volume_claim::Claim;
 use crate::kinds::priority_class::PriorityClass;
 use crate::kinds::scaled_object::ScaledObject;
 use crate::kinds::storage_class::StorageClass;
@@ -90,6 +93,7 @@ pub struct Cluster {
     pods: Pods,
     volumes: Volumes,
     devices: Devices,
+    budgets: budgets::Budgets,
     /// The other kinds, each at its place in [`Kind::ALL`].
     #[educe(Default = vec![Table::default(); Kind::ALL.len()])]
     objects: Vec<Table<Entry>>,
@@ -98,6 +102,10 @@ pub struct Cluster {
     unreadable: Shared<BTreeSet<Key>>,
     stale: Kinds,
     unlisted: Kinds,
+}
+
+fn is_same<T: PartialEq + 'static>(one: &Entry, other: &Entry) -> bool {
+    one.downcast_ref::<T>().is_some_and(|one| Some(one) == other.downcast_ref())
 }
 
 /// Changes.
@@ -110,8 +118,8 @@ impl Cluster {
             Slim::Volume(volume) => self.volumes.apply(&key, volume),
             Slim::Other(entry) => {
                 let old = self.objects[key.kind as usize].insert(&key, Arc::clone(&entry));
-                old.iter().for_each(|old| self.devices.count(old, -1));
-                self.devices.count(&entry, 1);
+                old.iter().for_each(|old| self.count_entry(old, -1));
+                self.count_entry(&entry, 1);
             }
             Slim::Irrelevant => {}
             Slim::Unreadable => {
@@ -121,6 +129,11 @@ impl Cluster {
         }
     }
 
+    fn count_entry(&mut self, entry: &Entry, sign: i64) {
+        self.devices.count(entry, sign);
+        self.budgets.count(entry, sign);
+    }
+
     /// Whether applying `record` would change nothing. Asking needs no write lock, and it is so for
     /// most of a relist, and for heartbeats and most status updates.
     pub fn already_has(&self, Record { key, slim }: &Record) -> bool {
@@ -128,9 +141,12 @@ impl Cluster {
             Slim::Node(node) => self.nodes.slim(&key.name) == Some(node),
             Slim::Pod(pod) => self.pods.already_has(key, pod, &self.nodes),
             Slim::Volume(volume) => self.volumes.get(&key.name) == Some(volume),
-            Slim::Other(entry) => entry.downcast_ref().is_some_and(|workload| {
-                self.packed(key.kind, &key.namespace, &key.name) == Some(workload)
-            }),
+            Slim::Other(entry) => {
+                let held = self.objects[key.kind as usize].get(&key.namespace, &key.name);
+                held.is_some_and(|held| {
+                    is_same::<PackedWorkload>(held, entry) || is_same::<Claim>(held, entry)
+                })
+            }
             Slim::Irrelevant | Slim::Unreadable => false,
         }
     }
@@ -143,7 +159,7 @@ impl Cluster {
             Kind::PersistentVolume => self.volumes.delete(key),
             kind => {
                 let old = self.objects[kind as usize].remove(key);
-                old.iter().for_each(|old| self.devices.count(old, -1));
+                old.iter().for_each(|old| self.count_entry(old, -1));
             }
         }
     }
@@ -279,10 +295,18 @@ impl Cluster {
         self.packed(kind, namespace, name)?.unpack()
     }
 
+    pub fn cron_job_of<'a>(&self, namespace: &str, job: &'a str) -> Option<&'a str> {
+        let is_scheduled = matches!(
+            self.packed(Kind::Job, namespace, job)?,
+            PackedWorkload::Job { is_scheduled: true, .. }
+        );
+        Some(job.rsplit_once('-').filter(|_| is_scheduled)?.0)
+    }
+
     /// How many pods a workload runs at once.
     pub fn replicas(&self, namespace: &str, owner: &Owner) -> Option<u64> {
         match self.packed(owner.kind, namespace, &owner.name)? {
-            PackedWorkload::Json { replicas, .. } | PackedWorkload::Job { replicas } => {
+            PackedWorkload::Json { replicas, .. } | PackedWorkload::Job { replicas, .. } => {
                 Some(*replicas)
             }
             PackedWorkload::Owned(_) => None,

@@ -7,6 +7,7 @@ use super::prelude::*;
 use super::totals::{Totals, Usage};
 use super::{NodeUsage, Topology};
 use crate::kinds::node::{Node, NodeStatus};
+use crate::model::amounts::FreeRoom;
 use crate::model::feature::{Feature, Features};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -118,6 +119,8 @@ struct Slot {
 #[derive(Clone, Default)]
 pub struct Nodes {
     slots: Pages<Slot>,
+    /// Apart from the slots, since a search for room reads every node's and little else.
+    free_room: Shared<Vec<FreeRoom>>,
     slot_by_name: Shared<HashMap<Text, NodeId>>,
     pub(super) registered: Table<NodeId>,
     all: NodeSet,
@@ -158,6 +161,7 @@ impl Nodes {
         self.all.insert(id);
         self.registered.insert(&Key::new(Kind::Node, "", name), id);
         self.slots[id].node = Some(node);
+        self.note_free_room(id);
     }
 
     pub(super) fn slim(&self, name: &str) -> Option<&SlimNode> {
@@ -215,7 +219,14 @@ impl Nodes {
         slot.pods += sign;
         if let Some(node) = &slot.node {
             self.totals.count_pod(&node.taints, &pod.traits.demand, sign);
+            self.note_free_room(id);
         }
+    }
+
+    fn note_free_room(&mut self, id: NodeId) {
+        let (room, all) = (FreeRoom::of(self.allocatable(id), self.used(id)), &mut *self.free_room);
+        all.resize(all.len().max(id as usize + 1), FreeRoom::default());
+        all[id as usize] = room;
     }
 
     fn slot_for(&mut self, name: &Text) -> NodeId {
@@ -301,6 +312,10 @@ impl Nodes {
 
     pub fn used(&self, id: NodeId) -> &Amounts {
         &self.usage(id).requested
+    }
+
+    pub fn free_room(&self, id: NodeId) -> FreeRoom {
+        self.free_room.get(id as usize).copied().unwrap_or_default()
     }
 
     /// What `nodes` have and use together.

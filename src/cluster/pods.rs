@@ -299,6 +299,10 @@ impl Pods {
         groups.filter_map(move |group| Some(group.on(node)?.pods(&group.shape))).flatten()
     }
 
+    pub fn shapes_on(&self, node: NodeId) -> impl Iterator<Item = &Shape> {
+        self.by_node.get(node).iter().map(|id| &*self.group(*id).shape)
+    }
+
     /// Each as if it were on the node that it is nominated to.
     pub fn nominated<'a>(&'a self, nodes: &'a Nodes) -> impl Iterator<Item = BoundPod> {
         self.nominated.iter().filter_map(|(key, node)| {

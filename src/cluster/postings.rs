@@ -6,15 +6,18 @@ use super::GroupId;
 use super::prelude::*;
 
 /// A view copies only the shards that it changes.
-const SHARDS: usize = 32;
+const SHARDS: usize = 256;
 
-#[derive(Clone, Default)]
-pub struct Postings([Shared<Shard>; SHARDS]);
+#[derive(Clone, educe::Educe)]
+#[educe(Default)]
+pub struct Postings(
+    #[educe(Default = vec![Shared::default(); SHARDS].into())] Shared<Vec<Shared<Shard>>>,
+);
 
 #[derive(Clone, Default)]
 struct Shard {
     single: HashMap<u32, GroupId>,
-    several: HashMap<u32, Vec<GroupId>>,
+    several: HashMap<u32, Shared<Vec<GroupId>>>,
 }
 
 impl Postings {
@@ -22,7 +25,7 @@ impl Postings {
         let Shard { single, several } = &*self.0[hash as usize % SHARDS];
         several
             .get(&hash)
-            .map(Vec::as_slice)
+            .map(|ids| ids.as_slice())
             .or_else(|| single.get(&hash).map(std::slice::from_ref))
             .unwrap_or_default()
     }
@@ -35,7 +38,7 @@ impl Postings {
             }
         } else if let Some(other) = single.insert(hash, id).filter(|other| *other != id) {
             single.remove(&hash);
-            several.insert(hash, vec![id.min(other), id.max(other)]);
+            several.insert(hash, vec![id.min(other), id.max(other)].into());
         }
     }
 

@@ -123,6 +123,8 @@ pub enum PackedWorkload {
     /// Nothing scales a Job, and there may be one for each pod, so its template is not kept.
     Job {
         replicas: u64,
+        /// Whether a CronJob has made it, and so has named it after itself and the time.
+        is_scheduled: bool,
     },
     /// Judged through its owner.
     Owned(Option<Digest>),
@@ -131,7 +133,12 @@ pub enum PackedWorkload {
 impl PackedWorkload {
     fn of(kind: Kind, mut workload: Workload) -> Self {
         if kind == Kind::Job {
-            return Self::Job { replicas: workload.pods_left_at_once() };
+            let (owner, stem) =
+                (workload.metadata.controller(), workload.metadata.name.rsplit_once('-'));
+            let is_scheduled = owner
+                .zip(stem)
+                .is_some_and(|(it, (stem, _))| it.kind == "CronJob" && it.name == stem);
+            return Self::Job { replicas: workload.pods_left_at_once(), is_scheduled };
         } else if workload.is_judged_through_owner(kind) {
             return Self::Owned(workload.revision());
         }

@@ -10,13 +10,19 @@ use slab::Slab;
 #[deref(forward)]
 pub struct Shared<T>(Arc<T>);
 
+impl<T> From<T> for Shared<T> {
+    fn from(value: T) -> Self {
+        Self(Arc::new(value))
+    }
+}
+
 impl<T: Clone> DerefMut for Shared<T> {
     fn deref_mut(&mut self) -> &mut T {
         Arc::make_mut(&mut self.0)
     }
 }
 
-const PAGE: usize = 256;
+const PAGE: usize = 64;
 
 /// A slab in shared pages, so that changing one value copies one page.
 #[derive(Clone, educe::Educe)]

@@ -1,16 +1,13 @@
 //! Objects of one kind, by namespace and name.
 
-use std::ops::Bound;
-
+use super::by_name::ByName;
 use super::prelude::*;
-
-type ByName<T> = Shared<BTreeMap<Box<str>, T>>;
 
 /// Cluster-wide objects live in the empty namespace.
 #[derive(Clone, educe::Educe)]
 #[educe(Default)]
 pub struct Table<T> {
-    by_namespace: Shared<HashMap<Text, ByName<T>>>,
+    by_namespace: Shared<HashMap<Text, Shared<ByName<T>>>>,
     len: usize,
 }
 
@@ -29,7 +26,7 @@ impl<T: Clone> Table<T> {
 
     pub fn insert(&mut self, key: &Key, value: T) -> Option<T> {
         let by_name = self.by_namespace.entry(key.namespace.clone()).or_default();
-        let old = by_name.insert(key.name.as_str().into(), value);
+        let old = by_name.insert(&key.name, value);
         self.len += usize::from(old.is_none());
         old
     }
@@ -47,7 +44,11 @@ impl<T: Clone> Table<T> {
 
     /// In the order of their names.
     pub fn values(&self, namespace: &str) -> impl Iterator<Item = &T> + use<'_, T> {
-        self.by_namespace.get(namespace).into_iter().flat_map(|by_name| by_name.values())
+        self.by_namespace
+            .get(namespace)
+            .into_iter()
+            .flat_map(|by_name| by_name.starting_at(""))
+            .map(|(_, value)| value)
     }
 
     /// The objects whose names start with `prefix`, each with the rest of its name.
@@ -58,9 +59,7 @@ impl<T: Clone> Table<T> {
     ) -> impl Iterator<Item = (&'a str, &'a T)> + use<'a, 'p, T> {
         let by_name = self.by_namespace.get(namespace).into_iter();
         by_name
-            .flat_map(move |names| {
-                names.range::<str, _>((Bound::Included(prefix), Bound::Unbounded))
-            })
+            .flat_map(move |names| names.starting_at(prefix))
             .map_while(move |(name, value)| Some((name.strip_prefix(prefix)?, value)))
     }
 }
@@ -72,7 +71,7 @@ impl<T: Clone> Keyed for Table<T> {
 
     fn names(&self, namespace: &str) -> Box<dyn Iterator<Item = &str> + '_> {
         let by_name = self.by_namespace.get(namespace).into_iter();
-        Box::new(by_name.flat_map(|by_name| by_name.keys()).map(Box::as_ref))
+        Box::new(by_name.flat_map(|by_name| by_name.starting_at("")).map(|(name, _)| name))
     }
 
     fn contains(&self, key: &Key) -> bool {

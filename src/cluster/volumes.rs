@@ -59,6 +59,13 @@ impl Volumes {
         self.meant_for(Audience::Class(class.into()))
     }
 
+    /// Whether an available volume is for a claim whose name starts with `prefix`.
+    pub fn has_one_reserved(&self, namespace: &Text, prefix: &str) -> bool {
+        let first = (Audience::Claim(namespace.clone(), prefix.into()), Text::default());
+        matches!(self.available.range(first..).next(),
+            Some(((Audience::Claim(own, claim), _), _)) if own == namespace && claim.starts_with(prefix))
+    }
+
     /// The available volumes whose `claimRef` names this claim.
     pub fn reserved(
         &self,

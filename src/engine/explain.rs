@@ -11,6 +11,18 @@ use crate::mutate::{self, Mutation, Siblings};
 use crate::schedule;
 use crate::schedule::filters::spread::SpreadScope;
 
+/// In a large cluster the real scheduler too scores only some of the nodes.
+const MAX_SCORED: usize = 100;
+const MAX_LISTED: usize = 10;
+
+/// How many of the feasible nodes the figures name.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum NodeList {
+    None,
+    Few,
+    All,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Explanation {
     pub qos: Option<Qos>,
@@ -34,13 +46,18 @@ impl Decision {
             _ => &[],
         }
     }
+
+    pub fn feasible_count(&self) -> usize {
+        let placement = self.explanation.as_ref().and_then(|it| it.placement.as_ref());
+        placement.map_or(self.feasible_nodes().len(), |it| it.feasible_count)
+    }
 }
 
 pub(super) fn figures(
     scope: &Scope,
     part: &Part,
     subject: &Subject,
-    lists_nodes: bool,
+    node_list: NodeList,
 ) -> Option<Explanation> {
     // Drawing the figures must not spend the decision's budget.
     let cx = &Context::new(scope.cx.cluster, scope.cx.config, scope.cx.now);
@@ -53,7 +70,7 @@ pub(super) fn figures(
     let (sent, Candidate { pod, update, .. }) = (&prediction.sent, candidate);
     let is_placed =
         schedule::is_scheduled(cx.config, pod.spec()) && pod.spec().unknown_rule().is_none();
-    let placement = is_placed.then(|| placement(cx, candidate, lists_nodes).ok()).flatten();
+    let placement = is_placed.then(|| placement(cx, candidate, node_list).ok()).flatten();
     let quota = match update {
         None if scope.is_running => Vec::new(),
         None => candidate.charges(scope.quotas),
@@ -90,6 +107,8 @@ pub struct Placement {
     pub spreads: Vec<SpreadFigures>,
     /// Where the pod could be bound now, those that the scheduler scores highest first.
     pub feasible_nodes: Vec<Text>,
+    /// Also those that are not listed.
+    pub feasible_count: usize,
 }
 
 impl Placement {
@@ -115,7 +134,7 @@ pub struct SpreadFigures {
     pub domains: Vec<(Text, u64)>,
 }
 
-fn placement(cx: &Context, candidate: &Candidate, lists_nodes: bool) -> Budgeted<Placement> {
+fn placement(cx: &Context, candidate: &Candidate, node_list: NodeList) -> Budgeted<Placement> {
     let (nodes, pod) = (cx.cluster.nodes(), candidate.pod);
     let mut figures = Placement { nodes: nodes.all().len(), ..Placement::default() };
     let eligible = Eligible::of(cx, pod)?;
@@ -131,10 +150,14 @@ fn placement(cx: &Context, candidate: &Candidate, lists_nodes: bool) -> Budgeted
         left -= rejected.len();
         figures.funnel.push(FunnelStep { rule: reasons::name(reason), left, lasts: false });
     }
-    if lists_nodes {
-        let ranked = cycle.ranked_nodes().into_iter();
-        figures.feasible_nodes = ranked.map(|node| nodes.name(node).clone()).collect();
-    }
+    let (scored, listed) = match node_list {
+        NodeList::None => (0, 0),
+        NodeList::Few => (MAX_SCORED, MAX_LISTED),
+        NodeList::All => (usize::MAX, usize::MAX),
+    };
+    let ranked = cycle.ranked_nodes(scored.min(left)).into_iter().take(listed);
+    figures.feasible_nodes = ranked.map(|node| nodes.name(node).clone()).collect();
+    figures.feasible_count = left;
 
     for spread in pod.spec().hard_spreads() {
         let scope = SpreadScope::of(cx, pod, &eligible, spread)?;

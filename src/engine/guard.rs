@@ -133,7 +133,8 @@ impl Engine<'_> {
     fn newly_undrainable(&self, edit: &Edit, [before, after]: &[Cluster; 2]) -> Option<Diagnostic> {
         let Key { namespace, name, .. } = &edit.key;
         let budget = after.get::<PodDisruptionBudget>(namespace, name)?;
-        let [before, after] = [before, after].map(|it| Context::new(it, self.config, self.now));
+        let [before, after] = [before, after]
+            .map(|it| Context::new(it, self.config, self.now).within(self.allowance));
         let groups = after.pods_matching(namespace, budget.spec.selector.as_ref()?).ok()?;
         let pods =
             groups.into_iter().filter_map(|id| after.cluster.pods().group(id).bound().next());

@@ -24,6 +24,7 @@ use self::conclude::Conclusion;
 pub use self::conclude::WAYS_TO_SKIP;
 pub use self::decision::{AUDIT, Decision, Diagnostic};
 pub use self::exceptions::check_exception;
+pub use self::explain::NodeList;
 pub use self::guard::Edit;
 pub use self::headroom::Headroom;
 use self::part::Part;
@@ -33,7 +34,7 @@ use crate::checks::prelude::*;
 use crate::cluster::Cluster;
 use crate::config::{Config, Mode};
 use crate::mutate::AssumedPods;
-use crate::schedule::Exhausted;
+use crate::schedule::{Allowance, Exhausted};
 
 /// The state that a decision is made in.
 #[derive(Clone, Copy)]
@@ -46,10 +47,11 @@ pub struct Engine<'a> {
     pub doubted: Kinds,
     /// Only in a live server, and not for a pod that will not be created with its patch.
     pub assumed: Option<&'a AssumedPods>,
+    /// For a first try, which must be quick.
+    pub allowance: Option<&'a Allowance>,
     /// Whether to work out the figures behind the verdict, which looks at every node.
     pub explain: bool,
-    /// Whether those figures name the feasible nodes.
-    pub lists_nodes: bool,
+    pub node_list: NodeList,
     /// Whether the object already runs: its quota is paid, and no old problem is waived.
     pub is_running: bool,
     /// Whether the question is about a change to the nodes.
@@ -69,8 +71,9 @@ impl<'a> Engine<'a> {
             now,
             doubted: Kinds::empty(),
             assumed: None,
+            allowance: None,
             explain: false,
-            lists_nodes: true,
+            node_list: NodeList::All,
             is_running: false,
             is_what_if: false,
             is_enforcing: false,
@@ -124,7 +127,7 @@ impl<'a> Engine<'a> {
             }
             conclusion.add(subject, findings);
             if self.explain {
-                conclusion.explain(|| explain::figures(scope, &part, subject, self.lists_nodes));
+                conclusion.explain(|| explain::figures(scope, &part, subject, self.node_list));
             }
         }
         Ok(conclusion.decision())
@@ -160,7 +163,10 @@ impl<'a> Engine<'a> {
     }
 
     fn in_namespace<T>(&self, name: &Text, work: impl FnOnce(&Scope, Mode) -> T) -> T {
-        let (cx, mode) = (&Context::new(self.cluster, self.config, self.now), self.mode(name));
+        let (cx, mode) = (
+            &Context::new(self.cluster, self.config, self.now).within(self.allowance),
+            self.mode(name),
+        );
         let namespace = &self.cluster.namespace(name);
         let ranges = &self.cluster.all::<LimitRange>(name).collect::<Vec<_>>();
         let quotas = &self.cluster.all::<ResourceQuota>(name).collect::<Vec<_>>();

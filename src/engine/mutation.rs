@@ -5,6 +5,7 @@ use super::{Change, Engine, Request};
 use crate::checks::prelude::*;
 use crate::config::Mode;
 use crate::mutate::{self, AssumedPod, Mutation, Siblings};
+use crate::schedule::{Allowance, Exhausted};
 
 /// A slow pod must not be kept from its answer by a stream of quick ones.
 const MAX_REPEATS: usize = 4;
@@ -35,6 +36,10 @@ impl Engine<'_> {
                     return Ok(mutation);
                 };
                 let own = self.assumed_pod(cx, namespace, pod, &mutation);
+                // A try that has run out is made again, and must leave nothing behind.
+                if self.allowance.is_some_and(Allowance::is_spent) {
+                    return Err(Exhausted);
+                }
                 if own.is_none_or(|own| all.add(cx, own, seen)) || rounds.next().is_none() {
                     return Ok(mutation);
                 }

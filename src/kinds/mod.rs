@@ -197,7 +197,7 @@ kinds! {
         ScaledObject in scaled_object,
         ConfigMap in config_map,
         Lease in lease: stored_whole,
-        PodDisruptionBudget in pod_disruption_budget: stored_whole,
+        PodDisruptionBudget in pod_disruption_budget,
         RuntimeClass in runtime_class: stored_whole,
         PriorityClass in priority_class: stored_whole,
         StorageClass in storage_class,

@@ -18,6 +18,7 @@ pub struct ClaimStatus {
 }
 
 /// What the index keeps. Nearly every claim is bound, and then needs few fields.
+#[derive(PartialEq)]
 pub struct Claim {
     pub class: Option<Text>,
     pub volume_name: Box<str>,
@@ -31,6 +32,7 @@ pub struct Claim {
     attributes_classes: Option<Box<[Text; 2]>>,
 }
 
+#[derive(PartialEq)]
 pub struct Unbound {
     pub spec: ClaimSpec,
     /// Where the scheduler has asked for its volume to be made.

@@ -16,7 +16,21 @@ pub struct PodDisruptionBudgetSpec {
     pub unhealthy_pod_eviction_policy: Text,
 }
 
+impl Stored for PodDisruptionBudget {
+    type Kept = Self;
+
+    /// With its namespace, since budgets are also found through their pods' labels.
+    fn keep(self) -> Self {
+        let namespace = self.metadata.namespace.clone();
+        Self { metadata: ObjectMeta { namespace, ..self.metadata.name_only() }, ..self }
+    }
+}
+
 impl PodDisruptionBudget {
+    pub fn key(&self) -> [&Text; 2] {
+        [&self.metadata.namespace, &self.metadata.name]
+    }
+
     /// Such as `minAvailable 2`.
     pub fn rule(&self) -> String {
         match (&self.spec.max_unavailable, &self.spec.min_available) {

@@ -15,6 +15,26 @@ pub struct Amounts {
     other: Map<i64>,
 }
 
+/// What a node has left of the common resources. Small enough to look through every node's.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct FreeRoom([i64; 4]);
+
+impl FreeRoom {
+    pub fn of(size: &Amounts, used: &Amounts) -> Self {
+        Self(std::array::from_fn(|at| size.common[at].saturating_sub(used.common[at])))
+    }
+
+    pub fn holds(self, demand: &Amounts) -> bool {
+        (0..4).all(|at| demand.common[at] <= self.0[at].max(0))
+    }
+
+    /// Each resource of which there is too little, with how much is wanted and how much is free.
+    pub fn lacks(self, demand: &Amounts) -> impl Iterator<Item = (&'static str, i64, i64)> {
+        let all = (0..4).map(move |at| (COMMON[at], demand.common[at], self.0[at]));
+        all.filter(|(_, wanted, free)| *wanted > (*free).max(0))
+    }
+}
+
 impl Amounts {
     pub const NONE: Self = Self { common: [0; 4], other: Map::new() };
 
@@ -59,8 +79,7 @@ impl Amounts {
 
     /// The resources with a positive amount.
     pub fn iter(&self) -> impl Iterator<Item = (&str, i64)> {
-        let other = self.other.iter().map(|(name, amount)| (name.as_str(), *amount));
-        COMMON.into_iter().zip(self.common).chain(other).filter(|(_, amount)| *amount > 0)
+        COMMON.into_iter().zip(self.common).chain(self.uncommon()).filter(|(_, amount)| *amount > 0)
     }
 
     /// The cpu and the memory.
@@ -79,6 +98,11 @@ impl Amounts {
         let mut known = self.clone();
         known.retain_uncommon(|name, _| !is_extended(name) || allocatable.other.contains(name));
         known
+    }
+
+    /// The resources beyond cpu, memory, ephemeral storage and pods.
+    pub fn uncommon(&self) -> impl Iterator<Item = (&str, i64)> {
+        self.other.iter().map(|(name, amount)| (name.as_str(), *amount))
     }
 
     /// Whether any resource is listed beyond cpu, memory, ephemeral storage and pods.
@@ -105,17 +129,6 @@ impl Amounts {
     /// Whether one pod with this demand fits a node of `size` that has `used` taken.
     pub fn fits(&self, size: &Self, used: &Self) -> bool {
         self.against(size, used).all(|(wanted, free)| wanted <= free)
-    }
-
-    /// The first resource that `counts` and for which it does not, with the amount that is wanted.
-    pub fn first_lacking(
-        &self,
-        size: &Self,
-        used: &Self,
-        counts: impl Fn(&str) -> bool,
-    ) -> Option<(&str, i64)> {
-        let lacking = self.against(size, used).enumerate().filter(|(_, it)| it.0 > it.1);
-        lacking.filter_map(|(at, _)| self.iter().nth(at)).find(|(name, _)| counts(name))
     }
 
     /// How many pods with this demand fit a node of `size` that has `used` taken.

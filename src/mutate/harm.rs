@@ -67,7 +67,7 @@ impl<'a> Trial<'a> {
             bare,
             bare_footprint: Footprint::of(bare),
             resources: rules.resources().into_iter().map(with_steered).collect(),
-            for_nodes: Context::new(cx.cluster, cx.config, cx.now).with_steps(cx.steps_left() / 2),
+            for_nodes: cx.half(),
         }
     }
 

@@ -32,8 +32,9 @@ pub fn all_get_a_node<'a>(
     } = &*state;
     let is_feasible =
         |node: NodeId| cx.spend(state.weight()).map(|()| state.check(snapshot, node).is_none());
+    let with_room = nodes.iter().filter(|node| resources.may_fit(snapshot, *node));
     if count == 1 && !some_leave {
-        let mut answers = nodes.iter().map(is_feasible);
+        let mut answers = with_room.map(is_feasible);
         return answers.find(|answer| *answer != Ok(false)).unwrap_or(Ok(false)).map(Some);
     }
 
@@ -41,7 +42,7 @@ pub fn all_get_a_node<'a>(
     let kept_apart: Vec<_> = terms::between_replicas(cx, pod).map(|it| &it.topology_key).collect();
     let (by_node, by_zone): (Vec<_>, Vec<_>) =
         spreads.iter().partition(|spread| spread.counts.topology.is_per_node());
-    if !volumes.is_empty()
+    if !volumes.are_all_provisioned()
         || !devices.is_empty()
         || (affinity.is_active() && (some_leave || affinity.is_first()))
         || !kept_apart.iter().all(|key| is_per_node(key))
@@ -52,21 +53,24 @@ pub fn all_get_a_node<'a>(
     }
 
     let mut needs = Needs::of(by_zone.first().copied(), count, some_leave);
-    for node in nodes.iter() {
+    for node in with_room {
         let Some(need) = needs.around(node) else { continue };
         cx.spend(state.weight())?;
         // A zone that is ahead takes its turn later, so only the other filters decide.
         if state.check_with(&[], snapshot, node).is_none() {
             let by_skew = by_node.iter().map(|spread| spread.room(node, some_leave));
             let alone = (!kept_apart.is_empty()).then_some(1);
-            let room = by_skew.chain(alone).fold(resources.copies(snapshot, node), u64::min);
+            let room = by_skew
+                .chain(alone)
+                .chain([volumes.copies(snapshot, node)])
+                .fold(resources.copies(snapshot, node), u64::min);
             if needs.meet(need, room) {
                 return Ok(Some(true));
             }
         }
     }
-    // Without a spread, each node takes just what was counted for it.
-    Ok(spreads.is_empty().then_some(false))
+    // Without a spread or volumes, each node takes just what was counted for it.
+    Ok((spreads.is_empty() && volumes.is_empty()).then_some(false))
 }
 
 /// How much more room each domain has to show. Without a spread, the cluster is one domain.

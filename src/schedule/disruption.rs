@@ -61,9 +61,9 @@ pub enum Deadlock {
 impl Deadlock {
     /// For a `pod` that `budget` covers.
     pub fn of(cx: &Context, budget: &PodDisruptionBudget, pod: &Shape) -> Budgeted<Option<Self>> {
-        let mut others = cx.cluster.all::<PodDisruptionBudget>(&pod.namespace);
+        let mut others = cx.cluster.budgets_covering(pod).into_iter();
         let name = &budget.metadata.name;
-        if let Some(other) = others.find(|it| it.metadata.name != *name && it.covers(&pod.labels)) {
+        if let Some(other) = others.find(|it| it.metadata.name != *name) {
             return Ok(Some(Self::Overlap(other.metadata.name.clone())));
         }
         let groups = selected_groups(cx, &pod.namespace, budget)?;

@@ -9,6 +9,7 @@ mod context;
 pub mod contradiction;
 pub mod control_plane;
 pub mod controllers;
+pub mod daemon_nodes;
 pub mod disruption;
 mod domain_counts;
 pub mod eligibility;
@@ -30,7 +31,7 @@ mod tests;
 pub mod transient;
 pub mod unknown_nodes;
 
-pub use self::context::{Budgeted, Context, Exhausted};
+pub use self::context::{Allowance, Budgeted, Context, Exhausted};
 use self::contradiction::Contradiction;
 use self::eligibility::Eligible;
 pub use self::existing_pods::{ExistingPods, OwnPods};

@@ -1,6 +1,7 @@
 //! The cluster after some moves. Only what they touch is kept, and the rest is read from the index.
 
 use std::cell::RefCell;
+use std::collections::hash_map::Entry;
 
 use foldhash::{HashMap, HashSet};
 
@@ -10,23 +11,27 @@ use super::reservations::Reservations;
 use crate::cluster::{BoundClaim, Cluster, Move, NodeUsage, Shape};
 use crate::kinds::pod_disruption_budget::PodDisruptionBudget;
 use crate::kinds::resource_quota::{self, Charge, Consumer, ResourceQuota};
+use crate::model::amounts::FreeRoom;
 
 pub struct Snapshot<'a> {
     pub cluster: &'a Cluster,
     log: Vec<Move>,
     nodes: HashMap<NodeId, ChangedNode>,
+    /// The keys of `nodes`, which answer faster for the many that are not among them.
+    changed: NodeSet,
     /// By namespace and name.
     claims: HashMap<(Text, Text), BoundClaim>,
     taken_volumes: HashSet<Text>,
     pub devices: Reservations,
     /// What is used beyond a quota's status, by namespace, quota and resource.
     quota_used: HashMap<[Text; 3], Quantity>,
-    /// By namespace, the budgets whose status has been asked for. Only these are kept up to date.
-    budgets: RefCell<HashMap<Text, Vec<(&'a PodDisruptionBudget, BudgetStatus)>>>,
+    /// By namespace and name, the budgets whose status has been asked for. Only these are kept up to date.
+    budgets: RefCell<HashMap<[&'a Text; 2], BudgetStatus>>,
 }
 
 struct ChangedNode {
     usage: NodeUsage,
+    free_room: FreeRoom,
     added: Vec<BoundPod>,
     removed: Vec<BoundPod>,
 }
@@ -38,6 +43,7 @@ impl<'a> Snapshot<'a> {
             cluster,
             log: Vec::new(),
             nodes: HashMap::default(),
+            changed: NodeSet::default(),
             claims: HashMap::default(),
             taken_volumes: HashSet::default(),
             devices: Reservations::default(),
@@ -87,17 +93,22 @@ impl<'a> Snapshot<'a> {
     }
 
     fn move_pod(&mut self, pod: &BoundPod, sign: i64) {
-        for (budget, status) in
-            self.budgets.get_mut().get_mut(&pod.shape.namespace).into_iter().flatten()
+        let known = self.budgets.get_mut();
+        for budget in
+            if known.is_empty() { Vec::new() } else { self.cluster.budgets_covering(&pod.shape) }
         {
-            status.update(budget, pod, sign);
+            known.entry(budget.key()).and_modify(|status| status.update(budget, pod, sign));
         }
         let node = self.nodes.entry(pod.node).or_insert_with(|| ChangedNode {
             usage: self.cluster.nodes().usage(pod.node).clone(),
+            free_room: FreeRoom::default(),
             added: Vec::new(),
             removed: Vec::new(),
         });
+        self.changed.insert(pod.node);
         node.usage.update(&pod.shape, sign);
+        node.free_room =
+            FreeRoom::of(self.cluster.nodes().allocatable(pod.node), &node.usage.requested);
         let (same_way, other_way) = match sign > 0 {
             true => (&mut node.added, &mut node.removed),
             false => (&mut node.removed, &mut node.added),
@@ -125,6 +136,11 @@ impl<'a> Snapshot<'a> {
 
     pub fn usage(&self, node: NodeId) -> &NodeUsage {
         self.nodes.get(&node).map_or_else(|| self.cluster.nodes().usage(node), |it| &it.usage)
+    }
+
+    pub fn free_room(&self, node: NodeId) -> FreeRoom {
+        let changed = self.changed.contains(node).then(|| self.nodes.get(&node)).flatten();
+        changed.map_or_else(|| self.cluster.nodes().free_room(node), |it| it.free_room)
     }
 
     pub fn pods_on(&self, node: NodeId) -> Vec<BoundPod> {
@@ -161,22 +177,21 @@ impl<'a> Snapshot<'a> {
         cx: &Context,
         pod: &Shape,
     ) -> Budgeted<Vec<(&'a PodDisruptionBudget, BudgetStatus)>> {
-        let (mut all, mut covering) = (self.budgets.borrow_mut(), Vec::new());
-        for budget in self.cluster.all::<PodDisruptionBudget>(&pod.namespace) {
-            cx.spend(budget.spec.selector.as_ref().map_or(1, |it| 4 * it.weight()))?;
-            if !budget.covers(&pod.labels) {
-                continue;
-            }
-            let known = all.entry(pod.namespace.clone()).or_default();
-            cx.spend(known.len())?;
-            if !known.iter().any(|(it, _)| std::ptr::eq(*it, budget)) {
-                let mut status = BudgetStatus::of(cx, &pod.namespace, budget)?;
-                cx.spend(self.log.len())?;
-                let moves = self.pod_moves(0).filter(|(it, _)| it.shape.namespace == pod.namespace);
-                moves.for_each(|(moved, sign)| status.update(budget, moved, sign));
-                known.push((budget, status));
-            }
-            covering.extend(known.iter().find(|(it, _)| std::ptr::eq(*it, budget)));
+        let (mut known, mut covering) = (self.budgets.borrow_mut(), Vec::new());
+        for budget in self.cluster.budgets_covering(pod) {
+            cx.spend(20)?;
+            let status = match known.entry(budget.key()) {
+                Entry::Occupied(entry) => *entry.get(),
+                Entry::Vacant(entry) => {
+                    let mut status = BudgetStatus::of(cx, &pod.namespace, budget)?;
+                    cx.spend(self.log.len())?;
+                    let moves =
+                        self.pod_moves(0).filter(|(it, _)| it.shape.namespace == pod.namespace);
+                    moves.for_each(|(moved, sign)| status.update(budget, moved, sign));
+                    *entry.insert(status)
+                }
+            };
+            covering.push((budget, status));
         }
         Ok(covering)
     }

@@ -10,7 +10,7 @@ pub const MAX_CONFIRMATION: Duration = Duration::from_millis(1500);
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Deadline {
-    latest: Instant,
+    pub latest: Instant,
     /// Confirmations are timed from here, so that a slow decision does not use up their time.
     first_confirmation: OnceLock<Instant>,
 }

@@ -21,6 +21,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::Semaphore;
 
 use self::body::BodyReader;
 use self::events::Events;
@@ -67,6 +68,8 @@ pub struct Server {
     gate: Option<Gate>,
     metrics: Metrics,
     bodies: BodyReader,
+    /// Costly decisions get only half of the cores.
+    costly_turns: Semaphore,
     /// `None` on a snapshot.
     events: Option<Events>,
     assumed: AssumedPods,
@@ -82,6 +85,7 @@ impl Server {
         gate: Option<Gate>,
     ) -> Arc<Self> {
         let (metrics, bodies) = (Metrics::default(), BodyReader::default());
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Arc::new(Self {
             events: live.as_ref().map(|live| Events::start(live.client.clone(), &live.runtime)),
             cluster,
@@ -91,6 +95,7 @@ impl Server {
             gate,
             metrics,
             bodies,
+            costly_turns: Semaphore::new((cores / 2).max(1)),
             assumed: AssumedPods::default(),
             is_stopping: AtomicBool::new(false),
         })

@@ -3,21 +3,25 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use itertools::Itertools;
+use parking_lot::RwLockReadGuard;
+use tokio::task::block_in_place;
+use tokio::time::timeout_at;
 use tracing::Instrument;
 
 use super::deadline::Deadline;
 use super::events::Regarding;
 use super::prelude::*;
 use super::review::{NotAReview, Review, Unreadable};
-use crate::cluster::Key;
+use crate::cluster::{Cluster, Key};
 use crate::config::Mode;
 use crate::engine::Engine;
 use crate::kinds::Kinds;
 use crate::mutate::Mutation;
 use crate::report::admission::Response;
+use crate::schedule::{Allowance, Exhausted};
 
 /// Parsing more than this takes long enough to hold up the other reviews on a thread.
-const HEAVY: usize = 1 << 20;
+const HEAVY: usize = 64 << 10;
 const FAILED: &str = "podfit failed. Please report this.";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,7 +51,7 @@ struct Call<'a> {
 }
 
 fn parse<T>(bytes: usize, parse: impl FnOnce() -> T) -> T {
-    if bytes > HEAVY { tokio::task::block_in_place(parse) } else { parse() }
+    if bytes > HEAVY { block_in_place(parse) } else { parse() }
 }
 
 fn shown(text: &str) -> String {
@@ -121,15 +125,14 @@ impl Call<'_> {
     /// The object, or the workload that it is a pod of. A CronJob speaks for all its Jobs.
     fn regarding(&self) -> Option<Regarding> {
         let regarding = parse(self.bytes, || self.review.regarding())?;
-        let job = Some(&regarding)
-            .filter(|it| it.kind == "Job")
-            .and_then(|it| self.server.cluster.read().workload(Kind::Job, &it.namespace, &it.name));
-        Some(match job.as_ref().and_then(|job| job.metadata.controller()) {
-            Some(owner) if owner.kind == "CronJob" => {
-                let (kind, name) = (owner.kind.clone(), owner.name.clone());
-                Regarding { kind, name, uid: Text::default(), ..regarding }
+        let job = Some(&regarding).filter(|it| it.kind == "Job");
+        let cron_job =
+            job.and_then(|it| self.cluster().cron_job_of(&it.namespace, &it.name).map(Text::from));
+        Some(match cron_job {
+            Some(name) => {
+                Regarding { kind: "CronJob".into(), name, uid: Text::default(), ..regarding }
             }
-            _ => regarding,
+            None => regarding,
         })
     }
 
@@ -141,13 +144,50 @@ impl Call<'_> {
             .then(|| shown(&format!("{}/{}", regarding.kind, regarding.name)))
     }
 
-    /// `None` if `work` panics. That is a bug, and must not become a cluster's outage.
+    /// It does not wait for a writer that is itself waiting for a costly decision to end.
+    fn cluster(&self) -> RwLockReadGuard<'_, Cluster> {
+        self.server.cluster.read_recursive()
+    }
+
+    /// For work that is sure to be cheap. `None` if it panics: that is a bug, and must not become
+    /// a cluster's outage.
     fn with_engine<T>(&self, doubted: Kinds, work: impl FnOnce(Engine) -> T) -> Option<T> {
-        let (config, cluster) = (self.server.settings.current(), self.server.cluster.read());
-        catch_unwind(AssertUnwindSafe(|| {
-            work(Engine { doubted, ..Engine::new(&cluster, &config) })
-        }))
-        .ok()
+        self.on(&self.cluster(), doubted, work)
+    }
+
+    fn on<T>(
+        &self,
+        cluster: &Cluster,
+        doubted: Kinds,
+        work: impl FnOnce(Engine) -> T,
+    ) -> Option<T> {
+        let config = self.server.settings.current();
+        catch_unwind(AssertUnwindSafe(|| work(Engine { doubted, ..Engine::new(cluster, &config) })))
+            .ok()
+    }
+
+    /// Work that proves costly starts again when its turn comes, on a thread that others do not
+    /// wait for. If its turn does not come in time, `when_busy` is the answer.
+    async fn in_turn<T>(
+        &self,
+        doubted: Kinds,
+        work: impl Fn(Engine) -> T,
+        when_busy: impl FnOnce() -> T,
+    ) -> Option<T> {
+        let is_large = self.bytes > HEAVY;
+        let quick = (!is_large).then(|| {
+            let allowance = Allowance::default();
+            let done =
+                self.with_engine(doubted, |it| work(Engine { allowance: Some(&allowance), ..it }));
+            (!allowance.is_spent()).then_some(done)
+        });
+        if let Some(done) = quick.flatten() {
+            return done;
+        }
+        match timeout_at(self.deadline.latest, self.server.costly_turns.acquire()).await {
+            Ok(_turn) => block_in_place(|| self.on(&self.server.cluster.read(), doubted, work)),
+            Err(_) => Some(when_busy()),
+        }
     }
 
     /// Those of `kinds` that could not be shown to be fresh. A snapshot is always fresh.
@@ -158,8 +198,7 @@ impl Call<'_> {
 
     async fn mode(&self) -> Mode {
         // A namespace made a moment ago may set its own mode, and bring policies with it.
-        let is_seen =
-            self.server.cluster.read().holds(&Key::new(Kind::Namespace, "", &self.namespace));
+        let is_seen = self.cluster().holds(&Key::new(Kind::Namespace, "", &self.namespace));
         if !is_seen && self.server.live.as_ref().is_some_and(|live| live.has_synced()) {
             self.unconfirmed(Kind::Namespace | Kind::LimitRange | Kind::ResourceQuota).await;
         }
@@ -180,7 +219,8 @@ impl Call<'_> {
             };
             let is_created = server.live.is_some() && !review.dry_run && mode != Mode::Audit;
             let assumed = is_created.then_some(&server.assumed);
-            self.with_engine(doubted, |engine| Engine { assumed, ..engine }.mutate(namespace, &pod))
+            let mutate = |engine: Engine| Engine { assumed, ..engine }.mutate(namespace, &pod);
+            self.in_turn(doubted, mutate, || Err(Exhausted)).await
         } else if let Some([new, old]) = parse(self.bytes, || review.updated_pod())? {
             self.with_engine(Kinds::empty(), |engine| {
                 engine.restore(namespace, &new, &old, review.is_resize())
@@ -221,11 +261,12 @@ impl Call<'_> {
         else {
             return Ok(Decision::default());
         };
-        let decide = |doubted| {
-            self.with_engine(doubted, |engine| engine.decide(&request))
-                .unwrap_or_else(|| Decision::unknown(&format!("not checked: {FAILED}")))
+        let busy = || Decision::unknown("not checked: podfit is busy with other costly reviews.");
+        let decide = async |doubted| {
+            let decided = self.in_turn(doubted, |engine| engine.decide(&request), busy).await;
+            decided.unwrap_or_else(|| Decision::unknown(&format!("not checked: {FAILED}")))
         };
-        let mut decision = decide(Kinds::empty());
+        let mut decision = decide(Kinds::empty()).await;
         if self.server.live.is_none() {
             return Ok(decision);
         }
@@ -235,7 +276,7 @@ impl Call<'_> {
             && !needed.is_empty()
         {
             (asked, doubted) = (asked | needed, doubted | self.unconfirmed(needed).await);
-            decision = decide(doubted);
+            decision = decide(doubted).await;
         }
         if was_denied {
             self.server.metrics.count_confirmation(match decision.is_denied() {

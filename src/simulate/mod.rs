@@ -28,7 +28,7 @@ pub use self::what_if::{MAX_ADDED_NODES, Shift, WhatIf};
 use crate::checks::prelude::*;
 use crate::cluster::Cluster;
 use crate::config::Config;
-use crate::engine::{Change, Decision, Engine, Request};
+use crate::engine::{Change, Decision, Engine, NodeList, Request};
 use crate::kinds::Body;
 use crate::kinds::node::Node;
 use crate::kinds::object::Object;
@@ -64,8 +64,7 @@ pub struct Observed {
 }
 
 pub struct Simulation<'a> {
-    /// Whether the figures name the feasible nodes.
-    pub lists_nodes: bool,
+    pub node_list: NodeList,
     config: &'a Config,
     observed: &'a Observed,
     /// The cluster after the changes so far.
@@ -156,7 +155,7 @@ impl<'a> Simulation<'a> {
             config,
             observed,
             view: observed.cluster.clone(),
-            lists_nodes: true,
+            node_list: NodeList::None,
             removed: BTreeSet::new(),
             displaced: BTreeMap::new(),
             gone: BTreeSet::new(),
@@ -198,7 +197,7 @@ impl<'a> Simulation<'a> {
 
     fn engine(&self) -> Engine<'_> {
         Engine {
-            lists_nodes: self.lists_nodes,
+            node_list: self.node_list,
             is_what_if: !self.observed.question.node_changes.is_empty(),
             is_enforcing: self.observed.question.restarts,
             may_name_other_namespaces: true,

@@ -148,12 +148,17 @@ impl Cluster {
         }
     }
 
-    /// Leaves each node between 0 and 16 times `step` millicores free.
+    /// Leaves each node between 0 and 16 times `step` millicores free. As in a real cluster the
+    /// nodes keep to a few sizes, and a static pod takes up the difference.
     fn shrink_nodes(&mut self, step: usize) {
+        self.add_namespace("kube-system");
         for (index, used) in self.millicores.iter().enumerate() {
-            let mut node = node::node(index);
-            node["status"]["allocatable"]["cpu"] = json!(format!("{}m", used + index % 17 * step));
+            let (mut node, needed) = (node::node(index), used + index % 17 * step);
+            let cpus = needed / 1000 + 1;
+            node["status"]["allocatable"]["cpu"] = json!(cpus.to_string());
             self.objects[index] = Object::of(&node);
+            self.objects.push(Object::of(&static_pod(&self.nodes[index], 1000 * cpus - needed)));
+            self.pods += 1;
         }
     }
 
@@ -207,6 +212,17 @@ impl Cluster {
         drop(out);
         file
     }
+}
+
+fn static_pod(node: &str, millicores: usize) -> Value {
+    let requests = json!({"cpu": format!("{millicores}m"), "memory": "64Mi"});
+    json!({"apiVersion": "v1", "kind": "Pod",
+        "metadata": {"name": format!("agent-{node}"), "namespace": "kube-system",
+            "annotations": {"kubernetes.io/config.mirror": uid_of(node)},
+            "ownerReferences": [app::owner("Node", node, &uid_of(node))]},
+        "spec": {"nodeName": node, "priority": 2_000_001_000,
+            "containers": [{"name": "agent", "image": "agent", "resources": {"requests": requests}}]},
+        "status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}})
 }
 
 fn running_and_pending(running: Value) -> [Arc<Template>; 2] {

@@ -90,8 +90,9 @@ impl Forecaster for Scheduling {
             return Ok(Vec::new());
         }
         let Some(mut plan) = Plan::new(cx, candidate, replicas)? else { return Ok(Vec::new()) };
+        let sampled_from = plan.skip_sure_nodes()?;
         let outcome = plan.run()?;
-        let preempts = preemption::of(scope, candidate, &outcome);
+        let preempts = preemption::of(scope, candidate, &outcome, sampled_from);
         let stalled = match candidate.update.and_then(Update::rolling_bounds) {
             Some(bounds) if outcome.outdated > 0 && outcome.stall.is_some() => {
                 stalled_rollout(cx, candidate, bounds, plan, outcome)?

@@ -5,9 +5,15 @@ use crate::checks::forecast::Warning;
 use crate::checks::plan::Outcome;
 use crate::checks::prelude::*;
 
-pub fn of<'a>(scope: &'a Scope, candidate: &'a Candidate, end: &Outcome) -> Option<Warning<'a>> {
+pub fn of<'a>(
+    scope: &'a Scope,
+    candidate: &'a Candidate,
+    end: &Outcome,
+    sampled_from: Option<usize>,
+) -> Option<Warning<'a>> {
     let (pod, victims, lost) = (candidate.pod, end.victims.clone(), end.lost_victims);
-    (!victims.is_empty()).then(|| Warning::waits(&PREEMPTS, Preempts { scope, pod, victims, lost }))
+    (!victims.is_empty())
+        .then(|| Warning::waits(&PREEMPTS, Preempts { scope, pod, victims, lost, sampled_from }))
 }
 
 struct Preempts<'a> {
@@ -15,6 +21,8 @@ struct Preempts<'a> {
     pod: &'a PodInfo,
     victims: Vec<BoundPod>,
     lost: usize,
+    /// On so many nodes, of which only a few were played.
+    sampled_from: Option<usize>,
 }
 
 impl Violation for Preempts<'_> {
@@ -34,6 +42,11 @@ impl Violation for Preempts<'_> {
             });
         let others = (!others.is_empty()).then(|| format!("{} in other namespaces", others.len()));
         let (count, whose) = (counted(self.victims.len(), "pod"), Few::of(named.chain(others)));
+        if let Some(nodes) = self.sampled_from {
+            return format!(
+                "would run only by preempting pods of lower priority, on {nodes} nodes or more. Among them: {whose}."
+            );
+        }
         let fate = match self.lost {
             0 => "All would start again on other nodes".into(),
             lost => format!("{lost} would not start again"),

@@ -61,7 +61,6 @@ impl Fixes {
         mut simulation: Simulation,
         takes_unsafe: bool,
     ) -> BTreeMap<usize, Fixed> {
-        simulation.lists_nodes = false;
         simulation.prepare(&release.manifests);
         self.unsafe_left = 0;
         let next = simulation.release(&release.manifests).filter_map(|(index, outcome)| {

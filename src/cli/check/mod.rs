@@ -6,7 +6,7 @@ use self::nodes::NodeArgs;
 use super::prelude::*;
 use super::release::Release;
 use crate::diagnostic::Verdict;
-use crate::engine::Diagnostic;
+use crate::engine::{Diagnostic, NodeList};
 use crate::model::prose::counted;
 use crate::report::{Entry, Fixed, Report, github, json, sarif, text};
 use crate::simulate::Turns;
@@ -72,6 +72,9 @@ pub struct CheckArgs {
     /// Leave out the names of the nodes that each object could run on
     #[arg(long)]
     no_node_lists: bool,
+    /// In an audit too, list every node that each object could run on, and not only ten
+    #[arg(long, conflicts_with = "no_node_lists")]
+    all_nodes: bool,
     /// The folder of the chart that was rendered, so that sarif and github point into it
     #[arg(long, value_name = "DIR")]
     chart: Option<PathBuf>,
@@ -156,7 +159,11 @@ pub fn run(args: &CheckArgs) -> Result<ExitCode, Box<dyn Error>> {
         fixes.write()?;
     }
     let mut simulation = Simulation::new(&cluster.config, &observed);
-    simulation.lists_nodes = !args.no_node_lists;
+    simulation.node_list = match args.no_node_lists {
+        true => NodeList::None,
+        false if args.all_nodes || !(args.all || paths.is_empty()) => NodeList::All,
+        false => NodeList::Few,
+    };
     simulation.prepare(&release.manifests);
     note_unlisted_kinds(simulation.cluster().unlisted(), &cluster, &release);
     let named = release.objects().map(|object| object.metadata().namespace.as_str());

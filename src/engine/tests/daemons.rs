@@ -101,3 +101,25 @@ fn a_pod_that_needs_the_room_of_daemons_is_told_so() {
     world.create(&pod(&requesting("cpu: 3500m"))).assert_silent();
     world.create(&workload("StatefulSet", 2, &requesting("cpu: 3800m"))).assert_warned(Waits, "DaemonSet pods leave at most 3500m on any suitable node. Add a larger node. Or ask for cpu=3500m.");
 }
+
+#[test]
+fn on_many_nodes_it_is_told_where_it_preempts_and_where_it_cannot_start() {
+    let mut world = World::of(&[named("PriorityClass", "high", "value: 10")]);
+    for at in 0..100 {
+        world.add(&node(&format!("n{at}"), "", ""));
+        let spec = format!(
+            "nodeName: n{at}, priority: {}, {}",
+            if at == 7 { 20 } else { 0 },
+            requesting("cpu: 4")
+        );
+        let full = edited(&pod(&spec), &format!("metadata: {{name: p{at}}}"));
+        (at < 50).then(|| world.add(&full));
+    }
+    let daemons =
+        workload("DaemonSet", 1, &format!("priorityClassName: high, {}", requesting("cpu: 1")));
+    let said = world.create(&daemons).warnings().collect::<String>();
+    assert!(
+        said.contains("on 49 nodes or more") && said.contains("cannot start on 1 of its 100 nodes"),
+        "{said}"
+    );
+}

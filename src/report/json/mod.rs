@@ -31,6 +31,7 @@ struct Judged<'a> {
     findings: Vec<Finding<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     feasible_nodes: Option<&'a [Text]>,
+    feasible_node_count: usize,
     patch: &'a [PatchOperation],
     #[serde(skip_serializing_if = "Vec::is_empty")]
     left_out: Vec<Value>,
@@ -215,6 +216,7 @@ fn judged(Entry { outcome, source, .. }: &Entry, has_node_lists: bool) -> Judged
         qos_class: figures.and_then(|figures| figures.qos).map(|qos| qos.to_string()),
         findings: findings(decision),
         feasible_nodes: has_node_lists.then(|| decision.feasible_nodes()),
+        feasible_node_count: decision.feasible_count(),
         patch: figures
             .filter(|figures| !figures.is_withheld)
             .map_or(&[], |figures| &figures.mutation.patch),

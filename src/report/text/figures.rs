@@ -139,8 +139,10 @@ fn nodes(decision: &Decision) -> Vec<Line> {
     let nodes = decision.feasible_nodes();
     let shown: Vec<&str> = nodes.iter().take(MAX_NODES).map(|name| name.as_str()).collect();
     let mut text = shown.join(", ");
-    if nodes.len() > shown.len() {
-        text = format!("{text} and {} more", nodes.len() - shown.len());
+    if let more @ 1.. = decision.feasible_count().saturating_sub(shown.len())
+        && !shown.is_empty()
+    {
+        text = format!("{text} and {more} more");
     }
     prose(&text)
 }

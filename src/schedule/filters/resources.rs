@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use foldhash::HashMap;
 
+use crate::model::amounts::FreeRoom;
 use crate::model::pod::Port;
 use crate::schedule::prelude::*;
 
@@ -38,12 +39,25 @@ impl<'a> NodeResources<'a> {
         if let Some(port) = self.ports.iter().find(|port| snapshot.usage(node).has_taken(port)) {
             return Some(UnschedulableReason::HostPort(port.host_port));
         }
-        let size = snapshot.cluster.nodes().allocatable(node);
-        let is_counted =
-            |name: &str| !self.from_devices.contains(&name) || size.get(name) > Some(0);
-        let (resource, wanted) =
-            self.demand.first_lacking(size, &self.requested(snapshot, node), is_counted)?;
+        let size = || snapshot.cluster.nodes().allocatable(node);
+        let room = match self.nominated.contains_key(&node) {
+            true => FreeRoom::of(size(), &self.requested(snapshot, node)),
+            false => snapshot.free_room(node),
+        };
+        let lacks_uncommon = |&(name, wanted): &(&str, i64)| {
+            let all = size().get(name).unwrap_or(0);
+            let used = self.requested(snapshot, node).get(name).unwrap_or(0);
+            (all > 0 || !self.from_devices.contains(&name))
+                && wanted > all.saturating_sub(used).max(0)
+        };
+        let common = room.lacks(self.demand).next().map(|(name, wanted, _)| (name, wanted));
+        let (resource, wanted) = common.or_else(|| self.demand.uncommon().find(lacks_uncommon))?;
         Some(UnschedulableReason::Insufficient(resource, wanted))
+    }
+
+    /// A quick first look, which rules out most nodes of a full cluster.
+    pub fn may_fit(&self, snapshot: &Snapshot, node: NodeId) -> bool {
+        snapshot.free_room(node).holds(self.demand)
     }
 
     /// How many such pods the node has room and ports for.

@@ -144,7 +144,8 @@ pub struct Cycle<'s, 'a> {
 
 impl<'a> Cycle<'_, 'a> {
     pub fn is_feasible(&self, node: NodeId) -> bool {
-        self.state.check(self.snapshot, node).is_none()
+        self.state.resources.may_fit(self.snapshot, node)
+            && self.state.check(self.snapshot, node).is_none()
     }
 
     pub fn feasible_nodes(&self) -> NodeSet {
@@ -155,11 +156,12 @@ impl<'a> Cycle<'_, 'a> {
         self.state.rejections(self.snapshot, &self.nodes)
     }
 
-    /// The feasible nodes, from the highest score to the lowest, and then by name.
-    pub fn ranked_nodes(&self) -> Vec<NodeId> {
+    /// The first `most` feasible nodes, from the highest score to the lowest, and then by name.
+    pub fn ranked_nodes(&self, most: usize) -> Vec<NodeId> {
         let by_name = self.snapshot.cluster.nodes().by_name();
         let feasible = by_name.filter(|node| self.nodes.contains(*node) && self.is_feasible(*node));
-        let mut scored = self.preferences.score(self.snapshot, self.state.pod, feasible.collect());
+        let mut scored =
+            self.preferences.score(self.snapshot, self.state.pod, feasible.take(most).collect());
         scored.sort_by_key(|(_, score)| Reverse(*score));
         scored.into_iter().map(|(node, _)| node).collect()
     }
@@ -363,10 +365,16 @@ impl<'a> Simulator<'a> {
     /// The node that the scheduler would pick, with the pods that it would preempt there.
     pub fn select_node(&mut self, pod: PodId) -> Budgeted<Option<(NodeId, Vec<BoundPod>)>> {
         let (cx, wanted, order) = (self.cx, self.scored_nodes, self.search_order(pod));
+        let preempts_below = self.templates[pod.template].preempts_below;
         let cycle = self.cycle(pod)?;
-        let (mut feasible, mut full) = (Vec::new(), Vec::new());
+        let (mut feasible, mut full, weight) = (Vec::new(), Vec::new(), cycle.state.weight());
+        let mut passed_over = 0;
         for node in order.filter(|node| cycle.nodes.contains(*node)) {
-            cx.spend(cycle.state.weight())?;
+            if preempts_below.is_none() && !cycle.state.resources.may_fit(cycle.snapshot, node) {
+                passed_over += 1;
+                continue;
+            }
+            cx.spend(weight)?;
             match cycle.state.check(cycle.snapshot, node) {
                 None => feasible.push(node),
                 Some(reason) => full.extend(reason.may_yield_to_preemption().then_some(node)),
@@ -376,11 +384,11 @@ impl<'a> Simulator<'a> {
             }
         }
         let is_tight = feasible.len() < wanted && cycle.nodes.len() > 1;
-        cx.spend(40 + feasible.len() * cycle.preferences.weight())?;
+        cx.spend(40 + passed_over / 2 + feasible.len() * cycle.preferences.weight())?;
         let mut scored = cycle.preferences.score(cycle.snapshot, cycle.state.pod, feasible);
         self.was_tight |= is_tight;
         self.rng.shuffle(&mut scored);
-        match (scored.iter().max_by_key(|it| it.1), self.templates[pod.template].preempts_below) {
+        match (scored.iter().max_by_key(|it| it.1), preempts_below) {
             (Some((node, _)), _) => Ok(Some((*node, Vec::new()))),
             (None, Some(priority)) => preempt::best_candidate(self, pod.template, priority, full),
             (None, None) => Ok(None),

@@ -63,7 +63,8 @@ fn random_cluster(rng: &mut Rng) -> Vec<Value> {
 fn answers(simulator: &mut Simulator, pod: PodId) -> (Vec<String>, Vec<usize>) {
     let nodes = simulator.cx.cluster.nodes();
     let cycle = simulator.cycle(pod).unwrap();
-    let ranked = cycle.ranked_nodes().into_iter().map(|node| nodes.name(node).to_string());
+    let ranked =
+        cycle.ranked_nodes(usize::MAX).into_iter().map(|node| nodes.name(node).to_string());
     (ranked.collect(), cycle.rejections().iter().map(|(_, nodes)| nodes.len()).collect())
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
-use super::{Rehearsal, Stage, TrackedPod};
+use super::{Rehearsal, Stage};
 use crate::checks::drain::BlockingBudget;
 use crate::cluster::Key;
 use crate::kinds::Kind;
@@ -17,13 +17,8 @@ impl Rehearsal<'_> {
         for pod in self.displaced.iter().filter(|pod| pod.stage == Stage::Evict) {
             let Key { namespace, name, .. } = &pod.key;
             let state = self.view.pods().locate(namespace, name).map(|(.., state)| state);
-            let budgets = self.view.all::<PodDisruptionBudget>(namespace);
-            for budget in budgets.filter(|budget| budget.covers(&pod.shape.labels)) {
-                let is_its_own = |it: &&TrackedPod| {
-                    it.key.namespace == *namespace && budget.covers(&it.shape.labels)
-                };
-                let stranded = self.displaced.iter().filter(|it| it.is_stranded());
-                let key = Key::new(Kind::PodDisruptionBudget, namespace, &budget.metadata.name);
+            for budget in self.view.budgets_covering(&pod.shape) {
+                let key = key_of(budget);
                 let entry = match blocking.entry(key) {
                     Entry::Occupied(known) => known.into_mut(),
                     Entry::Vacant(new) => new.insert(BlockingBudget {
@@ -32,7 +27,7 @@ impl Rehearsal<'_> {
                         deadlock: None,
                         blocked: 0,
                         unready: 0,
-                        stranded: stranded.filter(is_its_own).count() as u64,
+                        stranded: 0,
                         fixes: Vec::new(),
                     }),
                 };
@@ -43,6 +38,15 @@ impl Rehearsal<'_> {
                 entry.unready += u64::from(state.is_some_and(|state| state.unready));
             }
         }
+        for pod in self.displaced.iter().filter(|pod| pod.is_stranded()) {
+            for budget in self.view.budgets_covering(&pod.shape) {
+                blocking.entry(key_of(budget)).and_modify(|it| it.stranded += 1);
+            }
+        }
         Ok(blocking)
     }
+}
+
+fn key_of(PodDisruptionBudget { metadata, .. }: &PodDisruptionBudget) -> Key {
+    Key::new(Kind::PodDisruptionBudget, &metadata.namespace, &metadata.name)
 }

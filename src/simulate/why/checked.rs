@@ -79,7 +79,9 @@ impl Simulation<'_> {
         }
         if let Some((key, pod)) = pod {
             // It must not stand in its own way.
-            view.delete(&key);
+            if !pod.spec.node_name.is_empty() || !pod.spec.required_affinity().is_empty() {
+                view.delete(&key);
+            }
             let own = self.judge(&view, config, &key, None).and_then(causes);
             match (&mut found, own) {
                 // A workload's funnel leaves its own pods out, and they may be what is in the way.

@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
+
 use crate::checks::prelude::*;
 
 const MAX_NODES: usize = 3;
@@ -55,31 +57,33 @@ pub fn nearest(cx: &Context, pod: &Pod) -> Budgeted<Vec<NearNode>> {
     }
     // Each with its share of what the pod asks for, in thousandths.
     let lacks = |node: NodeId| {
-        let free = |name| {
-            nodes.allocatable(node).get(name).unwrap_or(0) - nodes.used(node).get(name).unwrap_or(0)
-        };
-        let short = pod.demand.iter().filter(|(name, wanted)| *wanted > free(name).max(0));
-        let mut lacks: Vec<(i64, &str, i64)> = short
-            .map(|(name, wanted)| (name, wanted, wanted.saturating_sub(free(name))))
-            .map(|(name, wanted, lack)| (lack.saturating_mul(1000) / wanted, name, lack))
-            .collect();
-        lacks.sort_by_key(|lack| Reverse(lack.0));
-        lacks
+        let uncommon = pod.demand.uncommon().filter_map(move |(name, wanted)| {
+            let [all, used] = [nodes.allocatable(node), nodes.used(node)].map(|it| it.get(name));
+            let free = all.unwrap_or(0) - used.unwrap_or(0);
+            (wanted > free.max(0)).then_some((name, wanted, free))
+        });
+        let common = nodes.free_room(node).lacks(&pod.demand).map(|it| it as (&str, _, _));
+        common.chain(uncommon).map(|(name, wanted, free)| {
+            let lack = wanted.saturating_sub(free);
+            (lack.saturating_mul(1000) / wanted, name, lack)
+        })
     };
     let full = rejections.iter().filter(|it| matches!(it.0, UnschedulableReason::Insufficient(..)));
-    let mut open: Vec<_> =
-        full.flat_map(|it| it.1.iter()).map(|node| (node, lacks(node))).collect();
-    open.retain(|(_, lacks)| !lacks.is_empty());
-    open.sort_by_cached_key(|(node, lacks)| {
-        (lacks.iter().fold(0, |sum: i64, lack| sum.saturating_add(lack.0)), nodes.name(*node))
+    let distances = full.flat_map(|it| it.1.iter()).filter_map(|node| {
+        Some((lacks(node).map(|it| it.0).reduce(i64::saturating_add)?, nodes.name(node), node))
     });
-    let near = open.into_iter().take(MAX_NODES).map(|(node, lacks)| NearNode {
-        name: nodes.name(node).clone(),
-        takers: lacks.first().map_or_else(Vec::new, |(_, scarcest, _)| takers(cx, node, scarcest)),
-        lacks: lacks
-            .iter()
-            .map(|(_, name, lack)| ((*name).into(), Amounts::to_quantity(name, *lack)))
-            .collect(),
+    let near = distances.k_smallest(MAX_NODES).map(|(_, name, node)| {
+        let lacks = lacks(node).sorted_by_key(|lack| Reverse(lack.0)).collect_vec();
+        NearNode {
+            name: name.clone(),
+            takers: lacks
+                .first()
+                .map_or_else(Vec::new, |(_, scarcest, _)| takers(cx, node, scarcest)),
+            lacks: lacks
+                .iter()
+                .map(|(_, name, lack)| ((*name).into(), Amounts::to_quantity(name, *lack)))
+                .collect(),
+        }
     });
     Ok(near.collect())
 }

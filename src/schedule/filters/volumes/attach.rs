@@ -87,6 +87,16 @@ pub fn exceeded_limit<'a>(
     exceeded.map(|(driver, _)| driver.as_str())
 }
 
+/// For pods with `each` new volumes, as if all the node's volumes were of its tightest driver.
+pub fn sure_room(snapshot: &Snapshot, node: NodeId, each: usize) -> u64 {
+    let cluster = snapshot.cluster;
+    let limits =
+        (each > 0).then(|| cluster.get::<CSINode>("", cluster.nodes().name(node))).flatten();
+    let tightest = limits.and_then(|all| all.iter().map(|(_, limit)| i64::from(*limit)).min());
+    tightest
+        .map_or(u64::MAX, |limit| (limit - snapshot.usage(node).mounts).max(0) as u64 / each as u64)
+}
+
 fn count_distinct(all: &mut Vec<Attachment>, driver: &str) -> usize {
     all.retain(|it| it.driver == driver);
     all.sort();

@@ -49,6 +49,19 @@ impl<'a> Volumes<'a> {
         self.claims.all.is_empty() && self.disks.is_empty()
     }
 
+    /// Whether each pod gets new volumes of its own, so that only a node's attach limits are shared.
+    pub fn are_all_provisioned(&self) -> bool {
+        let is_new = |claim: &PodClaim| {
+            !claim.exists && claim.candidates().is_some_and(|it| !it.has_volumes())
+        };
+        self.disks.is_empty() && self.claims.all.iter().all(is_new)
+    }
+
+    /// At least so many such pods stay within the attach limits of `node`.
+    pub fn copies(&self, snapshot: &Snapshot, node: NodeId) -> u64 {
+        attach::sure_room(snapshot, node, self.attachments.len())
+    }
+
     pub fn weight(&self) -> usize {
         16 * (self.claims.all.len() + self.disks.len())
     }
