@@ -1,10 +1,14 @@
-# The long runs of the scenario differential. docs/testing.md explains them.
+# The long runs of the differential tests. docs/contributing/testing.md explains them.
 
 RECORDING ?= scenario-recording
 # `record` asks only Kubernetes, and `judge` only podfit. Both are done by default.
 STEP ?=
 
-.PHONY: test-scenarios test-maintenance
+.PHONY: test-long test-scenarios test-maintenance
+
+test-long: ## Give CASES random cases to the differential test TEST, on two control planes
+	K8S_BIN=$$(scripts/k8s-bin) && export K8S_BIN && PODFIT_TEST_CASES='$(CASES)' PODFIT_TEST_JOBS=2 \
+		cargo test --locked --test cluster -- --include-ignored --show-output 'differential::$(TEST)'
 
 # Takes the start of the test's name, and the default for SCENARIOS.
 define run-scenarios

@@ -1,4 +1,4 @@
-//! podfit against real Kubernetes programs. See docs/testing.md.
+//! podfit against real Kubernetes programs. See docs/contributing/testing.md.
 
 #[path = "../support/mod.rs"]
 mod support;

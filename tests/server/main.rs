@@ -1,4 +1,4 @@
-//! `podfit serve` from the outside, with no cluster. See docs/testing.md.
+//! `podfit serve` from the outside, with no cluster. See docs/contributing/testing.md.
 
 #[path = "../support/mod.rs"]
 mod support;

@@ -33,8 +33,8 @@ fn replicas(objects: &[Value], count: i32, spec: &str) -> crate::engine::Decisio
     World::of(objects).create(&workload("StatefulSet", count, spec))
 }
 
-/// The unluckiest order is an estimate where rules on two topologies cross, as docs/checks.md says
-/// of the replica check. A run of fewer placements than this may miss none.
+/// A forecast tries only some orders, so it can miss the unluckiest where rules on two topologies
+/// cross. A run of fewer placements than this may miss none.
 const PLACEMENTS_PER_UNWARNED_SHORTFALL: usize = 1000;
 
 #[test]

@@ -1,6 +1,8 @@
-//! The manual lists every rule and every waiver. `UPDATE_DOCS=1` rewrites its tables.
+//! `docs/rules.md` is made from the code. `UPDATE_DOCS=1` rewrites it.
 
 use std::collections::BTreeSet;
+
+use itertools::Itertools;
 
 use crate::checks;
 use crate::engine::decision::{AUDIT, NOT_CHECKED, NOT_JUDGED};
@@ -8,6 +10,21 @@ use crate::engine::guard::{NOT_DRAINED, NOT_REPLACED};
 use crate::engine::waivers::WAIVERS;
 use crate::simulate::references;
 use crate::simulate::why::causes;
+
+const INTRODUCTION: &str = "# Rules
+
+Each finding names its rule: in JSON, the log, Events and metrics. The names are stable. They are listed under the
+[check](checks.md) whose setting governs them. Those of `review` are about the review itself, and those of `status` come from
+[`podfit why`](why.md).
+";
+const BEFORE_WAIVERS: &str = "
+## Waivers
+
+A `never` is admitted for the first of these reasons that applies, which the warning gives.
+
+| Waiver | Admitted because |
+|---|---|
+";
 
 #[test]
 fn the_manual_lists_every_rule_and_every_waiver() {
@@ -32,31 +49,20 @@ fn the_manual_lists_every_rule_and_every_waiver() {
         rules.iter().all(|rule| rule.name.bytes().all(|c| c.is_ascii_lowercase() || c == b'-'))
     );
 
-    let rules: String = rules
-        .iter()
-        .map(|rule| format!("| `{}` | {} | {} |\n", rule.name, rule.setting.name(), rule.summary))
-        .collect();
-    let waivers: String =
-        WAIVERS.iter().map(|it| format!("| `{}` | {} |\n", it.name, it.because)).collect();
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/checks.md");
-    let manual = std::fs::read_to_string(path).unwrap();
-    let mut expected = manual.clone();
-    for (head, rows) in [
-        ("| Rule | Check | Meaning |\n|---|---|---|\n", rules),
-        ("| Waiver | Admitted because |\n|---|---|\n", waivers),
-    ] {
-        let start = expected.find(head).expect(head) + head.len();
-        let old: usize = expected[start..]
-            .split_inclusive('\n')
-            .take_while(|line| line.starts_with('|'))
-            .map(str::len)
-            .sum();
-        expected.replace_range(start..start + old, &rows);
+    let mut expected = INTRODUCTION.to_owned();
+    for (check, rules) in &rules.iter().chunk_by(|rule| rule.setting.name()) {
+        expected += &format!("\n## {check}\n\n| Rule | Meaning |\n|---|---|\n");
+        expected.extend(rules.map(|rule| format!("| `{}` | {} |\n", rule.name, rule.summary)));
     }
+    expected += BEFORE_WAIVERS;
+    expected.extend(WAIVERS.iter().map(|it| format!("| `{}` | {} |\n", it.name, it.because)));
+
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/rules.md");
     match std::env::var_os("UPDATE_DOCS") {
         Some(_) => std::fs::write(path, expected).unwrap(),
-        None => {
-            assert!(manual == expected, "docs/checks.md is out of date: run with UPDATE_DOCS=1")
-        }
+        None => assert!(
+            std::fs::read_to_string(path).unwrap() == expected,
+            "docs/rules.md is out of date: run with UPDATE_DOCS=1"
+        ),
     }
 }

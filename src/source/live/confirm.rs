@@ -1,7 +1,7 @@
 //! Proving, before a denial, that the index holds every change made before the request.
 //!
 //! A consistent read shows which resource version the watch has to reach, and the denial waits for
-//! that. The read never writes to the index. See "Freshness" in docs/architecture.md.
+//! that. The read never writes to the index. See "Freshness" in docs/contributing/architecture.md.
 
 use std::sync::Weak;
 

@@ -8,7 +8,7 @@ use crate::support::Options;
 fn the_readme_shows_a_real_denial() {
     const COMMAND: &str = "apply -f examples/manifests/typo.yaml";
     let (_, rest) = include_str!("../../../README.md").split_once(COMMAND).expect("the command");
-    let shown = rest.split("```").next().unwrap().trim().replace('\n', " ");
+    let shown = rest.split("\n\n").next().unwrap().trim().replace('\n', " ");
     let stage = Stage::start_with(Options::api_only(), "{}");
     assert_eq!(stage.kubectl.run(COMMAND).stderr.trim(), shown);
 }

@@ -1,5 +1,5 @@
 //! Releases, scale-ups, rollouts, changes to the nodes and maintenance, played on busy clusters by
-//! the real control plane and put to podfit. docs/testing.md says what must agree.
+//! the real control plane and put to podfit. docs/contributing/testing.md says what must agree.
 
 mod forecast;
 mod generate;
