@@ -59,7 +59,7 @@ impl Case {
             Self::Denied => &[DENIED, r#""verdict":"never""#],
             Self::Mutated => &[ALLOWED, r#""patch":"#],
             Self::Exempt => &[ALLOWED, UNKNOWN],
-            Self::DaemonSet => &[ALLOWED, r#""rule":"preempts""#],
+            Self::DaemonSet => &[ALLOWED, "would run only by preempting"],
             Self::ManyTerms => &[ALLOWED],
             _ => &[ALLOWED, FITS],
         }

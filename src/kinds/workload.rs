@@ -16,6 +16,12 @@ pub struct Controller {
     pub child: Option<Kind>,
 }
 
+impl Kind {
+    pub fn makes_pods_through(self, child: Self) -> bool {
+        self.api().controller.as_ref().is_some_and(|it| it.child == Some(child))
+    }
+}
+
 /// Some pods of one template.
 #[derive(Clone, Copy)]
 pub struct PodSet<'a> {
@@ -176,7 +182,7 @@ impl Workload {
     /// Whether this is a ReplicaSet of a Deployment, or a Job of a CronJob.
     pub fn is_judged_through_owner(&self, kind: Kind) -> bool {
         let owner = self.metadata.controller().and_then(Kind::of_owner);
-        owner.and_then(|owner| owner.api().controller.as_ref()?.child) == Some(kind)
+        owner.is_some_and(|owner| owner.makes_pods_through(kind))
     }
 
     /// Identifies the whole template, of which this type holds only a part.

@@ -68,9 +68,15 @@ impl Simulation<'_> {
         explain: impl Fn(&Outcome) -> bool,
     ) -> Option<Outcome> {
         keys.find_map(|key| {
-            let object = self.whole(&key).filter(|o| self.needs_verdict(&key, o, troubled))?;
-            let is_spoken_for = !is_audited(&self.view, object);
-            let outcome = self.judge_running(key, object.clone(), &explain)?;
+            let object = match key.kind {
+                Kind::Pod => self.whole(&key)?.clone(),
+                _ => self.observed.whole.peek(&key)?.into_owned(),
+            };
+            if !self.needs_verdict(&key, &object, troubled) {
+                return None;
+            }
+            let is_spoken_for = !is_audited(&self.view, &object);
+            let outcome = self.judge_running(key, object, &explain)?;
             if outcome.decision.verdict != Verdict::Fits {
                 troubled.insert(outcome.key.clone());
             }

@@ -35,7 +35,7 @@ impl Simulation<'_> {
     /// again go with a removed node.
     pub(super) fn displace_pods(&mut self) {
         let observed = self.observed;
-        for (key, object) in &observed.whole {
+        for (key, object) in observed.whole.of_kind(Kind::Pod) {
             let Body::Pod(pod) = &object.body else { continue };
             let is_replaced = !(pod.is_mirror()
                 || pod.metadata.is_daemon()

@@ -15,6 +15,7 @@ mod rehearsal;
 mod release;
 pub mod restarts;
 mod what_if;
+mod whole;
 pub mod why;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -25,6 +26,7 @@ use self::rehearsal::NamedPods;
 pub use self::rehearsal::Short;
 pub use self::release::{Manifest, Role, Turns, role};
 pub use self::what_if::{MAX_ADDED_NODES, Shift, WhatIf};
+use self::whole::WholeObjects;
 use crate::checks::prelude::*;
 use crate::cluster::Cluster;
 use crate::config::Config;
@@ -56,8 +58,7 @@ pub struct Observed {
     pub cluster: Cluster,
     /// Those of a snapshot, if the question is why.
     events: why::Events,
-    /// The objects that the question needs more of than the index keeps.
-    whole: BTreeMap<Key, Object>,
+    whole: WholeObjects,
     selected_nodes: BTreeMap<Text, Node>,
     named_pods: NamedPods,
     running_pods: restarts::RunningPods,
@@ -143,7 +144,7 @@ impl Observed {
             || (self.question.why && why::is_kept(&self.cluster, &object))
             || self.may_be_moved(&object)
         {
-            self.whole.insert(key, object.clone());
+            self.whole.insert(key, &object);
         }
         self.cluster.apply(object.into());
     }

@@ -144,12 +144,13 @@ impl Simulation<'_> {
         let observed = self.observed;
         let mut on_node = BTreeMap::<&Text, Vec<(&Key, &Pod)>>::new();
         let mut sets = BTreeMap::new();
-        for (key, object) in &observed.whole {
+        let both = [Kind::Pod, Kind::DaemonSet].map(|kind| observed.whole.of_kind(kind));
+        for (key, object) in both.into_iter().flatten() {
             match &object.body {
                 Body::Pod(pod) if pod.metadata.is_daemon() || pod.is_mirror() => {
                     on_node.entry(&pod.spec.node_name).or_default().push((key, pod))
                 }
-                Body::Workload(set) if key.kind == Kind::DaemonSet && !origins.is_empty() => {
+                Body::Workload(set) if !origins.is_empty() => {
                     let pod = daemon_pod(set);
                     let suited = [&observed.cluster, &self.view].map(|it| self.suited(it, &pod));
                     sets.insert(key.clone(), (pod, suited));

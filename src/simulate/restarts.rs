@@ -59,12 +59,11 @@ impl Simulation<'_> {
     /// What one workload gets takes room from the next, as it would in the cluster.
     pub fn restarts(&self, namespace: Option<&str>, played: &dyn Fn()) -> Restarts {
         let (mut after, mut all) = (self.fork(), Restarts::default());
-        let wanted = self.observed.whole.iter().filter(|(key, object)| {
-            namespace.is_none_or(|only| key.namespace == only)
-                && audit::is_audited(&self.view, object)
-        });
-        for (key, object) in wanted {
-            match after.restart(key, object) {
+        let whole = &self.observed.whole;
+        let keys = whole.keys().filter(|key| namespace.is_none_or(|only| key.namespace == only));
+        let objects = keys.filter_map(|key| Some((key, whole.peek(key)?)));
+        for (key, object) in objects.filter(|(_, it)| audit::is_audited(&self.view, it)) {
+            match after.restart(key, &object) {
                 Some(it) if it.mutation.added.is_empty() && it.mutation.left_out.is_empty() => {
                     all.unchanged += 1
                 }

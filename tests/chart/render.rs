@@ -93,7 +93,7 @@ fn match_conditions_use_only_the_cel_of_kubernetes_1_28() {
         }
         for (bracket, _) in expression.match_indices('(') {
             let function = expression[..bracket].rsplit(|c: char| !c.is_alphanumeric()).next();
-            let known = ["", "has", "exists", "contains", "startsWith", "matches"];
+            let known = ["", "has", "exists", "filter", "contains", "startsWith", "matches"];
             assert!(known.contains(&function.unwrap()), "{function:?} in {expression}");
         }
     }

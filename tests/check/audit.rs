@@ -149,3 +149,17 @@ fn an_evicted_pod_without_a_controller_is_pointed_out() {
     run.gives(0, &["a fits", "b fits"]).says("a", &["no controller"]);
     assert_eq!(run.result("b")["findings"], json!([]));
 }
+
+#[test]
+fn an_audit_lists_ten_nodes_beside_their_count_unless_all_are_asked_for() {
+    let mut cluster = Vec::from_iter((0..12).map(|at| node(&format!("n{at}"), json!({}))));
+    let web = [deployment("default", "web", 1, json!({}))];
+    cluster.extend(web.clone());
+    for (input, flags, listed) in
+        [(&[][..], "--all", 10), (&[], "--all --all-nodes", 12), (&web, "", 12)]
+    {
+        let result = check(&cluster, input, flags).result("web").clone();
+        assert_eq!(result["feasibleNodes"].as_array().unwrap().len(), listed, "{flags}");
+        assert_eq!(result["feasibleNodeCount"], 12);
+    }
+}

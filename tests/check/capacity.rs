@@ -107,3 +107,13 @@ fn devices_count_in_capacity_in_a_drain_and_on_a_copied_node() {
     ask("drain a").is_short_of(1, &["train 1/2"]).mentions(&["devices"]);
     ask("drain a --replace").is_short_of(0, &[]);
 }
+
+#[test]
+fn a_pool_label_holds_nodes_together_whatever_their_racks() {
+    let in_rack = |(at, pool)| {
+        let labels = json!({"example.com/node-pool": pool, "rack": format!("r{}", at % 2)});
+        node(&format!("n{at}"), labels)
+    };
+    let nodes = Vec::from_iter(["web", "web", "data", "data"].into_iter().enumerate().map(in_rack));
+    on(&nodes, "capacity", &[]).mentions(&["4 nodes in 2 pools", "web: 2 nodes", "data: 2 nodes"]);
+}

@@ -143,8 +143,10 @@ fn a_secret_that_neither_the_cluster_nor_the_release_has_is_warned_about() {
     let volumes = json!([
         {"name": "a", "configMap": {"name": "extra", "optional": true}},
         {"name": "b", "projected": {"sources": [{"configMap": {"name": "settings"}}]}},
+        {"name": "c", "configMap": {"name": "unmounted"}},
     ]);
-    let app = merged(container(json!({})), json!({"envFrom": sources}));
+    let mounts = ["a", "b"].map(|name| json!({"name": name, "mountPath": format!("/{name}")}));
+    let app = merged(container(json!({})), json!({"envFrom": sources, "volumeMounts": mounts}));
     let issued = json!({"apiVersion": "cert-manager.io/v1", "kind": "Certificate",
         "metadata": {"name": "web"}, "spec": {"secretName": "issued"}});
     let release = [

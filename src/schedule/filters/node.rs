@@ -26,6 +26,11 @@ impl<'a> NodeConditions<'a> {
         Self { cordoned, tainted: eligible.briefly_tainted.clone(), tolerations, features }
     }
 
+    /// Those of `nodes` that no cordon or taint closes.
+    pub fn open(&self, nodes: &NodeSet) -> NodeSet {
+        nodes.clone() - &self.cordoned - &self.tainted
+    }
+
     pub fn check(&self, snapshot: &Snapshot<'a>, node: NodeId) -> Option<UnschedulableReason<'a>> {
         if self.cordoned.contains(node) {
             Some(UnschedulableReason::Cordon)

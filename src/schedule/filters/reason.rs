@@ -73,7 +73,7 @@ pub struct Rejections<'a>(Vec<(UnschedulableReason<'a>, NodeSet)>);
 impl<'a> FromIterator<(UnschedulableReason<'a>, NodeId)> for Rejections<'a> {
     fn from_iter<I: IntoIterator<Item = (UnschedulableReason<'a>, NodeId)>>(all: I) -> Self {
         let mut rejections = Self::default();
-        all.into_iter().for_each(|(reason, node)| rejections.add(reason, node));
+        all.into_iter().for_each(|(reason, node)| rejections.nodes_of(&reason).insert(node));
         rejections
     }
 }
@@ -81,18 +81,18 @@ impl<'a> FromIterator<(UnschedulableReason<'a>, NodeId)> for Rejections<'a> {
 impl<'a> Rejections<'a> {
     pub fn merge(&mut self, other: Self) {
         for (reason, nodes) in other.0 {
-            nodes.iter().for_each(|node| self.add(reason, node));
+            *self.nodes_of(&reason) |= &nodes;
         }
     }
 
-    fn add(&mut self, reason: UnschedulableReason<'a>, node: NodeId) {
-        match self.0.iter_mut().find(|(known, _)| *known == reason) {
-            Some((_, nodes)) => nodes.insert(node),
-            None => {
-                let at = self.0.partition_point(|(known, _)| known.rank() <= reason.rank());
-                self.0.insert(at, (reason, NodeSet::from_iter([node])));
-            }
-        }
+    #[inline]
+    fn nodes_of(&mut self, reason: &UnschedulableReason<'a>) -> &mut NodeSet {
+        let at = self.0.iter().position(|(known, _)| known == reason).unwrap_or_else(|| {
+            let at = self.0.partition_point(|(known, _)| known.rank() <= reason.rank());
+            self.0.insert(at, (*reason, NodeSet::default()));
+            at
+        });
+        &mut self.0[at].1
     }
 
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (UnschedulableReason<'a>, &NodeSet)> {

@@ -341,7 +341,7 @@ impl<'a> Simulator<'a> {
     }
 
     /// The pod's nodes in a shuffled order, from a random one on.
-    fn search_order(&mut self, pod: PodId) -> impl Iterator<Item = NodeId> + use<> {
+    fn search_order(&mut self, pod: PodId) -> impl Iterator<Item = NodeId> + Clone + use<> {
         let (all, template) = (self.cx.cluster.nodes(), &self.templates[pod.template]);
         let shuffled = |by_name: &mut dyn Iterator<Item = NodeId>| {
             let mut nodes: Vec<NodeId> = by_name.collect();
@@ -367,21 +367,27 @@ impl<'a> Simulator<'a> {
         let (cx, wanted, order) = (self.cx, self.scored_nodes, self.search_order(pod));
         let preempts_below = self.templates[pod.template].preempts_below;
         let cycle = self.cycle(pod)?;
-        let (mut feasible, mut full, weight) = (Vec::new(), Vec::new(), cycle.state.weight());
-        let mut passed_over = 0;
-        for node in order.filter(|node| cycle.nodes.contains(*node)) {
-            if preempts_below.is_none() && !cycle.state.resources.may_fit(cycle.snapshot, node) {
+        let (open, weight) = (cycle.state.conditions.open(&cycle.nodes), cycle.state.weight());
+        let order = order.filter(|node| open.contains(*node));
+        let (mut feasible, mut passed_over) = (Vec::new(), 0);
+        for node in order.clone() {
+            if !cycle.state.resources.may_fit(cycle.snapshot, node) {
                 passed_over += 1;
                 continue;
             }
             cx.spend(weight)?;
-            match cycle.state.check(cycle.snapshot, node) {
-                None => feasible.push(node),
-                Some(reason) => full.extend(reason.may_yield_to_preemption().then_some(node)),
-            }
+            feasible.extend(cycle.state.check(cycle.snapshot, node).is_none().then_some(node));
             if feasible.len() == wanted {
                 break;
             }
+        }
+        let mut full = Vec::new();
+        if feasible.is_empty() && preempts_below.is_some() {
+            cx.spend(open.len() * weight)?;
+            let reason = |node| cycle.state.check(cycle.snapshot, node);
+            full.extend(
+                order.filter(|node| reason(*node).is_some_and(|it| it.may_yield_to_preemption())),
+            );
         }
         let is_tight = feasible.len() < wanted && cycle.nodes.len() > 1;
         cx.spend(40 + passed_over / 2 + feasible.len() * cycle.preferences.weight())?;

@@ -21,12 +21,15 @@ pub fn made_by_pools(cx: &Context) -> NodeSet {
         .filtered(|node| nodes.label(node, "eks.amazonaws.com/compute-type") != Some("fargate"))
 }
 
-/// Divides nodes by their providers' pool labels, and the rest by their labels and taints.
+/// Divides nodes by their pool labels, providers' first, and the rest by their labels and taints.
 pub fn divide(cx: &Context, left: &NodeSet) -> Vec<(Text, NodeSet)> {
     let (nodes, mut left) = (cx.cluster.nodes(), left.clone());
     let mut pools = Vec::new();
-    for topology in label_keys::POOLS.iter().filter_map(|key| nodes.topology(key)) {
-        for domain in topology.domains().filter(|domain| !topology.value(*domain).is_empty()) {
+    let keys = left.iter().flat_map(|node| nodes.labels(node)).map(|(key, _)| key.as_str());
+    let own_keys = BTreeSet::from_iter(keys.filter(|key| key.ends_with("pool")));
+    let keys = label_keys::POOLS.into_iter().chain(own_keys);
+    for topology in keys.filter_map(|key| nodes.topology(key)) {
+        for domain in topology.domains().filter(|domain| is_a_name(topology.value(*domain))) {
             let members = topology.members(domain).to_set() & &left;
             left -= &members;
             pools.extend((!members.is_empty()).then(|| (topology.value(domain).clone(), members)));
@@ -47,7 +50,7 @@ pub fn divide(cx: &Context, left: &NodeSet) -> Vec<(Text, NodeSet)> {
             let has_it = nodes.with_label(key, value).map_or(0, |it| it.count_in(nodes.all()));
             has_it == members.len()
                 && !pool::is_provider_key(key)
-                && !["", "true", "false"].contains(&value.as_str())
+                && is_a_name(value)
                 && pools.iter().all(|(name, _)| name != *value)
         };
         let names = labels.iter().filter(is_name);
@@ -56,6 +59,10 @@ pub fn divide(cx: &Context, left: &NodeSet) -> Vec<(Text, NodeSet)> {
         pools.push((name.unwrap_or_else(|| format_smolstr!("nodes-{}", pools.len() + 1)), members));
     }
     pools
+}
+
+fn is_a_name(value: &str) -> bool {
+    !["", "true", "false"].contains(&value)
 }
 
 /// Leaves out deprecated twins, and what a provider changes with each upgrade or fills in by zone.

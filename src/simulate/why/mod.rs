@@ -16,6 +16,7 @@ use super::Simulation;
 use crate::checks::prelude::*;
 use crate::config::{Config, Mode};
 use crate::engine::{Decision, Diagnostic};
+use crate::kinds::object::Object;
 use crate::model::meta::OwnerReference;
 use crate::model::prose::one_line;
 
@@ -125,10 +126,11 @@ impl Simulation<'_> {
     /// The state of each pod and workload that has an owner for which `is_it` holds.
     pub fn owned_by(&self, namespace: &str, is_it: impl Fn(&OwnerReference) -> bool) -> Vec<Case> {
         let families = state::Families::of(self, Some(namespace));
-        let owned = self.observed.whole.iter().filter(|(key, object)| {
-            key.namespace == namespace && object.metadata().owner_references.iter().any(&is_it)
-        });
-        owned.filter_map(|(key, _)| families.case(key, false)).collect()
+        let whole = &self.observed.whole;
+        let is_owned = |it: &Object| it.metadata().owner_references.iter().any(&is_it);
+        let keys = whole.keys().filter(|key| key.namespace == namespace);
+        let owned = keys.filter(|key| whole.peek(key).is_some_and(|it| is_owned(&it)));
+        owned.filter_map(|key| families.case(key, false)).collect()
     }
 
     /// `config` comes from [`Config::for_explaining`].

@@ -72,21 +72,16 @@ impl<'a> Families<'a> {
     pub fn of(simulation: &'a Simulation, namespace: Option<&str>) -> Self {
         let (whole, mut children, mut parents) =
             (&simulation.observed.whole, BTreeMap::<_, Vec<_>>::new(), BTreeMap::new());
-        for (key, object) in
-            whole.iter().filter(|(key, _)| namespace.is_none_or(|only| key.namespace == only))
-        {
-            let controller = object.metadata().controller();
-            let direct = controller
-                .and_then(|it| Some(Key::new(Kind::of_owner(it)?, &key.namespace, &it.name)));
+        for key in whole.keys().filter(|key| namespace.is_none_or(|only| key.namespace == only)) {
+            let owner = whole.controller_of(key);
+            let direct =
+                owner.and_then(|it| Some(Key::new(Kind::of_owner(it)?, &key.namespace, &it.name)));
             // A snapshot may leave out the ReplicaSets.
-            let distant = if let Body::Pod(pod) = &object.body { audit::owner(pod) } else { None };
+            let distant = whole.pod(key).and_then(audit::owner);
             let is_parent = |it: &Key| {
                 it.kind.is_workload()
-                    && whole.contains_key(it)
-                    && match &object.body {
-                        Body::Workload(own) => own.is_judged_through_owner(key.kind),
-                        _ => key.kind == Kind::Pod,
-                    }
+                    && whole.contains(it)
+                    && (key.kind == Kind::Pod || it.kind.makes_pods_through(key.kind))
             };
             if let Some(parent) = direct.into_iter().chain(distant).find(is_parent) {
                 children.entry(parent.clone()).or_default().push(key);
@@ -100,16 +95,17 @@ impl<'a> Families<'a> {
         (key.kind == Kind::Pod || key.kind.is_workload()) && !self.parents.contains_key(key)
     }
 
-    fn body(&self, key: &Key) -> Option<&'a Body> {
-        self.simulation.observed.whole.get(key).map(|object| &object.body)
+    fn pod(&self, key: &Key) -> Option<&'a Pod> {
+        self.simulation.observed.whole.pod(key)
     }
 
     fn children(&self, key: &Key) -> impl Iterator<Item = &'a Key> {
         self.children.get(key).into_iter().flatten().copied()
     }
 
-    fn workload(&self, key: &Key) -> Option<&'a Workload> {
-        if let Body::Workload(workload) = self.body(key)? { Some(workload) } else { None }
+    fn workload(&self, key: &Key) -> Option<Box<Workload>> {
+        let whole = Some(&self.simulation.observed.whole).filter(|_| key.kind != Kind::Pod)?;
+        if let Body::Workload(it) = whole.peek(key)?.into_owned().body { Some(it) } else { None }
     }
 
     /// What has failed is over, and so counts only if it is asked about.
@@ -128,7 +124,7 @@ impl<'a> Families<'a> {
             notes: Vec::new(),
         };
         let (mut pods, mut has_failed, mut is_queued) = (Vec::new(), false, false);
-        if let Some(workload) = self.workload(key) {
+        if let Some(workload) = &self.workload(key) {
             let makers = self.children(key).filter(|child| child.kind != Kind::Pod);
             pods.extend(
                 makers
@@ -146,9 +142,9 @@ impl<'a> Families<'a> {
                 && self
                     .children(key)
                     .chain([key])
-                    .all(|it| self.workload(it).is_none_or(|own| self.present(it, own) == 0));
+                    .all(|it| self.workload(it).is_none_or(|own| self.present(it, &own) == 0));
         } else {
-            self.body(key)?;
+            self.pod(key)?;
             case.counts.wanted = 1;
             pods.push(key);
         }
@@ -190,9 +186,9 @@ impl<'a> Families<'a> {
         is_named: bool,
         has_failed: bool,
     ) -> Vec<(&'k Key, &'a Pod, String)> {
-        let pods = pods.into_iter().filter_map(|key| match self.body(key)? {
-            Body::Pod(pod) => Some((key, &**pod, trouble(&self.simulation.view, pod)?)),
-            _ => None,
+        let pods = pods.into_iter().filter_map(|key| {
+            let pod = self.pod(key)?;
+            Some((key, pod, trouble(&self.simulation.view, pod)?))
         });
         let all: Vec<_> = pods.collect();
         let lacks_one = case.counts.missing > 0;
@@ -216,7 +212,7 @@ impl<'a> Families<'a> {
 
     /// The object of a custom kind that controls `key`.
     fn operator_of(&self, key: &Key) -> Option<Key> {
-        let owner = self.simulation.observed.whole.get(key)?.metadata().controller()?;
+        let owner = self.simulation.observed.whole.controller_of(key)?;
         let name = format!("{}/{}", owner.kind, owner.name);
         Kind::of_owner(owner).is_none().then(|| Key::new(Kind::Custom, &key.namespace, &name))
     }
@@ -242,7 +238,7 @@ impl<'a> Families<'a> {
             let wanted = if is_unstarted { 0 } else { workload.wanted_pods(key.kind) };
             wanted.saturating_sub(self.present(key, workload))
         };
-        let makers: Vec<(&Key, &Workload)> =
+        let makers: Vec<(&Key, Box<Workload>)> =
             self.children(key).filter_map(|it| Some((it, self.workload(it)?))).collect();
         let by_makers: u64 = makers.iter().map(|(key, it)| lack(key, it)).sum();
         (case.counts.wanted, case.counts.missing) = match key.kind {
@@ -253,7 +249,7 @@ impl<'a> Families<'a> {
         };
         let lacking = makers
             .iter()
-            .copied()
+            .map(|(key, it)| (*key, &**it))
             .filter(|(key, it)| lack(key, it) > 0)
             .max_by_key(|(_, it)| it.metadata.created());
         if let Some((maker, set)) = lacking {

@@ -1,6 +1,6 @@
 //! What a family of causes is given.
 
-use itertools::Itertools;
+use std::collections::BTreeMap;
 
 use super::prelude::*;
 use crate::kinds::Body;
@@ -52,7 +52,7 @@ impl<'a> Evidence<'a> {
 
     /// Only a pod that is in trouble, or of no workload, is at hand.
     pub fn pod_of(&self, key: &Key) -> Option<&'a Pod> {
-        if let Body::Pod(pod) = &self.observed.whole.get(key)?.body { Some(pod) } else { None }
+        self.observed.whole.pod(key)
     }
 
     pub fn workload_of(&self, key: &Key) -> Option<&'a Workload> {
@@ -103,14 +103,8 @@ impl<'a> Evidence<'a> {
         format!("kubectl logs {name} -n {namespace} -c {}{previous}", status.name)
     }
 
-    /// The pods on a node, each with its key. Those that are in trouble can be had whole.
-    pub fn pods_on(&self, node: &str) -> Vec<(Key, BoundPod)> {
-        let (cluster, pods) = (self.cx.cluster, self.cx.cluster.pods());
-        let bound = cluster.nodes().find(node).into_iter().flat_map(|node| pods.on_node(node));
-        let named = bound.dedup().flat_map(|pod| {
-            let names = pods.names_of(&pod).unique().collect_vec().into_iter();
-            names.map(move |name| (Key::new(Kind::Pod, &pod.shape.namespace, &name), pod.clone()))
-        });
-        named.sorted_by(|one, other| one.0.cmp(&other.0)).dedup_by(|a, b| a.0 == b.0).collect()
+    /// The pods on a node that are at hand, which all those in trouble are.
+    pub fn pods_on(&self, node: &str) -> BTreeMap<&'a Key, &'a Pod> {
+        self.observed.whole.pods_on(node)
     }
 }

@@ -26,14 +26,13 @@ fn nominated(evidence: &Evidence) -> Option<Cause> {
         let disruption = pod.status.condition("DisruptionTarget");
         disruption.is_some_and(|it| it.reason == "PreemptionByScheduler")
     };
-    victims
-        .retain(|(key, pod)| pod.state.terminating && evidence.pod_of(key).is_some_and(is_victim));
-    let deadline = |key: &Key| evidence.pod_of(key)?.metadata.deletion_timestamp.as_ref();
-    let (slowest, _) = victims.iter().max_by_key(|(key, _)| deadline(key))?;
+    victims.retain(|_, pod| pod.metadata.is_being_deleted() && is_victim(pod));
+    let deadlines = victims.iter().map(|(key, pod)| (*key, &pod.metadata.deletion_timestamp));
+    let (slowest, deadline) = deadlines.max_by_key(|(_, deadline)| *deadline)?;
     let reason = format!(
         "it is nominated to node {node}, where it waits for the terminating {}{}.",
-        Few::of(victims.iter().map(|(key, _)| key)),
-        deadline(slowest).map(|it| format!(", until {it} at the latest")).unwrap_or_default()
+        Few::of(victims.keys()),
+        deadline.as_ref().map(|it| format!(", until {it} at the latest")).unwrap_or_default()
     );
     let Key { namespace, name, .. } = slowest;
     let fix = format!("Wait, or cut that short: kubectl delete pod {name} -n {namespace} --now");

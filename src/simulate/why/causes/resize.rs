@@ -41,8 +41,8 @@ fn own(evidence: &Evidence) -> Option<Cause> {
 
 fn of_a_neighbour(evidence: &Evidence) -> Option<Cause> {
     evidence.case.nearest.iter().find_map(|node| {
-        evidence.pods_on(&node.name).into_iter().find_map(|(key, _)| {
-            let pod = evidence.pod_of(&key).filter(|it| it.status.pending_resize().is_some())?;
+        evidence.pods_on(&node.name).into_iter().find_map(|(key, pod)| {
+            pod.status.pending_resize()?;
             let held = Footprint::of(pod).total.requests;
             let granted = Footprint::without_pending_resize(pod).total.requests;
             let (resource, extra) = node.lacks.iter().find_map(|(resource, _)| {
