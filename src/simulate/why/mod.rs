@@ -146,7 +146,8 @@ impl Simulation<'_> {
         }
     }
 
-    /// Puts the causes that the statuses and events show before those that the checks have found.
+    /// Puts the causes that the statuses and events show after the checks' proofs, and before
+    /// their other findings.
     pub fn read_status(&self, events: &Events, case: &mut Case) {
         if !case.is_stuck() && !case.is_idle {
             return;
@@ -174,6 +175,7 @@ impl Simulation<'_> {
             fixes: Fix::one(one_line(&cause.fix, 512), []),
             ..Diagnostic::new(cause.rule, Verdict::Waits, &cause.reason)
         });
-        diagnostics.splice(..0, in_words);
+        let proofs = diagnostics.iter().take_while(|it| it.verdict == Verdict::Never).count();
+        diagnostics.splice(proofs..proofs, in_words);
     }
 }

@@ -10,7 +10,9 @@ use crate::support::{Options, eventually};
 #[ignore = "needs K8S_BIN"]
 fn a_template_is_warned_about_exactly_when_pod_security_refuses_its_pod() {
     let api_server_flags = vec!["--allow-privileged".to_owned()];
-    let stage = Stage::start_with(Options { api_server_flags, ..Options::default() }, "{}");
+    // podfit's own denial of user 0 under runAsNonRoot would hide the plugin's answer.
+    let config = "checks: {placement: warn}";
+    let stage = Stage::start_with(Options { api_server_flags, ..Options::default() }, config);
     let hardened = json!({"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}});
     let in_container = |fields: Value| json!({"containers": [merged(merged(container(json!({})), json!({"securityContext": hardened})), fields)]});
     let context = |fields: Value| in_container(json!({"securityContext": fields}));
