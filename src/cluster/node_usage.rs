@@ -6,6 +6,8 @@ use super::prelude::*;
 pub struct NodeUsage {
     pub requested: Amounts,
     pub requested_by_daemons: Amounts,
+    /// By the pods whose priority may be above zero, which are few in most clusters.
+    pub requested_with_priority: Amounts,
     /// The sum of the pods' [`Amounts::for_scoring`].
     pub for_scoring: [i64; 2],
     pub host_ports: Vec<Port>,
@@ -20,6 +22,9 @@ impl NodeUsage {
         self.requested.add(&traits.demand, sign);
         if traits.is_daemon {
             self.requested_by_daemons.add(&traits.demand, sign);
+        }
+        if traits.priority.is_none_or(|priority| priority > 0) {
+            self.requested_with_priority.add(&traits.demand, sign);
         }
         for (sum, amount) in self.for_scoring.iter_mut().zip(traits.demand.for_scoring()) {
             *sum = sum.wrapping_add(sign * amount);

@@ -27,7 +27,7 @@ impl DaemonNodes {
         {
             return Ok(None);
         }
-        cx.spend(nodes.len() * (8 + state.weight()))?;
+        cx.spend(nodes.len() * (16 + state.weight()))?;
         let (mut sorted, priority) = (Self::default(), pod.preempts_below(cx.cluster));
         for node in nodes.iter().map(|node| *node as NodeId) {
             match (state.check(snapshot, node), priority) {
@@ -46,11 +46,15 @@ impl DaemonNodes {
 }
 
 fn lower_pods_make_room(snapshot: &Snapshot, pod: &PodInfo, priority: i32, node: NodeId) -> bool {
-    let (cluster, mut used) = (snapshot.cluster, snapshot.usage(node).requested.clone());
-    let shapes = cluster.pods().shapes_on(node);
+    let (cluster, usage) = (snapshot.cluster, snapshot.usage(node));
+    let size = cluster.nodes().allocatable(node);
+    if priority > 0 && pod.demand.fits(size, &usage.requested_with_priority) {
+        return true;
+    }
+    let (mut used, shapes) = (usage.requested.clone(), cluster.pods().shapes_on(node));
     // One pod of each shape is enough to know of, and far quicker to find than their number.
     shapes.filter(|shape| shape.priority(cluster) < priority).any(|shape| {
         used.add(&shape.traits.demand, -1);
-        pod.demand.fits(cluster.nodes().allocatable(node), &used)
+        pod.demand.fits(size, &used)
     })
 }

@@ -2,6 +2,8 @@
 
 use std::cell::RefCell;
 use std::collections::hash_map::Entry;
+use std::rc::Rc;
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
@@ -27,6 +29,14 @@ pub struct Snapshot<'a> {
     quota_used: HashMap<[Text; 3], Quantity>,
     /// By namespace and name, the budgets whose status has been asked for. Only these are kept up to date.
     budgets: RefCell<HashMap<[&'a Text; 2], BudgetStatus>>,
+    /// By the shape's address, since a preemption moves the same pods many times.
+    covered: RefCell<HashMap<*const Shape, Covered<'a>>>,
+}
+
+struct Covered<'a> {
+    /// It keeps the address from being used again.
+    _shape: Arc<Shape>,
+    by: Rc<[&'a PodDisruptionBudget]>,
 }
 
 struct ChangedNode {
@@ -49,6 +59,7 @@ impl<'a> Snapshot<'a> {
             devices: Reservations::default(),
             quota_used: HashMap::default(),
             budgets: RefCell::default(),
+            covered: RefCell::default(),
         };
         cluster.moves_of_claims().for_each(|earlier| snapshot.apply(earlier, 1));
         snapshot
@@ -93,11 +104,11 @@ impl<'a> Snapshot<'a> {
     }
 
     fn move_pod(&mut self, pod: &BoundPod, sign: i64) {
-        let known = self.budgets.get_mut();
-        for budget in
-            if known.is_empty() { Vec::new() } else { self.cluster.budgets_covering(&pod.shape) }
-        {
-            known.entry(budget.key()).and_modify(|status| status.update(budget, pod, sign));
+        if !self.budgets.get_mut().is_empty() {
+            for &budget in &*self.budgets_covering(&pod.shape) {
+                let known = self.budgets.get_mut().entry(budget.key());
+                known.and_modify(|status| status.update(budget, pod, sign));
+            }
         }
         let node = self.nodes.entry(pod.node).or_insert_with(|| ChangedNode {
             usage: self.cluster.nodes().usage(pod.node).clone(),
@@ -175,10 +186,10 @@ impl<'a> Snapshot<'a> {
     pub fn budgets_of(
         &self,
         cx: &Context,
-        pod: &Shape,
+        pod: &Arc<Shape>,
     ) -> Budgeted<Vec<(&'a PodDisruptionBudget, BudgetStatus)>> {
         let (mut known, mut covering) = (self.budgets.borrow_mut(), Vec::new());
-        for budget in self.cluster.budgets_covering(pod) {
+        for &budget in &*self.budgets_covering(pod) {
             cx.spend(20)?;
             let status = match known.entry(budget.key()) {
                 Entry::Occupied(entry) => *entry.get(),
@@ -194,6 +205,12 @@ impl<'a> Snapshot<'a> {
             covering.push((budget, status));
         }
         Ok(covering)
+    }
+
+    fn budgets_covering(&self, pod: &Arc<Shape>) -> Rc<[&'a PodDisruptionBudget]> {
+        let find =
+            || Covered { _shape: Arc::clone(pod), by: self.cluster.budgets_covering(pod).into() };
+        Rc::clone(&self.covered.borrow_mut().entry(Arc::as_ptr(pod)).or_insert_with(find).by)
     }
 
     /// What one more such pod would add to each quota line.
