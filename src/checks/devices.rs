@@ -121,6 +121,12 @@ fn survey<'a>(
     if let Some(feature) = requests().find_map(|(_, it)| it.asked.unknown_feature()) {
         return Ok(Some(Problem::NotModelled(feature)));
     }
+    // The scheduler of 1.34 takes what such an alternative matches to match the one before it too.
+    let mut later =
+        claims.iter().flat_map(|claim| &claim.requests).flat_map(|it| it.iter().skip(1));
+    if later.any(|it| it.asked.wanted().is_none()) {
+        return Ok(Some(Problem::NotModelled("allocationMode All in a later alternative")));
+    }
     let mut seen = HashMap::<_, usize>::default();
     for node in cx.cluster.nodes().by_name().filter(|node| eligible.nodes.contains(*node)) {
         for offer @ Offer { slice, device, is_in_unusable_pool } in offer::on_node(cx, node)? {

@@ -147,7 +147,10 @@ fn what_stops_the_scheduler_waits_and_what_is_not_modelled_is_unknown() {
         edited(&slice("b", &[]), "spec: {devices: [{name: d0, consumesCounters: [{}]}]}");
     let quota = "spec: {hard: {gpus.deviceclass.resource.k8s.io/devices: 0}},
         status: {hard: {gpus.deviceclass.resource.k8s.io/devices: 0}, used: {gpus.deviceclass.resource.k8s.io/devices: 0}}";
+    let one_or_all = "requests: [{name: r, firstAvailable: [{name: x, deviceClassName: gpus},
+        {name: y, deviceClassName: gpus, allocationMode: All}]}]";
     for (devices, more, verdict, words) in [
+        (one_or_all.into(), vec![], Unknown, "All in a later alternative"),
         (ONE.replace("gpus", "gpu"), vec![], Waits, "DeviceClass gpu does not exist"),
         (selecting("OWN.modell == 'large'"), vec![], Waits, "reads modell, which device d0"),
         (ONE.into(), vec![named("ResourceQuota", "team", quota)], Waits, "room in quota team"),

@@ -192,6 +192,10 @@ fn play(cluster: &ControlPlane, round: &mut Round) {
         let mut pods = (0..replicas).map(|at| pod(site, &format!("{name}-{at}"), spec.clone()));
         let all_bound = pods.all(|pod| is_bound(api, &pod, verdict == "fits"));
 
+        if verdict != "fits" && result.to_string().contains("All in a later alternative") {
+            round.count("not judged");
+            continue;
+        }
         round.count(match (verdict, all_bound) {
             ("fits", true) => "fits, and bound",
             (_, false) => "waits, and Pending",
@@ -210,7 +214,8 @@ fn play(cluster: &ControlPlane, round: &mut Round) {
         };
         let asked = json!([
             spec["resourceClaims"],
-            objects.iter().map(|it| &it["spec"]).collect::<Vec<_>>()
+            objects.iter().map(|it| &it["spec"]).collect::<Vec<_>>(),
+            hardware.iter().map(|it| &it["spec"]).collect::<Vec<_>>()
         ]);
         round.fail(
             fault,
