@@ -31,14 +31,14 @@ impl Check for Preferences {
             found.push(Finding::new(verdict, rule, Ineffective { pod, what }))
         };
         // Where nodes come and go, a preference that none meets today is no mistake.
-        let is_fixed = !eligible.may_grow(cx);
+        let is_fixed = std::cell::LazyCell::new(|| !eligible.may_grow(cx));
         for (at, term) in
             spec.affinity.node_affinity.preferred.iter().map(|p| &p.preference).enumerate()
         {
             let broken = term.requirements().find(|r| r.is_comparison() && r.range().is_none());
             if let Some(broken) = broken.filter(|_| eligible.nodes.len() > 1) {
                 add(Verdict::Waits, &NO_INTEGER, What::NoInteger(at, broken));
-            } else if is_fixed
+            } else if *is_fixed
                 && !matching::any_of(cx, std::slice::from_ref(term))?.overlaps(&eligible.nodes)
             {
                 add(Verdict::Fits, &UNMET, What::Unmet(at, term));
@@ -58,7 +58,7 @@ impl Check for Preferences {
         );
         let soft = spec.topology_spread_constraints.iter().filter(|spread| !spread.is_hard());
         for (field, key) in keys.chain(soft.map(|s| (&SPREADS[1..], &s.topology_key))) {
-            if is_fixed && cx.cluster.nodes().topology(key).is_none() {
+            if cx.cluster.nodes().topology(key).is_none() && *is_fixed {
                 add(Verdict::Fits, &UNKNOWN_KEY, What::UnknownKey(field, key));
             }
         }

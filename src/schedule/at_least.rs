@@ -59,11 +59,8 @@ pub fn all_get_a_node<'a>(
         // A zone that is ahead takes its turn later, so only the other filters decide.
         if state.check_with(&[], snapshot, node).is_none() {
             let by_skew = by_node.iter().map(|spread| spread.room(node, some_leave));
-            let alone = (!kept_apart.is_empty()).then_some(1);
-            let room = by_skew
-                .chain(alone)
-                .chain([volumes.copies(snapshot, node)])
-                .fold(resources.copies(snapshot, node), u64::min);
+            let by_size = if kept_apart.is_empty() { resources.copies(snapshot, node) } else { 1 };
+            let room = by_skew.chain([volumes.copies(snapshot, node)]).fold(by_size, u64::min);
             if needs.meet(need, room) {
                 return Ok(Some(true));
             }

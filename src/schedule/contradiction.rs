@@ -22,8 +22,13 @@ pub enum Contradiction<'a> {
     Terms(&'a PodAffinityTerm, &'a PodAffinityTerm),
 }
 
-pub fn find<'a>(cx: &Context, pod: &'a PodInfo) -> Budgeted<Option<Contradiction<'a>>> {
-    match among_node_rules(cx, pod.spec())? {
+pub fn find<'a>(
+    cx: &Context,
+    pod: &'a PodInfo,
+    eligible: &NodeSet,
+) -> Budgeted<Option<Contradiction<'a>>> {
+    // A node that meets the node rules shows that they can be met.
+    match if eligible.is_empty() { among_node_rules(cx, pod.spec())? } else { None } {
         None => among_pod_terms(cx, pod),
         found => Ok(found),
     }

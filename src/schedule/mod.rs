@@ -66,10 +66,10 @@ impl<'a> Route<'a> {
                 Self::UnknownField(field)
             } else if !node_name.is_empty() {
                 Self::Assigned(node_name)
-            } else if let Some(contradiction) = contradiction::find(cx, pod)? {
-                Self::Contradiction(contradiction)
             } else {
-                Self::Scheduled(Eligible::of(cx, pod)?)
+                let eligible = Eligible::of(cx, pod)?;
+                let contradiction = contradiction::find(cx, pod, &eligible.nodes)?;
+                contradiction.map_or(Self::Scheduled(eligible), Self::Contradiction)
             },
         )
     }

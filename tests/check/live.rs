@@ -164,6 +164,7 @@ fn a_secret_that_neither_the_cluster_nor_the_release_has_is_warned_about() {
     let rules = json!({"rules": [
         {"apiGroups": ["apps", "batch", "policy", "node.k8s.io", "scheduling.k8s.io", "storage.k8s.io", "resource.k8s.io"],
             "resources": ["*"], "verbs": ["list"]},
+        {"apiGroups": [""], "verbs": ["list"], "resources": ["configmaps"], "resourceNames": ["cluster-autoscaler-status"]},
         {"apiGroups": [""], "verbs": ["list"], "resources": ["nodes", "pods", "namespaces", "limitranges", "resourcequotas",
             "services", "persistentvolumes", "persistentvolumeclaims", "replicationcontrollers"]}]});
     plane.api.patch("/apis/rbac.authorization.k8s.io/v1/clusterroles/podfit", &rules).ok();

@@ -109,7 +109,9 @@ impl<'a> Volumes<'a> {
 
     /// Whether other pods have taken what the pod needs on `node`.
     pub fn check_use(&self, snapshot: &Snapshot<'a>, node: NodeId) -> Option<VolumeConflict<'a>> {
-        if let Some((claim, ..)) = self.exclusive.iter().find(|(.., users)| *users > 0) {
+        if self.is_empty() && self.attachments.is_empty() {
+            return None;
+        } else if let Some((claim, ..)) = self.exclusive.iter().find(|(.., users)| *users > 0) {
             return Some(VolumeConflict::ClaimInUse(*claim));
         }
         for (name, disk) in &self.disks {
