@@ -3,6 +3,7 @@
 //! The verdicts come from [`Engine`], as the webhook's do. This module only does the part of
 //! `kubectl` and the API server: it works out each request, and applies it to a view of the cluster.
 
+mod apply;
 mod audit;
 pub mod capacity;
 mod displaced;
